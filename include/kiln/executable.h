@@ -39,6 +39,10 @@ class Executable {
   // The contract is that of kiln_run in kiln/runtime.h.
   virtual absl::Status RunOnBuffers(std::span<void* const> arguments,
                                     std::span<void* const> results) = 0;
+  // As kiln_context_cancel, from any thread or a signal handler. The interpreter does not stop.
+  virtual void Cancel() {}
+  // The working memory that it holds between calls.
+  virtual int64_t scratch_bytes() const { return 0; }
 
   // A kernel, copy or custom call.
   struct Step {

@@ -16,6 +16,10 @@ namespace kiln {
 // Floats are multiples of 1/64 between -1 and 1, so that short sums of products are exact.
 // Integers lie between -4 (or 0) and 11.
 std::vector<Literal> RandomArguments(const Signature& signature, uint64_t seed);
+// Runs on such arguments. While they fail one of the program's checks, as a negative size does,
+// their integers are halved and lose their sign.
+absl::StatusOr<std::vector<Literal>> RunWithinChecks(Executable& executable,
+                                                     std::vector<Literal>& arguments);
 
 // The shape and the first elements, in row-major order.
 std::string Summary(const Literal& array);

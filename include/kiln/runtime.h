@@ -21,8 +21,9 @@ typedef enum kiln_status {
   KILN_BUFFERS_OVERLAP = 7, /* A result overlaps a buffer that it does not alias. */
   KILN_CANCELLED = 8,
   KILN_CUSTOM_CALL_FAILED = 9,
-  KILN_WEIGHTS_MISSING = 10, /* The program's weights file cannot be opened or mapped. */
-  KILN_WEIGHTS_MISMATCH = 11 /* It is truncated, or was not written for this program. */
+  KILN_WEIGHTS_MISSING = 10,  /* The program's weights file cannot be opened or mapped. */
+  KILN_WEIGHTS_MISMATCH = 11, /* It is truncated or damaged, or was not written for this program. */
+  KILN_CHECK_FAILED = 12      /* A value, such as a size or an index, fails a program's check. */
 } kiln_status;
 
 const char* kiln_status_text(int status);
@@ -44,6 +45,8 @@ typedef struct kiln_buffer_info {
 /* Its symbol, without "_program". A shared library also lists its programs, for hosts that do not
  * know their names: `kiln_library_programs` is an array of pointers to them that ends in NULL. */
 const char* kiln_program_name(const kiln_program* program);
+/* Where a context looks for external weights by default. NULL if they are in the program. */
+const char* kiln_program_weights_path(const kiln_program* program);
 
 size_t kiln_program_argument_count(const kiln_program* program);
 size_t kiln_program_result_count(const kiln_program* program);
@@ -87,7 +90,7 @@ typedef struct kiln_options {
   /* For a program with external weights. NULL: the path that it was compiled with. */
   const char* weights_path;
 
-  /* If not NULL, it gets the cause where a plug-in makes creating the context fail. */
+  /* If not NULL, it gets the cause if creating the context fails. */
   char* error;
   size_t error_bytes;
 } kiln_options;
@@ -100,6 +103,8 @@ int kiln_context_create(const kiln_program* program, const kiln_options* options
                         kiln_context** out);
 void kiln_context_destroy(kiln_context* context);
 const kiln_program* kiln_context_program(const kiln_context* context);
+/* The working memory that it holds, for the threads that it uses. */
+size_t kiln_context_scratch_bytes(const kiln_context* context);
 
 /* `arguments` and `results` point to the arrays of the entry's parameters and of its result, with
  * tuples flattened depth first. A result at the address of the argument that it aliases is updated

@@ -8,6 +8,7 @@
 #include "interpreter/numbers.h"
 #include "interpreter/ops.h"
 #include "interpreter/positions.h"
+#include "ir/check.h"
 #include "ir/dims.h"
 #include "ir/float_format.h"
 #include "ir/status.h"
@@ -165,6 +166,7 @@ Shapes OperandLeaves(const HloInstruction& call) {
 }  // namespace
 
 absl::Status CheckCustomCall(const HloInstruction& call) {
+  if (IsCheck(call)) return absl::OkStatus();
   const std::string& name = call.attrs<CustomCallAttrs>().target;
   const Target* target = TargetOf(call);
   if (target == nullptr) {
@@ -182,6 +184,13 @@ Leaves CustomCall(const HloInstruction& call, Leaves operands) {
   const Shapes bounds = OperandLeaves(call);
   for (size_t k = 0; k < bounds.size(); ++k) operands[k] = Resize(operands[k], bounds[k].dims());
   return target.run(operands, StaticLeaves(call.shape()));
+}
+
+absl::Status RunCheck(const HloInstruction& check, const Leaves& operands) {
+  if (operands[0].GetInteger(0) != 0) return absl::OkStatus();
+  std::vector<int64_t> numbers;
+  for (size_t k = 1; k < operands.size(); ++k) numbers.push_back(operands[k].GetInteger(0));
+  return FailedCheck(check.attrs<CustomCallAttrs>().backend_config, numbers);
 }
 
 }  // namespace kiln::interpreter

@@ -4,6 +4,7 @@
 #include "interpreter/numbers.h"
 #include "interpreter/ops.h"
 #include "interpreter/windows.h"
+#include "ir/check.h"
 #include "ir/dims.h"
 #include "ir/reshape_groups.h"
 
@@ -60,6 +61,17 @@ int64_t SizeWithin(const Literal& size, int64_t bound) {
 }
 
 }  // namespace
+
+absl::Status CheckGivenSizes(const HloInstruction& instruction, const Leaves& operands) {
+  const bool is_reshape = instruction.is(Opcode::kDynamicReshape);
+  if (!is_reshape && !instruction.is(Opcode::kSetDimensionSize)) return absl::OkStatus();
+  for (int64_t k = 1; k < std::ssize(operands); ++k) {
+    const int64_t d = is_reshape ? k - 1 : instruction.attrs<IndexAttrs>().index;
+    const int64_t size = operands[k].GetInteger(0), bound = instruction.dims()[d];
+    if (size < 0 || size > bound) return FailedCheck(SizeMessage(instruction, d, bound), {size});
+  }
+  return absl::OkStatus();
+}
 
 void ReconcileSizes(const HloInstruction& instruction, Leaves& operands) {
   using enum Opcode;

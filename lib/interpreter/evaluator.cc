@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "interpreter/positions.h"
+#include "ir/check.h"
 #include "ir/dims.h"
 
 namespace kiln::interpreter {
@@ -209,7 +210,7 @@ ScalarFunction Evaluator::FunctionOf(const HloComputation& computation) {
 }
 
 Leaves Evaluator::While(const HloInstruction& loop, Leaves state) {
-  while (Run(*loop.callee(1), Single(state))[0].GetInteger(0) != 0) {
+  while (Run(*loop.callee(1), Single(state))[0].GetInteger(0) != 0 && status_.ok()) {
     state = Run(*loop.callee(0), Single(std::move(state)));
   }
   return state;
@@ -274,7 +275,9 @@ Leaves Evaluator::Evaluate(const HloInstruction& instruction, Values operands) {
     case kScan:
       return Scan(instruction, std::move(operands));
     case kCustomCall:
-      return CustomCall(instruction, AllLeaves(std::move(operands)));
+      if (!IsCheck(instruction)) return CustomCall(instruction, AllLeaves(std::move(operands)));
+      status_.Update(RunCheck(instruction, AllLeaves(std::move(operands))));
+      return {};
     // An asynchronous op does its work when it starts.
     case kCopyStart:
       return WithContext(Join(operands[0], operands[0]), shape);
@@ -296,6 +299,7 @@ Leaves Evaluator::Evaluate(const HloInstruction& instruction, Values operands) {
 
 Leaves Evaluator::EvaluateOnArrays(const HloInstruction& instruction, Leaves operands) {
   if (HasShrunkOperand(instruction, operands)) ReconcileSizes(instruction, operands);
+  status_.Update(CheckGivenSizes(instruction, operands));
   const auto function = [&](int k) { return FunctionOf(*instruction.callee(k)); };
   switch (instruction.opcode()) {
     case kMap:

@@ -11,7 +11,8 @@
 
 namespace kiln::interpreter {
 
-// Nothing here can fail: the module is verified, and its custom calls have been checked.
+// The module is verified, and its custom calls fit their targets. So only a check can fail, which
+// ends all loops and leaves the results meaningless.
 class Evaluator {
  public:
   // One value for each parameter or operand.
@@ -19,6 +20,8 @@ class Evaluator {
 
   Leaves Run(const HloComputation& computation, Values arguments);
   Leaves Evaluate(const HloInstruction& instruction, Values operands);
+  // The first check that failed.
+  const absl::Status& status() const { return status_; }
 
  private:
   struct Plan {
@@ -38,6 +41,7 @@ class Evaluator {
 
   std::unordered_map<const HloComputation*, Plan> plans_;
   absl::uint128 rng_state_ = 0x7012395;  // Where XLA starts.
+  absl::Status status_;
 };
 
 }  // namespace kiln::interpreter

@@ -84,7 +84,10 @@ absl::StatusOr<Leaves> Interpret(const HloModule& module, const Leaves& argument
   }
   Visited visited;
   KILN_RETURN_IF_ERROR(CheckRunnable(entry, visited));
-  return AsDeclared(interpreter::Evaluator().Run(entry, std::move(values)), module.result_shape());
+  interpreter::Evaluator evaluator;
+  Leaves results = evaluator.Run(entry, std::move(values));
+  KILN_RETURN_IF_ERROR(evaluator.status());
+  return AsDeclared(std::move(results), module.result_shape());
 }
 
 absl::StatusOr<Leaves> InterpretInstruction(const HloInstruction& instruction,
@@ -94,7 +97,10 @@ absl::StatusOr<Leaves> InterpretInstruction(const HloInstruction& instruction,
   }
   Visited visited;
   KILN_RETURN_IF_ERROR(CheckRunnable(instruction, visited));
-  return interpreter::Evaluator().Evaluate(instruction, operands);
+  interpreter::Evaluator evaluator;
+  Leaves results = evaluator.Evaluate(instruction, operands);
+  KILN_RETURN_IF_ERROR(evaluator.status());
+  return results;
 }
 
 }  // namespace kiln

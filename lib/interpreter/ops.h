@@ -84,8 +84,11 @@ Leaves Collective(const HloInstruction& instruction, Leaves operands);
 // custom_call.cc. Only what passes the check can run.
 absl::Status CheckCustomCall(const HloInstruction& call);
 Leaves CustomCall(const HloInstruction& call, Leaves operands);
+absl::Status RunCheck(const HloInstruction& check, const Leaves& operands);
 
 // dynamic_shapes.cc
+// Fails if the op is given a size that its bounds do not allow.
+absl::Status CheckGivenSizes(const HloInstruction& instruction, const Leaves& operands);
 // Brings operands with dynamic dimensions to sizes that the op accepts together.
 void ReconcileSizes(const HloInstruction& instruction, Leaves& operands);
 Dims BroadcastDims(const HloInstruction& broadcast, const Literal& x);

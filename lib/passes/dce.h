@@ -5,7 +5,8 @@
 
 namespace kiln {
 
-// Removes the instructions and computations that neither the result nor a side effect needs.
+// Removes the instructions and computations that neither the result nor a side effect needs,
+// and the checks that are known to hold.
 absl::StatusOr<bool> RemoveDeadCode(HloModule& module, const PassOptions& options);
 
 }  // namespace kiln

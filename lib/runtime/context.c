@@ -171,6 +171,10 @@ const kiln_program* kiln_context_program(const kiln_context* context) {
   return context != NULL ? context->given_program : NULL;
 }
 
+size_t kiln_context_scratch_bytes(const kiln_context* context) {
+  return lay_out(context->program, context->threads).end;
+}
+
 void kiln_context_destroy(kiln_context* context) {
   if (context == NULL) return;
   kiln_destroy_plugin_states(context);

@@ -44,6 +44,9 @@ int kiln_bind(kiln_context* context, void* const* arguments, void* const* result
 // Sets the context's error text, and returns `status`.
 __attribute__((cold, format(printf, 3, 4))) int kiln_fail(kiln_context* context, int status,
                                                           const char* format, ...);
+// The same for a KILN_THUNK_CHECK that does not hold.
+__attribute__((cold)) int kiln_fail_check(kiln_context* context, const char* message,
+                                          void* const* numbers, int64_t count);
 
 #pragma GCC visibility pop
 

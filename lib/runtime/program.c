@@ -27,12 +27,16 @@ const char* kiln_status_text(int status) {
       return "the weights file cannot be opened";
     case KILN_WEIGHTS_MISMATCH:
       return "the weights file is truncated, or belongs to another program";
+    case KILN_CHECK_FAILED:
+      return "a value fails one of the program's checks";
     default:
       return "unknown status";
   }
 }
 
 const char* kiln_program_name(const kiln_program* program) { return program->name; }
+
+const char* kiln_program_weights_path(const kiln_program* program) { return program->weights_path; }
 
 size_t kiln_program_argument_count(const kiln_program* program) { return program->argument_count; }
 

@@ -11,7 +11,7 @@
 #include "kiln/runtime.h"
 #include "runtime/custom_call.h"
 
-enum { KILN_PROGRAM_VERSION = 1 };
+enum { KILN_PROGRAM_VERSION = 2 };
 
 typedef void (*kiln_kernel)(void* const* buffers, int64_t first_task, int64_t end_task,
                             void* scratch);
@@ -28,6 +28,9 @@ typedef enum kiln_thunk_kind {
   KILN_THUNK_IF = 5,           // Runs block 0 if its pred buffer is true, and block 1 if not.
   KILN_THUNK_CASE = 6,         // Runs the block that its s32 buffer names, or the last of `count`.
   KILN_THUNK_PLUGIN = 7,       // Runs `count` tasks of the kiln_plugin_call in `attributes`.
+  // Fails unless its pred buffer is true. `attributes` is the message, in which the `count` s64
+  // buffers after that take the places of "{}".
+  KILN_THUNK_CHECK = 8,
 } kiln_thunk_kind;
 
 // Its thunk's buffers are the inputs, the result, the data, and an entry that holds the state.
@@ -69,7 +72,8 @@ typedef struct kiln_address {
   int64_t offset;
 } kiln_address;
 
-// Bits that one register of an x86 CPUID leaf must have.
+// Bits that one register of an x86 CPUID leaf must have. On AArch64 the leaf is AT_HWCAP or
+// AT_HWCAP2, and registers 0 and 1 are its low and high halves.
 typedef struct kiln_cpuid_bits {
   uint32_t leaf, subleaf;
   uint32_t reg;  // 0 to 3: EAX, EBX, ECX, EDX.
@@ -111,11 +115,16 @@ struct kiln_program {
   int64_t most_tasks;  // Of any one thunk.
 
   const char* name;
-  // The same program for processors with fewer features, or null.
+  // The same program for the next best processor, or null.
   const kiln_program* fallback;
   // Both are null unless the weights are in a file, which must start with this header.
   const char* weights_path;
   const kiln_weights_header* weights_header;
+
+  // From version 2 on.
+  const char* cpu;                   // As --cpu spells it.
+  const char* const* feature_names;  // One for each of `cpuid`.
+  uint64_t weights_checksum;         // Of the weights in the file; see checksum.h.
 };
 
 #endif  // KILN_RUNTIME_PROGRAM_H_

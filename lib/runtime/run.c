@@ -139,6 +139,10 @@ __attribute__((always_inline)) static inline int run_thunk(kiln_context* context
     run_copy(context, thunk, buffers);
     return KILN_OK;
   }
+  if (thunk->kind == KILN_THUNK_CHECK) {
+    if (is_true(buffers[0])) return KILN_OK;
+    return kiln_fail_check(context, thunk->attributes, buffers + 1, thunk->count);
+  }
   if (thunk->kind == KILN_THUNK_CUSTOM_CALL) return run_custom_call(context, thunk, buffers);
   if (thunk->kind == KILN_THUNK_PLUGIN) return run_plugin(context, thunk, buffers);
   return run_control_flow(context, thunk, buffers);

@@ -94,11 +94,17 @@ void ExpectSameMeaning(std::string_view entry, std::string_view callees = "") {
   ASSERT_THAT(ToHloText(*padded), AllOf(Not(HasSubstr("<=")), Not(HasSubstr("dimension-size("))));
 
   const std::vector<Shape> declared = Shape::Tuple(original->parameter_shapes()).Leaves();
-  for (uint32_t seed = 0; seed < 60; ++seed) {
+  for (uint32_t seed = 0, runs = 0; runs < 60; ++seed) {
+    ASSERT_LT(seed, 1000) << "too few arguments pass the checks";
     const Leaves arguments = Arguments(declared, seed);
-    const Leaves expected =
-        AtBounds(*Interpret(*original, arguments), original->result_shape().Leaves(), false);
-    const Leaves actual = *Interpret(*padded, AtBounds(arguments, declared, true));
+    const absl::StatusOr<Leaves> direct = Interpret(*original, arguments);
+    const absl::StatusOr<Leaves> at_bounds =
+        Interpret(*padded, AtBounds(arguments, declared, true));
+    ASSERT_EQ(at_bounds.status(), direct.status()) << "seed " << seed;
+    if (!direct.ok()) continue;
+    ++runs;
+    const Leaves expected = AtBounds(*direct, original->result_shape().Leaves(), false);
+    const Leaves& actual = *at_bounds;
     ASSERT_EQ(actual.size(), expected.size());
     for (size_t k = 0; k < actual.size(); ++k) {
       ASSERT_EQ(Numbers(actual[k]), Numbers(expected[k])) << "result " << k << ", seed " << seed;

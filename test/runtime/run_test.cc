@@ -180,6 +180,8 @@ TEST(CreateTest, ScratchGrowsOnlyWithThreadsThatHaveWork) {
   EXPECT_EQ(kiln_program_scratch_bytes(program.Finish()) >> 20, 1);
   EXPECT_EQ(kiln_program_scratch_bytes_for(program.Finish(), 2) >> 20, 2);
   EXPECT_EQ(kiln_program_scratch_bytes_for(program.Finish(), 64) >> 20, 3);
+  EXPECT_EQ(kiln_context_scratch_bytes(Context(program.Finish(), nullptr, 1).get()),
+            kiln_program_scratch_bytes(program.Finish()));
 }
 
 }  // namespace

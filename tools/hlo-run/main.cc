@@ -43,11 +43,13 @@ FileContents Peek(const std::string& path) {
   return ReadContents(path).value_or(FileContents{});
 }
 
+bool DrawsArguments(const Flags& flags, std::span<const std::string> paths) {
+  return paths.empty() && (flags.seed >= 0 || flags.check || flags.benchmark || flags.profile);
+}
+
 absl::StatusOr<std::vector<Literal>> Arguments(const Flags& flags, const Signature& signature,
                                                std::span<const std::string> paths) {
-  if (paths.empty() && (flags.seed >= 0 || flags.check || flags.benchmark || flags.profile)) {
-    return RandomArguments(signature, std::max(flags.seed, 0));
-  }
+  if (DrawsArguments(flags, paths)) return RandomArguments(signature, std::max(flags.seed, 0));
   if (paths.size() > signature.arguments.size()) {
     return InvalidArgument("the module takes ", signature.arguments.size(), " arguments, not ",
                            paths.size());
@@ -92,9 +94,11 @@ absl::Status Save(const std::vector<Literal>& results, const std::string& folder
 
 // `module` is null for a library.
 absl::Status Run(const Flags& flags, const HloModule* module, Executable& executable,
-                 const RecordedRun& given) {
-  const std::vector<Literal>& arguments = given.arguments;
-  KILN_ASSIGN_OR_RETURN(const std::vector<Literal> results, executable.Run(arguments));
+                 RecordedRun given, bool is_random) {
+  std::vector<Literal>& arguments = given.arguments;
+  KILN_ASSIGN_OR_RETURN(
+      const std::vector<Literal> results,
+      is_random ? RunWithinChecks(executable, arguments) : executable.Run(arguments));
   if (given.results) {
     const absl::Status status = CompareResults(results, *given.results, flags.exact);
     if (!status.ok()) return InvalidArgument("the snapshot disagrees: ", status.message());
@@ -128,7 +132,7 @@ absl::Status RunLibrary(const Flags& flags, const std::string& path,
   }
   KILN_ASSIGN_OR_RETURN(const auto executable, Executable::Load(path, flags.run, flags.entry));
   KILN_ASSIGN_OR_RETURN(auto arguments, Arguments(flags, executable->signature(), inputs));
-  return Run(flags, nullptr, *executable, {std::move(arguments)});
+  return Run(flags, nullptr, *executable, {std::move(arguments)}, DrawsArguments(flags, inputs));
 }
 
 absl::Status RunModule(const Flags& flags, HloModule& module, std::string_view bytes,
@@ -142,11 +146,12 @@ absl::Status RunModule(const Flags& flags, HloModule& module, std::string_view b
   KILN_ASSIGN_OR_RETURN(const auto executable,
                         flags.interpreter ? Executable::Interpret(module)
                                           : Executable::Compile(module, options, flags.run));
+  const bool is_random = !given && DrawsArguments(flags, inputs);
   if (!given || !inputs.empty()) {
     KILN_ASSIGN_OR_RETURN(auto arguments, Arguments(flags, executable->signature(), inputs));
     given = {std::move(arguments)};
   }
-  return Run(flags, &module, *executable, *given);
+  return Run(flags, &module, *executable, *std::move(given), is_random);
 }
 
 absl::Status Main(Flags flags, const std::vector<std::string>& operands) {

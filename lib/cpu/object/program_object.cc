@@ -13,7 +13,7 @@ namespace kiln::cpu {
 namespace {
 
 static_assert(sizeof(kiln_buffer_info) == 48 && sizeof(kiln_thunk) == 32 &&
-                  sizeof(kiln_address) == 16 && sizeof(kiln_program) == 144,
+                  sizeof(kiln_address) == 16 && sizeof(kiln_program) == 168,
               "stored programs have these layouts");
 
 int64_t AddThunks(const std::vector<Thunk>& thunks, DataObject& object) {

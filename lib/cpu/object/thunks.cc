@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/work.h"
+#include "ir/check.h"
 #include "ir/status.h"
 
 namespace kiln::cpu {
@@ -83,7 +84,9 @@ class ThunkBuilder {
         }
         return absl::OkStatus();
       case Opcode::kCustomCall:
-        return AddCustomCall(instruction, thunks);
+        if (!IsCheck(instruction)) return AddCustomCall(instruction, thunks);
+        thunks.push_back(CheckThunk(instruction));
+        return absl::OkStatus();
       case Opcode::kCall:
         return AddControlFlow(KILN_THUNK_CALL, instruction, nullptr, thunks);
       case Opcode::kWhile:
@@ -139,6 +142,15 @@ class ThunkBuilder {
             .count = kernel.tasks,
             .symbol = kernel.symbol,
             .step = StepOf(fusion, kernel.symbol, kernel.tasks)};
+  }
+
+  Thunk CheckThunk(const HloInstruction& check) {
+    const std::string& message = check.attrs<CustomCallAttrs>().backend_config;
+    return {.kind = KILN_THUNK_CHECK,
+            .first_buffer = AddBuffersOf(check),
+            .count = check.operand_count() - 1,
+            .attributes = [message](DataObject& object) { return object.AddString(message); },
+            .step = StepOf(check, check.name())};
   }
 
   absl::Status AddCustomCall(const HloInstruction& instruction, std::vector<Thunk>& thunks) {

@@ -1,3 +1,4 @@
+#include "ir/check.h"
 #include "ir/infer/rules.h"
 
 namespace kiln::infer {
@@ -83,6 +84,8 @@ Result CustomCall(const OpView& op) {
   KILN_RETURN_IF_ERROR(CheckLayouts(call.operand_layouts, op.Operands(0, op.count())));
   KILN_RETURN_IF_ERROR(CheckLayouts(call.result_layouts, results));
   KILN_RETURN_IF_ERROR(CheckInPlace(op, results, call.in_place));
+  if (call.target == kCheckTarget)
+    KILN_RETURN_IF_ERROR(VerifyCheck(call, op.Operands(0, op.count()), *op.declared));
   return *op.declared;
 }
 

@@ -8,10 +8,11 @@
 namespace kiln::dynamic {
 namespace {
 
-// A size that the program gives. Nothing if it is known to be the bound.
-std::optional<Value> GivenSize(Value size, int64_t bound) {
-  if (SplatValue(size.op) >= bound) return std::nullopt;
-  return ClampIndices(size, Index(*size.builder, bound));
+// The size that an operand gives to dimension `d`. Nothing if it is known to be the bound.
+std::optional<Value> GivenSize(const Site& site, int64_t operand, int64_t d) {
+  const Value size = site.operands[operand].value;
+  if (SplatValue(size.op) == site.op.dims()[d]) return std::nullopt;
+  return CheckedSize(size, site.op, d, site.op.dims()[d]);
 }
 
 Value Positions(Builder& builder, const Dims& dims, int64_t dimension) {
@@ -79,7 +80,7 @@ Result SetDimensionSize(const Site& site) {
   Padded x = site.operands[0];
   x.value = Zeroed(x.value, Only(x.sizes, {d}));
   x.sizes.erase(d);
-  if (const auto size = GivenSize(site.operands[1].value, site.op.dims()[d])) x.sizes[d] = *size;
+  if (const auto size = GivenSize(site, 1, d)) x.sizes[d] = *size;
   return x;
 }
 
@@ -176,8 +177,7 @@ Result Reshape(const Site& site) {
 Result DynamicReshape(const Site& site) {
   Sizes sizes;
   for (int64_t d = 0; d < site.op.shape().rank(); ++d) {
-    if (const auto size = GivenSize(site.operands[d + 1].value, site.op.dims()[d]))
-      sizes[d] = *size;
+    if (const auto size = GivenSize(site, d + 1, d)) sizes[d] = *size;
   }
   return Repack(site.operands[0], site.op.dims(), sizes);
 }

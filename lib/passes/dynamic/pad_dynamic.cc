@@ -199,7 +199,7 @@ class Rebuilder {
       for (int64_t d : DeclaredDynamic(parameter.shape())) {
         const Op size =
             builder.Parameter(Shape(ElementType::kS32, {}), Concat(parameter.name(), "_size", d));
-        parameters[i].sizes[d] = ClampIndices({&builder, size}, Index(builder, bounds[d]));
+        parameters[i].sizes[d] = CheckedSize({&builder, size}, parameter, d, bounds[d]);
       }
     }
     return parameters;

@@ -11,6 +11,7 @@ namespace kiln {
 //
 // Each dynamic dimension of the entry's parameters adds an s32 parameter after the others. If the
 // result has dynamic dimensions, it becomes (result, an s32 for each), and its padding is zero.
+// Every size that is given gets a check against its bound.
 //
 // Requires: no schedules or control edges.
 // Ensures:  no dynamic dimension, set-dimension-size, get-dimension-size or dynamic-reshape.

@@ -1,5 +1,6 @@
 #include "passes/dynamic/padded.h"
 
+#include "ir/check.h"
 #include "ir/status.h"
 
 namespace kiln::dynamic {
@@ -26,6 +27,12 @@ Value ClampIndices(Value indices, Value limit) {
     return Convert(Min(indices, Convert(limit, ElementType::kU64)), ElementType::kS64);
   }
   return Min(Max(Convert(indices, ElementType::kS64), 0), limit);
+}
+
+Value CheckedSize(Value size, const HloInstruction& array, int64_t d, int64_t bound) {
+  const Value given = Convert(size, ElementType::kS64), limit = Index(*size.builder, bound);
+  AddCheck((given >= 0) & (given <= limit), SizeMessage(array, d, bound), {given});
+  return ClampIndices(given, limit);
 }
 
 void Shrink(Sizes& sizes, int64_t d, Value size) {

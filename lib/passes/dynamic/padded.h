@@ -34,6 +34,9 @@ Shape Static(const Shape& shape);
 Value Index(Builder& builder, int64_t value);
 // Any integers as s64, within 0 and `limit`, which is a scalar or has their dimensions.
 Value ClampIndices(Value indices, Value limit);
+// A size that is given for dimension `d` of `array`, as s64. Outside 0 and `bound` it fails the
+// call, and is clamped for the ops that run before that.
+Value CheckedSize(Value size, const HloInstruction& array, int64_t d, int64_t bound);
 
 // Lowers the size of dimension `d` to `size`, or to that of dimension `from` of `other`.
 void Shrink(Sizes& sizes, int64_t d, Value size);

@@ -38,6 +38,10 @@ absl::StatusCode CodeOf(int status) {
       return absl::StatusCode::kResourceExhausted;
     case KILN_CUSTOM_CALL_FAILED:
       return absl::StatusCode::kAborted;
+    case KILN_CANCELLED:
+      return absl::StatusCode::kCancelled;
+    case KILN_CHECK_FAILED:
+      return absl::StatusCode::kOutOfRange;
     default:
       return absl::StatusCode::kFailedPrecondition;
   }
@@ -84,6 +88,10 @@ class NativeExecutable final : public Executable {
     KILN_RETURN_IF_ERROR(CheckBufferCounts(signature_, arguments.size(), results.size()));
     return ToStatus(kiln_run(context_, arguments.data(), results.data()));
   }
+
+  void Cancel() override { kiln_context_cancel(context_); }
+
+  int64_t scratch_bytes() const override { return kiln_context_scratch_bytes(context_); }
 
   absl::Status Profile(std::span<void* const> arguments, std::span<void* const> results,
                        const StepListener& listener) override {

@@ -189,11 +189,14 @@ void kiln_pool_leave(kiln_pool* pool) {
   atomic_store_explicit(&pool->entered, false, memory_order_release);
 }
 
-// Workers inherit a full signal mask, so that the host's handlers never run on them.
+// Workers inherit a mask that leaves the process's signals to the host's threads. It lacks those
+// that a thread brings on itself: blocked, they would end the process without the host's handler.
 static bool start_workers(kiln_pool* pool, size_t threads) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+  sigset_t blocked, before;
+  sigfillset(&blocked);
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; ++i) sigdelset(&blocked, faults[i]);
+  pthread_sigmask(SIG_SETMASK, &blocked, &before);
   for (; pool->threads < threads; ++pool->threads) {
     member* worker = &pool->members[pool->threads];
     worker->index = pool->threads;

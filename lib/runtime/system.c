@@ -1,6 +1,5 @@
 #include "runtime/system.h"
 
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -8,6 +7,8 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "runtime/cgroup.h"
 
 enum { HUGE_PAGE = 2 << 20, MOST_CPUS = 8192 };
 
@@ -20,24 +21,11 @@ void* kiln_allocate(size_t bytes) {
   return memory;
 }
 
-// The file holds "QUOTA PERIOD", or "max PERIOD" if there is no limit.
-static size_t cpu_quota(void) {
-  const int file = open("/sys/fs/cgroup/cpu.max", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return SIZE_MAX;
-  char text[64] = {0};
-  const ssize_t length = read(file, text, sizeof text - 1);
-  close(file);
-  char* rest;
-  const size_t quota = strtoul(text, &rest, 10);
-  const size_t period = strtoul(rest, NULL, 10);
-  return length > 0 && quota > 0 && period > 0 ? (quota + period - 1) / period : SIZE_MAX;
-}
-
 size_t kiln_usable_cpus(void) {
   cpu_set_t mask[MOST_CPUS / CPU_SETSIZE];
   if (sched_getaffinity(0, sizeof mask, mask) != 0) return 1;
   const size_t cpus = CPU_COUNT_S(sizeof mask, mask);
-  const size_t quota = cpu_quota();
+  const size_t quota = kiln_cpu_quota("/proc/self");
   return quota < cpus ? quota : cpus;
 }
 

@@ -13,7 +13,7 @@ enum { KILN_CACHE_LINE = 64 };
 // Aligned to a cache line, and in huge pages if it is big enough. Release it with free().
 void* kiln_allocate(size_t bytes);
 
-// The CPUs in the affinity mask, or the container's quota if that is less.
+// The CPUs in the affinity mask, or the cgroup's quota if that is less.
 size_t kiln_usable_cpus(void);
 
 int64_t kiln_nanoseconds(void);

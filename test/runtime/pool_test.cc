@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <thread>
 
 #include "runtime/handmade.h"
@@ -127,6 +128,25 @@ TEST(PoolTest, AForkedChildRunsOldAndNewContexts) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+// The caller waits in its task, so a worker takes the other.
+void FaultOnWorker(void* const*, int64_t, int64_t, void*) {
+  while (gettid() == getpid()) pause();
+  std::raise(SIGTERM);
+  __builtin_trap();
+}
+
+TEST(PoolDeathTest, AHostsHandlerGetsAWorkersFaultAndNoOtherSignal) {
+  const auto crash = [] {
+    alarm(60);
+    for (const int fault : {SIGILL, SIGTRAP}) std::signal(fault, [](int) { _exit(42); });
+    Handmade program({}, {});
+    program.Kernel(FaultOnWorker, 2, {});
+    const Pool pool = MakePool(2);
+    Context(program.Finish(), pool.get()).Run({}, {});
+  };
+  EXPECT_EXIT(crash(), testing::ExitedWithCode(42), "");
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ typedef struct kiln_c128 {
 #if defined(__cplusplus) && __cplusplus >= 201703L
 
 #include <array>
+#include <cstdio>
 #include <iterator>
 #include <type_traits>
 #include <utility>
@@ -64,13 +65,23 @@ class Span {
 // Owns a kiln_context. If creating it failed, status() says why and every call returns that.
 class RunContext {
  public:
-  RunContext(const kiln_program& program, const kiln_options* options)
-      : status_(kiln_context_create(&program, options, &context_)) {}
+  RunContext(const kiln_program& program, const kiln_options* given) {
+    kiln_options options = given != nullptr ? *given : kiln_options{};
+    if (given == nullptr) options.size = sizeof options;
+    char* const hosts_error = std::exchange(options.error, cause_.data());
+    const size_t hosts_bytes = std::exchange(options.error_bytes, cause_.size());
+    status_ = kiln_context_create(&program, &options, &context_);
+    if (status_ != KILN_OK && hosts_error != nullptr)
+      std::snprintf(hosts_error, hosts_bytes, "%s", error());
+  }
   RunContext(RunContext&& other) noexcept
-      : context_(std::exchange(other.context_, nullptr)), status_(other.status_) {}
+      : context_(std::exchange(other.context_, nullptr)),
+        status_(other.status_),
+        cause_(other.cause_) {}
   RunContext& operator=(RunContext&& other) noexcept {
     std::swap(context_, other.context_);
     std::swap(status_, other.status_);
+    std::swap(cause_, other.cause_);
     return *this;
   }
   ~RunContext() { kiln_context_destroy(context_); }
@@ -79,12 +90,14 @@ class RunContext {
   kiln_context* get() const { return context_; }
   // Why creating it, or its last failed call, failed.
   const char* error() const {
-    return context_ != nullptr ? kiln_context_error(context_) : kiln_status_text(status_);
+    if (context_ != nullptr) return kiln_context_error(context_);
+    return cause_[0] != 0 ? cause_.data() : kiln_status_text(status_);
   }
 
  private:
   kiln_context* context_ = nullptr;
   int status_;
+  std::array<char, 512> cause_ = {};
 };
 
 }  // namespace kiln

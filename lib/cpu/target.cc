@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "cpu/object/cpu_features.h"
 #include "ir/status.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -106,6 +107,13 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
   cpu.reset(backend->createMCSubtargetInfo(triple, target.cpu, target.features));
   if (is_x86 && !cpu->checkFeatures("+64bit")) {
     return InvalidArgument("CPU '", target.cpu, "' cannot run 64-bit code");
+  }
+
+  if (is_host && !is_x86) {
+    // Here LLVM learns few features from the host, and takes the rest from the CPU's name.
+    const std::string absent = FeaturesWithoutHwcap();
+    cpu.reset(backend->createMCSubtargetInfo(triple, target.cpu, target.features + absent));
+    target.features = EnabledFeatures(*cpu) + absent;
   }
 
   if (is_x86) {

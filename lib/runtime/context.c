@@ -42,9 +42,23 @@ static layout lay_out(const kiln_program* program, size_t threads) {
   return at;
 }
 
+// Something that the program needs and this processor lacks, or null.
+static const char* missing_feature(const kiln_program* program) {
+  uint32_t regs[4] = {0};
+  for (uint32_t i = 0; i < program->cpuid_count; ++i) {
+    const kiln_cpuid_bits* need = &program->cpuid[i];
+    // CPUID takes microseconds in a virtual machine.
+    if (i == 0 || need->leaf != need[-1].leaf || need->subleaf != need[-1].subleaf)
+      read_features(need, regs);
+    if ((regs[need->reg] & need->bits) != need->bits)
+      return program->version >= 2 ? program->feature_names[i] : "one of its features";
+  }
+  return system_saves(program->xcr0) ? NULL : "the system's support for its vector registers";
+}
+
 // The first of the program's variants that this processor can run, or else the last.
 static const kiln_program* best_variant(const kiln_program* program) {
-  while (program->fallback != NULL && !processor_can_run(program)) program = program->fallback;
+  while (program->fallback != NULL && missing_feature(program)) program = program->fallback;
   return program;
 }
 
@@ -136,31 +150,54 @@ static int create_with_weights(const kiln_program* program, kiln_options options
   return KILN_OK;
 }
 
+// Returns `status`, and gives the cause to a host that wants it.
+__attribute__((format(printf, 3, 4))) static int refuse(const kiln_options* options, int status,
+                                                        const char* format, ...) {
+  va_list values;
+  va_start(values, format);
+  if (options->error != NULL) vsnprintf(options->error, options->error_bytes, format, values);
+  va_end(values);
+  return status;
+}
+
+static int refuse_plainly(const kiln_options* options, int status) {
+  return refuse(options, status, "%s", kiln_status_text(status));
+}
+
 int kiln_context_create(const kiln_program* program, const kiln_options* given,
                         kiln_context** out) {
   const kiln_program* given_program = program;
-  if (out == NULL) return KILN_INVALID_ARGUMENT;
-  *out = NULL;
+  if (out != NULL) *out = NULL;
   kiln_options options;
-  if (program == NULL || !read_options(given, &options)) return KILN_INVALID_ARGUMENT;
+  if (!read_options(given, &options) || program == NULL || out == NULL) {
+    return refuse_plainly(&options, KILN_INVALID_ARGUMENT);
+  }
   if (program->version == 0 || program->version > KILN_PROGRAM_VERSION) {
-    return KILN_UNSUPPORTED_VERSION;
+    return refuse_plainly(&options, KILN_UNSUPPORTED_VERSION);
   }
   program = best_variant(program);
-  if (!processor_can_run(program)) return KILN_UNSUPPORTED_CPU;
+  const char* missing = missing_feature(program);
+  if (missing != NULL) {
+    return refuse(&options, KILN_UNSUPPORTED_CPU,
+                  "the program was compiled for %s, and this processor lacks %s; compile it "
+                  "for an older CPU too, as with --cpu=" KILN_BASELINE_CPU ",%s",
+                  program->version >= 2 ? program->cpu : "another CPU", missing,
+                  program->version >= 2 ? program->cpu : "native");
+  }
 
   const void* weights;
-  int status = kiln_open_weights(program, options.weights_path, &weights);
-  if (status != KILN_OK) return status;
+  const char* path = options.weights_path != NULL ? options.weights_path : program->weights_path;
+  int status = kiln_open_weights(program, path, &weights);
+  if (status != KILN_OK) return refuse(&options, status, "%s: %s", path, kiln_status_text(status));
   status = create_with_weights(program, options, weights, out);
   if (status != KILN_OK) {
     kiln_close_weights(program, weights);
-    return status;
+    return refuse_plainly(&options, status);
   }
   (*out)->given_program = given_program;
   status = kiln_create_plugin_states(*out);
   if (status != KILN_OK) {
-    if (options.error != NULL) snprintf(options.error, options.error_bytes, "%s", (*out)->error);
+    refuse(&options, status, "%s", (*out)->error);
     kiln_context_destroy(*out);
     *out = NULL;
   }

@@ -19,21 +19,24 @@ static inline uint32_t get_float_mode(void) { return __builtin_ia32_stmxcsr(); }
 static inline void set_float_mode(uint32_t mode) { __builtin_ia32_ldmxcsr(mode); }
 static inline void spin_pause(void) { __builtin_ia32_pause(); }
 
-static inline bool processor_can_run(const kiln_program* program) {
-  for (uint32_t i = 0; i < program->cpuid_count; ++i) {
-    const kiln_cpuid_bits* need = &program->cpuid[i];
-    unsigned regs[4] = {0};
-    __get_cpuid_count(need->leaf, need->subleaf, &regs[0], &regs[1], &regs[2], &regs[3]);
-    if ((regs[need->reg] & need->bits) != need->bits) return false;
-  }
-  if (program->xcr0 == 0) return true;
-  // Such a program asks for OSXSAVE above, so this instruction exists.
+#define KILN_BASELINE_CPU "x86-64"
+
+static inline void read_features(const kiln_cpuid_bits* need, uint32_t regs[4]) {
+  regs[0] = regs[1] = regs[2] = regs[3] = 0;
+  __get_cpuid_count(need->leaf, need->subleaf, &regs[0], &regs[1], &regs[2], &regs[3]);
+}
+
+// A program that needs any state also asks for OSXSAVE, so this instruction exists.
+static inline bool system_saves(uint32_t xcr0) {
+  if (xcr0 == 0) return true;
   uint32_t low, high;
   __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-  return (low & program->xcr0) == program->xcr0;
+  return (low & xcr0) == xcr0;
 }
 
 #elif defined(__aarch64__)
+
+#include <sys/auxv.h>
 
 static inline uint32_t float_mode_for(bool flush_denormals) {
   return flush_denormals ? 1u << 24 : 0;
@@ -47,9 +50,16 @@ static inline void set_float_mode(uint32_t mode) {
   __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)mode));
 }
 static inline void spin_pause(void) { __asm__ volatile("isb"); }
-static inline bool processor_can_run(const kiln_program* program) {
-  return program->cpuid_count == 0;
+
+#define KILN_BASELINE_CPU "generic"
+
+static inline void read_features(const kiln_cpuid_bits* need, uint32_t regs[4]) {
+  const uint64_t bits = getauxval(need->leaf);
+  regs[0] = (uint32_t)bits;
+  regs[1] = (uint32_t)(bits >> 32);
 }
+
+static inline bool system_saves(uint32_t xcr0) { return xcr0 == 0; }
 
 #else
 #error "Kiln's runtime needs x86-64 or AArch64"

@@ -12,7 +12,7 @@ const char* kiln_status_text(int status) {
     case KILN_UNSUPPORTED_VERSION:
       return "the program needs a newer runtime";
     case KILN_UNSUPPORTED_CPU:
-      return "this processor lacks features that the program was compiled for";
+      return "this processor lacks a feature of the --cpu that the program was compiled for";
     case KILN_THREAD_START_FAILED:
       return "a thread could not be started";
     case KILN_MUST_ALIAS:

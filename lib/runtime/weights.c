@@ -28,8 +28,7 @@ static int map_file(int file, const kiln_weights_header* expected, const void** 
 int kiln_open_weights(const kiln_program* program, const char* path, const void** weights) {
   *weights = program->weights;
   if (program->weights_header == NULL) return KILN_OK;
-  const int file =
-      open(path != NULL ? path : program->weights_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return KILN_WEIGHTS_MISSING;
   const int status = map_file(file, program->weights_header, weights);
   close(file);

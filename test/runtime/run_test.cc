@@ -167,7 +167,11 @@ TEST(CreateTest, RefusesWhatItCannotRun) {
   const kiln_cpuid_bits reserved = {.leaf = 1, .reg = 2, .bits = 1u << 16};
   program.header.cpuid = &reserved;
   program.header.cpuid_count = 1;
-  EXPECT_EQ(CreationStatus(program.Finish()), KILN_UNSUPPORTED_CPU);
+  program.header.version = 1;  // It ends before the names of the CPU and its features.
+  char cause[200] = "";
+  const kiln_options asks = {.size = sizeof asks, .error = cause, .error_bytes = sizeof cause};
+  EXPECT_EQ(CreationStatus(program.Finish(), &asks), KILN_UNSUPPORTED_CPU);
+  EXPECT_NE(std::string(cause).find("--cpu="), std::string::npos);
 
   program.header.version = KILN_PROGRAM_VERSION + 1;
   EXPECT_EQ(CreationStatus(program.Finish()), KILN_UNSUPPORTED_VERSION);

@@ -24,7 +24,7 @@ struct Program {
 
 struct Artifact {
   std::string name;
-  // The one with the most features first.
+  // The fastest first.
   std::vector<Target> targets;
   bool flush_denormals = true;
   std::vector<Program> programs;

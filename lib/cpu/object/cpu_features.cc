@@ -1,6 +1,8 @@
 #include "cpu/object/cpu_features.h"
 
-#include <string_view>
+#include <sys/auxv.h>
+
+#include <tuple>
 
 #include "ir/status.h"
 
@@ -16,7 +18,7 @@ struct FeatureBit {
 
 struct FeatureWord {
   uint32_t leaf, subleaf;
-  Register reg;
+  uint32_t reg;
   std::vector<FeatureBit> features;
 };
 
@@ -42,26 +44,61 @@ std::vector<FeatureWord> X86Features() {
   // clang-format on
 }
 
+// The same for AArch64, with the bits of Linux's asm/hwcap.h. sha3 has three-way logic and rotates.
+std::vector<FeatureWord> AArch64Features() {
+  constexpr uint32_t kLow = 0, kHigh = 1;
+  // clang-format off
+  return {
+      {AT_HWCAP, 0, kLow, {{"sve", 22}, {"fp-armv8", 0}, {"neon", 1}, {"lse", 8}, {"fullfp16", 9},
+                           {"fullfp16", 10}, {"rdm", 12}, {"complxnum", 14}, {"rcpc", 15},
+                           {"sha3", 17}, {"dotprod", 20}, {"fp16fml", 23}, {"rcpc-immo", 26}}},
+      {AT_HWCAP, 0, kHigh, {{"cmpbr", 1}, {"fprcvt", 2}, {"sve2p2", 9}}},
+      {AT_HWCAP2, 0, kLow, {{"sve2", 1}, {"fptoint", 8}, {"i8mm", 13}, {"bf16", 14}}},
+      {AT_HWCAP2, 0, kHigh, {{"cssc", 2}, {"sve2p1", 4}, {"mops", 11}, {"hbc", 12},
+                             {"sve-b16b16", 13}, {"rcpc3", 14}, {"faminmax", 18}}},
+  };
+  // clang-format on
+}
+
 constexpr uint32_t kAvxState = 0x06, kAvx512State = 0xe0;
 
 }  // namespace
 
 RequiredFeatures FeaturesRequiredBy(const Target& target) {
-  RequiredFeatures required;
-  if (!target.triple.starts_with("x86_64")) return required;
   const std::string features = target.features + ",";
   auto has = [&](std::string_view name) {
     return features.find(Concat("+", name, ",")) != std::string::npos;
   };
-  for (const FeatureWord& word : X86Features()) {
-    uint32_t bits = 0;
+  RequiredFeatures required;
+  for (const FeatureWord& word :
+       target.triple.starts_with("x86_64") ? X86Features() : AArch64Features()) {
     for (const FeatureBit& feature : word.features) {
-      if (has(feature.name)) bits |= 1u << feature.bit;
+      if (!has(feature.name)) continue;
+      required.cpuid.push_back({word.leaf, word.subleaf, word.reg, 1u << feature.bit});
+      required.names.push_back(feature.name);
     }
-    if (bits != 0) required.cpuid.push_back({word.leaf, word.subleaf, word.reg, bits});
   }
   required.xcr0 = (has("avx") ? kAvxState : 0) | (has("avx512f") ? kAvx512State : 0);
   return required;
+}
+
+bool Outranks(const Target& a, const Target& b) {
+  const auto speed = [](const Target& target) {
+    return std::tuple(target.machine.vector_bytes, target.has_fma,
+                      FeaturesRequiredBy(target).names.size());
+  };
+  return speed(a) > speed(b);
+}
+
+std::string FeaturesWithoutHwcap() {
+  std::string features;
+  for (const FeatureWord& word : AArch64Features()) {
+    const uint64_t bits = getauxval(word.leaf) >> (32 * word.reg);
+    for (const FeatureBit& feature : word.features) {
+      if ((bits >> feature.bit) % 2 == 0) features += Concat(",-", feature.name);
+    }
+  }
+  return features;
 }
 
 }  // namespace kiln::cpu

@@ -38,6 +38,13 @@ int64_t AddThunks(const std::vector<Thunk>& thunks, DataObject& object) {
   return first;
 }
 
+int64_t AddStrings(const std::vector<std::string_view>& strings, DataObject& object) {
+  const int64_t first = object.AddArray(std::vector<const char*>(strings.size()));
+  for (size_t i = 0; i < strings.size(); ++i)
+    object.PointAtData(first + i * sizeof(char*), object.AddString(strings[i]));
+  return first;
+}
+
 // With no pointers yet.
 kiln_program SizesOf(const Signature& signature, const ThunkTable& table) {
   return {
@@ -58,7 +65,10 @@ kiln_program SizesOf(const Signature& signature, const ThunkTable& table) {
 int64_t AddVariants(const Artifact& artifact, const Program& program, size_t target,
                     DataObject& object) {
   const ThunkTable& table = program.tables[target];
-  const RequiredFeatures features = FeaturesRequiredBy(artifact.targets[target]);
+  Target needed = artifact.targets[target];
+  // Code from plug-ins is made for the last target, which may have a feature that this one lacks.
+  if (!table.needs.objects.empty()) needed.features += "," + artifact.targets.back().features;
+  const RequiredFeatures features = FeaturesRequiredBy(needed);
   kiln_program record = SizesOf(program.signature, table);
   record.flush_denormals = artifact.flush_denormals;
   record.cpuid_count = features.cpuid.size();
@@ -69,6 +79,8 @@ int64_t AddVariants(const Artifact& artifact, const Program& program, size_t tar
   point(offsetof(kiln_program, buffers),
         AddBufferInfos(Join(program.signature.arguments, program.signature.results), object));
   point(offsetof(kiln_program, cpuid), object.AddArray(features.cpuid));
+  point(offsetof(kiln_program, cpu), object.AddString(needed.cpu));
+  point(offsetof(kiln_program, feature_names), AddStrings(features.names, object));
   point(offsetof(kiln_program, thunks), AddThunks(table.thunks, object));
   point(offsetof(kiln_program, addresses), object.AddArray(table.addresses));
   if (artifact.weights_path.empty()) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
 #include <set>
 #include <utility>
 
@@ -12,6 +11,7 @@
 #include "buffers/memory_plan.h"
 #include "cpu/code/user_passes.h"
 #include "cpu/kernels.h"
+#include "cpu/object/cpu_features.h"
 #include "cpu/object/program_object.h"
 #include "formats/names.h"
 #include "ir/dims.h"
@@ -196,16 +196,11 @@ class ArtifactBuilder {
 }  // namespace
 
 absl::StatusOr<std::vector<cpu::Target>> ChooseTargets(const CompileOptions& options) {
-  std::multimap<int64_t, cpu::Target, std::greater<>> by_features;
-  for (const std::string& name : std::set<std::string>(absl::StrSplit(options.cpu, ','))) {
-    KILN_ASSIGN_OR_RETURN(const cpu::Target target, cpu::FindTarget(options.target, name));
-    by_features.emplace(std::ranges::count(target.features, '+'), target);
-  }
   std::vector<cpu::Target> targets;
-  for (const auto& [count, target] : by_features) targets.push_back(target);
-  if (targets.size() > 1 && !targets[0].triple.starts_with("x86_64")) {
-    return Unimplemented("a list of CPUs ('", options.cpu, "') is supported only on x86-64");
+  for (const std::string& name : std::set<std::string>(absl::StrSplit(options.cpu, ','))) {
+    KILN_ASSIGN_OR_RETURN(targets.emplace_back(), cpu::FindTarget(options.target, name));
   }
+  std::ranges::stable_sort(targets, cpu::Outranks);
   return targets;
 }
 

@@ -11,7 +11,7 @@
 
 namespace kiln {
 
-// The processors that the options name, the one with the most features first.
+// The processors that the options name, the fastest first.
 absl::StatusOr<std::vector<cpu::Target>> ChooseTargets(const CompileOptions& options);
 // Refuses a target whose code this process could not load.
 absl::Status CheckHostArchitecture(const cpu::Target& target);

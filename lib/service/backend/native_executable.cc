@@ -1,5 +1,6 @@
 #include "service/backend/native_executable.h"
 
+#include <climits>
 #include <utility>
 
 #include "ir/status.h"
@@ -56,7 +57,7 @@ class NativeExecutable final : public Executable {
     int status = run.threads > 0 && run.parallel_for == nullptr
                      ? kiln_pool_create(run.threads, &pool_)
                      : KILN_OK;
-    char cause[KILN_ERROR_BYTES] = "";
+    char cause[PATH_MAX + KILN_ERROR_BYTES] = "";
     const kiln_options options = {
         .size = sizeof options,
         .pool = pool_,
@@ -67,11 +68,7 @@ class NativeExecutable final : public Executable {
         .error = cause,
         .error_bytes = sizeof cause};
     if (status == KILN_OK) status = kiln_context_create(program_.get(), &options, &context_);
-    if (status != KILN_OK) {
-      const absl::Status error(CodeOf(status), *cause != 0 ? cause : kiln_status_text(status));
-      if (status != KILN_WEIGHTS_MISSING && status != KILN_WEIGHTS_MISMATCH) return error;
-      return InContext(options.weights_path ? options.weights_path : program_->weights_path, error);
-    }
+    if (status != KILN_OK) return {CodeOf(status), *cause != 0 ? cause : kiln_status_text(status)};
     KILN_ASSIGN_OR_RETURN(signature_, ReadSignature(*program_));
     return absl::OkStatus();
   }

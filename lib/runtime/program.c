@@ -26,7 +26,7 @@ const char* kiln_status_text(int status) {
     case KILN_WEIGHTS_MISSING:
       return "the weights file cannot be opened";
     case KILN_WEIGHTS_MISMATCH:
-      return "the weights file is truncated, or belongs to another program";
+      return "the weights file is damaged or truncated, or belongs to another program";
     case KILN_CHECK_FAILED:
       return "a value fails one of the program's checks";
     default:

@@ -6,7 +6,7 @@
 
 #pragma GCC visibility push(hidden)
 
-// A file is mapped, so all contexts and processes share its pages.
+// A file is checked and mapped, so all contexts and processes share its pages.
 int kiln_open_weights(const kiln_program* program, const char* path, const void** weights);
 void kiln_close_weights(const kiln_program* program, const void* weights);
 

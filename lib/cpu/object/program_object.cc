@@ -63,7 +63,7 @@ kiln_program SizesOf(const Signature& signature, const ThunkTable& table) {
 
 // The program for one target and, behind it, those for the later ones.
 int64_t AddVariants(const Artifact& artifact, const Program& program, size_t target,
-                    DataObject& object) {
+                    uint64_t weights_checksum, DataObject& object) {
   const ThunkTable& table = program.tables[target];
   Target needed = artifact.targets[target];
   // Code from plug-ins is made for the last target, which may have a feature that this one lacks.
@@ -72,6 +72,7 @@ int64_t AddVariants(const Artifact& artifact, const Program& program, size_t tar
   kiln_program record = SizesOf(program.signature, table);
   record.flush_denormals = artifact.flush_denormals;
   record.cpuid_count = features.cpuid.size();
+  record.weights_checksum = weights_checksum;
   record.xcr0 = features.xcr0;
   const int64_t at = object.AddArray<kiln_program>({record});
   const auto point = [&](size_t field, int64_t data) { object.PointAtData(at + field, data); };
@@ -91,7 +92,8 @@ int64_t AddVariants(const Artifact& artifact, const Program& program, size_t tar
           object.AddArray<kiln_weights_header>({artifact.weights.Header()}));
   }
   if (target + 1 < artifact.targets.size()) {
-    point(offsetof(kiln_program, fallback), AddVariants(artifact, program, target + 1, object));
+    point(offsetof(kiln_program, fallback),
+          AddVariants(artifact, program, target + 1, weights_checksum, object));
   }
   return at;
 }
@@ -103,8 +105,9 @@ std::string ProgramObject(const Artifact& artifact, bool lists_programs) {
   const std::vector<const kiln_program*> list(artifact.programs.size() + 1);
   int64_t slot = object.AddArray(list);
   if (lists_programs) object.Export(kProgramListSymbol, slot, list.size() * sizeof(void*));
+  const uint64_t checksum = artifact.weights_path.empty() ? 0 : artifact.weights.Checksum();
   for (const Program& program : artifact.programs) {
-    const int64_t at = AddVariants(artifact, program, 0, object);
+    const int64_t at = AddVariants(artifact, program, 0, checksum, object);
     object.Export(program.symbol(), at, sizeof(kiln_program));
     object.PointAtData(slot, at);
     slot += sizeof(void*);

@@ -7,6 +7,7 @@
 #include "ir/dims.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/xxhash.h"
+#include "runtime/checksum.h"
 
 namespace kiln::cpu {
 namespace {
@@ -51,6 +52,14 @@ kiln_weights_header Weights::Header() const {
       .version = KILN_WEIGHTS_VERSION, .bytes = bytes_, .fingerprint = {all[0], all[1]}};
   std::memcpy(header.magic, KILN_WEIGHTS_MAGIC, sizeof header.magic);
   return header;
+}
+
+uint64_t Weights::Checksum() const {
+  static_assert(sizeof(kiln_checksum) == kCacheLineBytes, "it pads each part as the file does");
+  kiln_checksum sum = {};
+  for (const Part& part : parts_)
+    kiln_checksum_add(&sum, part.literal.bytes().data(), part.literal.bytes().size());
+  return kiln_checksum_value(&sum);
 }
 
 }  // namespace kiln::cpu

@@ -26,6 +26,8 @@ class Weights {
   void Write(const ByteSink& write) const;
   // What a file of these weights starts with.
   kiln_weights_header Header() const;
+  // What the runtime must find the rest of that file to have.
+  uint64_t Checksum() const;
 
  private:
   using Hash = std::array<uint64_t, 2>;

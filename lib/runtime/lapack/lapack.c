@@ -1,14 +1,11 @@
 #include "runtime/lapack/lapack.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 
-int openblas_get_num_threads(void);
-void openblas_set_num_threads(int threads);
-int openblas_get_parallel(void);
+#include "runtime/lapack/one_thread.h"
 
 // A Fortran routine takes a pointer for each argument, then the length of each string. These are
 // all words, and the platform's calling convention lets a callee ignore those it does not take.
@@ -123,16 +120,11 @@ static void run_item(const kiln_custom_call_frame* frame, int64_t item) {
   }
 }
 
-const char* kiln_lapack(const kiln_custom_call_frame* frame) {
-  // OpenBLAS's results depend on its number of threads, and they would compete with the pool's.
-  if (openblas_get_num_threads() != 1) openblas_set_num_threads(1);
-
-  // Only OpenBLAS's threaded builds guard their own buffers.
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  const bool needs_lock = openblas_get_parallel() == 0;
-  if (needs_lock) pthread_mutex_lock(&lock);
+static void run_batch(const kiln_custom_call_frame* frame) {
   const kiln_lapack_call* call = frame->attributes;
   for (int64_t item = 0; item < call->batch; ++item) run_item(frame, item);
-  if (needs_lock) pthread_mutex_unlock(&lock);
-  return NULL;
+}
+
+const char* kiln_lapack(const kiln_custom_call_frame* frame) {
+  return kiln_on_one_thread(run_batch, frame) ? NULL : "LAPACK: out of memory";
 }

@@ -6,6 +6,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
+#include "cpu/calls/convention.h"
 #include "cpu/calls/ffi.h"
 #include "cpu/calls/lapack.h"
 #include "cpu/object/buffer_infos.h"
@@ -118,6 +119,10 @@ absl::StatusOr<CustomCall> CallTargets::PlanUsersCall(const HloInstruction& call
   if (library == libraries_by_symbol_.end()) {
     planned.needs.unbound = {symbol};
   } else {
+    const bool wants_handler = attrs.api_version == kTypedFfi;
+    if (!fitting_.contains({symbol, wants_handler}))
+      KILN_RETURN_IF_ERROR(CheckConvention(library->second, symbol, wants_handler));
+    fitting_.emplace(symbol, wants_handler);
     planned.needs.libraries = {library->second};
     planned.needs.bound = {symbol};
   }

@@ -6,7 +6,9 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -51,6 +53,8 @@ class CallTargets {
 
   std::map<std::string, std::string> symbols_, libraries_by_symbol_;
   std::map<std::string, CustomCall> claimed_;
+  // What has passed CheckConvention, which is slow.
+  mutable std::set<std::pair<std::string, bool>> fitting_;
 };
 
 }  // namespace kiln::cpu

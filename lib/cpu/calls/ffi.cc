@@ -225,4 +225,16 @@ absl::StatusOr<CustomCall> PlanFfiCall(const HloInstruction& call, const std::st
                     KILN_ERROR_BYTES + std::ssize(shapes) * KILN_FFI_BUFFER_BYTES};
 }
 
+std::optional<bool> AnswersAsHandler(void* function) {
+  XLA_FFI_Metadata metadata = {.struct_size = XLA_FFI_Metadata_STRUCT_SIZE};
+  XLA_FFI_Metadata_Extension question = {
+      {XLA_FFI_Metadata_Extension_STRUCT_SIZE, XLA_FFI_Extension_Metadata}, &metadata};
+  XLA_FFI_CallFrame frame = {XLA_FFI_CallFrame_STRUCT_SIZE, &question.extension_base,
+                             kiln_ffi_api()};
+  // A plain function takes two more arguments, and finds null in them.
+  using Either = XLA_FFI_Error*(XLA_FFI_CallFrame*, void*, void*);
+  return reinterpret_cast<Either*>(function)(&frame, nullptr, nullptr) == nullptr &&
+         metadata.api_version.minor_version + metadata.api_version.major_version > 0;
+}
+
 }  // namespace kiln::cpu

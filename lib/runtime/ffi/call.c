@@ -29,7 +29,7 @@ const char* kiln_call_ffi(const kiln_custom_call_frame* frame) {
   }
   XLA_FFI_CallFrame call_frame = {
       .struct_size = XLA_FFI_CallFrame_STRUCT_SIZE,
-      .api = &kiln_ffi_api,
+      .api = kiln_ffi_api(),
       .stage = XLA_FFI_ExecutionStage_EXECUTE,
       .args = {XLA_FFI_Args_STRUCT_SIZE, NULL, call->operand_count, argument_kinds, pointers},
       .rets = {XLA_FFI_Rets_STRUCT_SIZE, NULL, call->result_count, result_kinds,

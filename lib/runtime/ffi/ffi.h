@@ -5,6 +5,10 @@
 #include "runtime/custom_call.h"
 #include "xla/ffi/api/c_api.h"
 
+#if XLA_FFI_API_MAJOR != 0 || XLA_FFI_API_MINOR < 3
+#error "Kiln hosts XLA's FFI from version 0.3 on"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -32,7 +36,7 @@ enum { KILN_FFI_BUFFER_BYTES = 128 };
 const char* kiln_call_ffi(const kiln_custom_call_frame* frame);
 
 // What handlers call back.
-extern const XLA_FFI_Api kiln_ffi_api;
+const XLA_FFI_Api* kiln_ffi_api(void);
 // Waits for a handler that finishes later, and frees `future`.
 XLA_FFI_Error* kiln_ffi_await(XLA_FFI_Future* future);
 // Writes it to `text`, which has KILN_ERROR_BYTES, and frees it.

@@ -68,3 +68,46 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(
     ffi::Ffi::Bind().Ctx<ffi::ScratchAllocator>().Arg<ffi::Buffer<ffi::C64>>().RemainingRets());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(
     later, Later, ffi::Ffi::Bind().Arg<ffi::BufferR0<ffi::S32>>().Ret<ffi::BufferR0<ffi::S32>>());
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(
+    on_stream, [](void*, ffi::RemainingRets) { return ffi::Error::Success(); },
+    ffi::Ffi::Bind().Ctx<ffi::PlatformStream<void*>>().RemainingRets());
+
+extern "C" void plain_twice(void* out, const void** in) {
+  *static_cast<int32_t*>(out) = 2 * *static_cast<const int32_t*>(in[0]);
+}
+
+#if XLA_FFI_API_MINOR >= 6
+
+namespace {
+
+ffi::Error Ask(ffi::LogicalDeviceInfo device, ffi::Dictionary options,
+               ffi::ResultBuffer<ffi::S32> out) {
+  const auto [replica, partition, replicas, partitions] = device;
+  const int32_t values[] = {replica, partition, replicas, partitions,
+                            static_cast<int32_t>(options.size())};
+  std::ranges::copy(values, out->typed_data());
+  return ffi::Error::Success();
+}
+
+struct Absent {
+  using CExtension = XLA_FFI_Extension;
+  using Type = int;
+  static constexpr auto kName = "Absent";
+  static constexpr int64_t kExtensionType = 77;
+  static constexpr int32_t kMajorVersion = 0, kMinorVersion = 0;
+  static Type Create(const XLA_FFI_Api*, const CExtension*) { return 0; }
+};
+
+}  // namespace
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(ask, Ask,
+                              ffi::Ffi::Bind()
+                                  .Ctx<ffi::LogicalDeviceInfo>()
+                                  .Ctx<ffi::CustomOptions>()
+                                  .Ret<ffi::Buffer<ffi::S32>>());
+XLA_FFI_DEFINE_HANDLER_SYMBOL(
+    extended, [](int, ffi::RemainingRets) { return ffi::Error::Success(); },
+    ffi::Ffi::Bind().Ctx<ffi::Extension<Absent>>().RemainingRets());
+
+#endif

@@ -13,7 +13,7 @@ fetch_jaxlib() {
   [[ ! -d $2/jaxlib ]] || return 0
   echo "Installing with pip into $2, for its FFI headers: jaxlib $1"
   /usr/bin/python3 -m pip install --quiet --no-deps --no-compile --target "$2" \
-    --python-version 3.12 --only-binary :all: "jaxlib==$1" ||
+    --python-version 3.12 --ignore-requires-python --only-binary :all: "jaxlib==$1" ||
     echo "That failed; going on without those headers." >&2
 }
 fetch_jaxlib 0.10.2 build/packages

@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <tuple>
 
 #include "ir/status.h"
@@ -83,9 +84,11 @@ RequiredFeatures FeaturesRequiredBy(const Target& target) {
 }
 
 bool Outranks(const Target& a, const Target& b) {
+  // Of two with the same instructions, the one with more of LLVM's tuning flags comes first.
   const auto speed = [](const Target& target) {
     return std::tuple(target.machine.vector_bytes, target.has_fma,
-                      FeaturesRequiredBy(target).names.size());
+                      FeaturesRequiredBy(target).names.size(),
+                      std::ranges::count(target.features, '+'), target.cpu);
   };
   return speed(a) > speed(b);
 }

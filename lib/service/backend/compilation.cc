@@ -200,7 +200,7 @@ absl::StatusOr<std::vector<cpu::Target>> ChooseTargets(const CompileOptions& opt
   for (const std::string& name : std::set<std::string>(absl::StrSplit(options.cpu, ','))) {
     KILN_ASSIGN_OR_RETURN(targets.emplace_back(), cpu::FindTarget(options.target, name));
   }
-  std::ranges::stable_sort(targets, cpu::Outranks);
+  std::ranges::sort(targets, cpu::Outranks);
   return targets;
 }
 

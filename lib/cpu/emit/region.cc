@@ -8,6 +8,7 @@
 #include "analysis/work.h"
 #include "cpu/emit/kernel.h"
 #include "cpu/math/elements.h"
+#include "ir/check.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {
@@ -53,6 +54,7 @@ class RegionEmitter {
   void Emit() {
     PlaceArrays();
     cancel_flag_ = TableEntry(std::ssize(kernel_.buffers));
+    StartRecord(TableEntry(std::ssize(kernel_.buffers) + 1));
     EmitTrips(loop_, code_.Integer(Scalar::kBool, 1));
     for (const auto& [slice, shape] : state_to_save_)
       Copy(pointers_.at(KeyOf(slice)), memory_.at(KeyOf(slice)), shape);
@@ -93,6 +95,29 @@ class RegionEmitter {
           state_to_save_.emplace_back(slice, shapes[i]);
       }
     }
+  }
+
+  void StartRecord(Value slot) {
+    Store(failed_ = code_.Allocate(1), code_.Integer(Scalar::kU8, 0));
+    for (const HloInstruction* check : ChecksIn(loop_)) {
+      Store(records_[check] = slot, code_.Integer(Scalar::kU8, 1));
+      slot = Advance(slot, Scalar::kU8, code_.Index(check->operand_count() * kCheckSlotBytes));
+    }
+  }
+
+  Value NoneFailed() {
+    return Compare(Comparison::kEq, Load(failed_, Scalar::kU8), code_.Integer(Scalar::kU8, 0));
+  }
+
+  void EmitCheck(const HloInstruction& check) {
+    loops_.If(~Choice(*check.operand(0)) & NoneFailed(), [&] {
+      Store(failed_, code_.Integer(Scalar::kU8, 1));
+      Store(records_.at(&check), code_.Integer(Scalar::kU8, 0));
+      for (int64_t i = 1; i < check.operand_count(); ++i) {
+        Store(Advance(records_.at(&check), Scalar::kU8, code_.Index(i * kCheckSlotBytes)),
+              Choice(*check.operand(i)));
+      }
+    });
   }
 
   Value AddressOf(const BufferSlice& slice) {
@@ -150,7 +175,7 @@ class RegionEmitter {
         [&](const Values&) {
           EmitSteps(*loop.callee(0));
           const Value holds = EmitCondition(loop);
-          return Values{holds & ~IsSet(cancel_flag_)};
+          return Values{holds & NoneFailed() & ~IsSet(cancel_flag_)};
         });
   }
 
@@ -159,6 +184,7 @@ class RegionEmitter {
     if (op.is(Opcode::kConditional)) return EmitBranches(op, Choice(*op.operand(0)), 0);
     if (op.is(Opcode::kCopy))
       return Copy(BuffersOf(*op.operand(0))[0].pointer, BuffersOf(op)[0].pointer, op.shape());
+    if (IsCheck(op)) return EmitCheck(op);
     if (!op.is(Opcode::kFusion)) return;
     std::vector<Buffer> operands;
     for (const HloInstruction* operand : op.operands()) operands.push_back(BuffersOf(*operand)[0]);
@@ -183,7 +209,8 @@ class RegionEmitter {
   Loops loops_;
   const HloInstruction& loop_;
   const MemoryPlan& plan_;
-  Value table_, scratch_, cancel_flag_;
+  Value table_, scratch_, cancel_flag_, failed_;
+  std::map<const HloInstruction*, Value> records_;
   Kernel& kernel_;
   const int64_t unrolled_trips_;
   // Where each slice is in this function, and where the plan has it.
@@ -198,12 +225,19 @@ bool IsRegion(const HloInstruction& op) {
   std::vector<const HloInstruction*> steps;
   AddSteps(op, steps);
   const auto fits = [](const HloInstruction* step) {
-    if (step->is(Opcode::kCall) || step->is(Opcode::kCustomCall)) return false;
+    if (step->is(Opcode::kCall) || step->is(Opcode::kCustomCall)) return IsCheck(*step);
     if (!step->is(Opcode::kFusion) && !step->is(Opcode::kCopy)) return true;
     const Work work = WorkOf(*step);
     return work.flops <= kMostFlops && work.bytes <= kMostBytes;
   };
   return std::ranges::all_of(steps, fits) && OpsIn(op) <= kMostOps;
+}
+
+std::vector<const HloInstruction*> ChecksIn(const HloInstruction& loop) {
+  std::vector<const HloInstruction*> steps;
+  AddSteps(loop, steps);
+  std::erase_if(steps, [](const HloInstruction* step) { return !IsCheck(*step); });
+  return steps;
 }
 
 Kernel EmitRegion(Code& code, const HloInstruction& loop, const MemoryPlan& plan,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/work.h"
+#include "cpu/emit/region.h"
 #include "ir/check.h"
 #include "ir/status.h"
 
@@ -75,7 +76,7 @@ class ThunkBuilder {
   absl::Status AddThunks(const HloInstruction& instruction, std::vector<Thunk>& thunks) {
     switch (instruction.opcode()) {
       case Opcode::kFusion:
-        thunks.push_back(KernelThunk(instruction));
+        thunks.push_back(KernelThunk(instruction, AddBuffersOf(instruction)));
         return absl::OkStatus();
       case Opcode::kCopy:
         for (size_t i = 0; i < SlicesOf(instruction).size(); ++i) {
@@ -85,7 +86,7 @@ class ThunkBuilder {
         return absl::OkStatus();
       case Opcode::kCustomCall:
         if (!IsCheck(instruction)) return AddCustomCall(instruction, thunks);
-        thunks.push_back(CheckThunk(instruction));
+        thunks.push_back(CheckThunk(instruction, AddBuffersOf(instruction)));
         return absl::OkStatus();
       case Opcode::kCall:
         return AddControlFlow(KILN_THUNK_CALL, instruction, nullptr, thunks);
@@ -131,12 +132,9 @@ class ThunkBuilder {
     RaiseTo(table_.most_tasks, tasks);
   }
 
-  Thunk KernelThunk(const HloInstruction& fusion) {
+  Thunk KernelThunk(const HloInstruction& fusion, uint32_t first_buffer) {
     const Kernel& kernel = kernels_.kernels.at(&fusion);
     MakeRoom(kernel.scratch_bytes, kernel.tasks);
-    const bool is_region = fusion.is(Opcode::kWhile);
-    const uint32_t first_buffer = is_region ? AddBuffers(kernel.buffers) : AddBuffersOf(fusion);
-    if (is_region) AddAddress(KILN_CANCEL_FLAG, 0);
     return {.kind = KILN_THUNK_KERNEL,
             .first_buffer = first_buffer,
             .count = kernel.tasks,
@@ -144,13 +142,28 @@ class ThunkBuilder {
             .step = StepOf(fusion, kernel.symbol, kernel.tasks)};
   }
 
-  Thunk CheckThunk(const HloInstruction& check) {
+  static Thunk CheckThunk(const HloInstruction& check, uint32_t first_buffer) {
     const std::string& message = check.attrs<CustomCallAttrs>().backend_config;
     return {.kind = KILN_THUNK_CHECK,
-            .first_buffer = AddBuffersOf(check),
+            .first_buffer = first_buffer,
             .count = check.operand_count() - 1,
             .attributes = [message](DataObject& object) { return object.AddString(message); },
             .step = StepOf(check, check.name())};
+  }
+
+  // The region, and then its checks on the record that it leaves at the end of the arena.
+  kiln_block RegionBlock(const HloInstruction& loop) {
+    std::vector<Thunk> thunks = {KernelThunk(loop, AddBuffers(kernels_.kernels.at(&loop).buffers))};
+    int64_t slot = InWholeLines(plan_.arena_bytes);
+    AddAddress(KILN_CANCEL_FLAG, 0);
+    AddAddress(KILN_ARENA, slot);
+    for (const HloInstruction* check : ChecksIn(loop)) {
+      thunks.push_back(CheckThunk(*check, table_.addresses.size()));
+      for (int64_t i = 0; i < check->operand_count(); ++i, slot += kCheckSlotBytes)
+        AddAddress(KILN_ARENA, slot);
+    }
+    RaiseTo(table_.arena_bytes, InWholeLines(slot));
+    return AddBlock(std::move(thunks));
   }
 
   absl::Status AddCustomCall(const HloInstruction& instruction, std::vector<Thunk>& thunks) {
@@ -179,7 +192,7 @@ class ThunkBuilder {
       const bool is_region =
           kernels_.kernels.contains(&instruction) && callee == instruction.callee(kBody);
       KILN_ASSIGN_OR_RETURN(thunk.blocks.emplace_back(),
-                            is_region ? AddBlock({KernelThunk(instruction)}) : BlockOf(*callee));
+                            is_region ? RegionBlock(instruction) : BlockOf(*callee));
     }
     if (kind == KILN_THUNK_WHILE) thunk.blocks = {thunk.blocks[kCondition], thunk.blocks[kBody]};
     thunk.count = thunk.blocks.size();

@@ -8,7 +8,7 @@
 
 #include <cerrno>
 #include <csignal>
-#include <cstdint>
+#include <cstdlib>
 #include <optional>
 
 #include "cpu/calls/ffi.h"
@@ -38,6 +38,7 @@ bool HoldsHandlers(const std::string& path) {
   for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
   for (const int fault : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP})
     std::signal(fault, _exit);
+  std::atexit([] { _exit(0); });  // Before any of the host's.
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);

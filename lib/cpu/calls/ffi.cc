@@ -27,12 +27,31 @@ absl::StatusOr<XLA_FFI_DataType> FfiType(const std::string& hlo_name) {
     #name, XLA_FFI_DataType_##name \
   }
   static const auto& types = *new std::map<std::string, XLA_FFI_DataType>{
-      KILN_TYPE(PRED),          KILN_TYPE(S8),         KILN_TYPE(S16),        KILN_TYPE(S32),
-      KILN_TYPE(S64),           KILN_TYPE(U8),         KILN_TYPE(U16),        KILN_TYPE(U32),
-      KILN_TYPE(U64),           KILN_TYPE(F16),        KILN_TYPE(BF16),       KILN_TYPE(F32),
-      KILN_TYPE(F64),           KILN_TYPE(C64),        KILN_TYPE(C128),       KILN_TYPE(TOKEN),
-      KILN_TYPE(F8E5M2),        KILN_TYPE(F8E3M4),     KILN_TYPE(F8E4M3),     KILN_TYPE(F8E4M3FN),
-      KILN_TYPE(F8E4M3B11FNUZ), KILN_TYPE(F8E5M2FNUZ), KILN_TYPE(F8E4M3FNUZ), KILN_TYPE(F8E8M0FNU)};
+      KILN_TYPE(PRED),
+      KILN_TYPE(S8),
+      KILN_TYPE(S16),
+      KILN_TYPE(S32),
+      KILN_TYPE(S64),
+      KILN_TYPE(U8),
+      KILN_TYPE(U16),
+      KILN_TYPE(U32),
+      KILN_TYPE(U64),
+      KILN_TYPE(F16),
+      KILN_TYPE(BF16),
+      KILN_TYPE(F32),
+      KILN_TYPE(F64),
+      KILN_TYPE(C64),
+      KILN_TYPE(C128),
+      KILN_TYPE(TOKEN),
+      KILN_TYPE(F8E5M2),
+      KILN_TYPE(F8E3M4),
+      KILN_TYPE(F8E4M3),
+      KILN_TYPE(F8E4M3FN),
+      KILN_TYPE(F8E4M3B11FNUZ),
+      KILN_TYPE(F8E5M2FNUZ),
+      KILN_TYPE(F8E4M3FNUZ),
+      KILN_TYPE(F8E8M0FNU),
+      {"F8E5M3FNU", static_cast<XLA_FFI_DataType>(37)}};  // Older headers lack it.
 #undef KILN_TYPE
   const auto found = types.find(absl::AsciiStrToUpper(hlo_name));
   if (found == types.end()) return Unimplemented("an FFI handler cannot be given ", hlo_name);

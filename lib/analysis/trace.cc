@@ -107,7 +107,7 @@ InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, const Ma
   Dims& sizes = loops.sizes;
   if (sizes.empty()) sizes = {1};
   const int native = NativeLanes(machine);
-  // A window is folded in order: select-and-scatter's expansion relies on it.
+  // A window is folded in order: running sums and select-and-scatter's expansion rely on it.
   if (Lanes(index) > 1 || op.is(Opcode::kReduceWindow) || native == 1) return loops;
 
   for (int64_t n = AdjacentTrailingLoops(op); n > 1 && sizes.back() % native != 0; --n) {

@@ -1,12 +1,16 @@
 #include "passes/block_scans.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
+#include "ir/formula.h"
 #include "ir/limits.h"
+#include "passes/lower/reductions.h"
 #include "passes/match.h"
 #include "passes/rewrite.h"
 
@@ -45,12 +49,12 @@ struct Scan {
   }
 };
 
-std::optional<Scan> AsLongScan(const HloInstruction& reduce) {
+std::optional<Scan> AsScan(const HloInstruction& reduce) {
   const Window& window = reduce.attrs<WindowAttrs>().window;
   const Dims& dims = reduce.operand(0)->dims();
   for (int64_t d = 0; d < std::ssize(window); ++d) {
     const Scan scan = {d, window[d].pad_low == 0};
-    if (window[d].size > kShortScan && window == scan.WindowFor(dims)) return scan;
+    if (window[d].size > 2 && window == scan.WindowFor(dims)) return scan;
   }
   return std::nullopt;
 }
@@ -62,14 +66,32 @@ bool MayRegroup(const HloComputation& combiner, Op init) {
   return CanApplyToArrays(combiner);
 }
 
+// A product of some of the terms may overflow, though no product from the start does.
+bool MultipliesFloats(const HloComputation& combiner) {
+  return std::ranges::any_of(combiner.PostOrder(),
+                             [](Op x) { return x->is(Opcode::kMultiply) && IsFloat(x->type()); });
+}
+
+bool AddsFloats(const HloComputation& combiner) {
+  return CombinerOpcode(combiner) == Opcode::kAdd && IsFloat(combiner.root()->type());
+}
+
 // One reduce-window. It scans one array, or several together.
 class Splitter {
  public:
-  Splitter(Rewriter& b, const HloInstruction& reduce, const Scan& scan)
-      : b_(b),
-        combiner_(reduce.callee()),
-        inits_(reduce.operands().begin() + reduce.operand_count() / 2, reduce.operands().end()),
-        across_(scan) {}
+  Splitter(Rewriter& b, HloComputation* combiner, Ops inits, const Scan& scan)
+      : b_(b), combiner_(combiner), inits_(std::move(inits)), across_(scan) {}
+
+  // Each result is the one before it combined with one element. A window is folded in index order,
+  // which for a forward scan is just that.
+  Ops InOrder(const Ops& x) const {
+    const Dims dims = x[0]->dims();
+    if (dims[across_.dim] > kBlockLength) return ByLoop(x);
+    if (!across_.is_reverse) return Apply(across_, dims, x);
+    if (!CombinerOpcode(*combiner_)) return ByLoop(x);
+    const auto flip = [&](Op y, Op) { return b_.Reverse(y, {across_.dim}); };
+    return Each(Apply({across_.dim, false}, dims, Each(x, flip)), flip);
+  }
 
   // Each step combines every element with the one at twice the distance of the step before.
   Ops ByDoubling(Ops x) const {
@@ -100,19 +122,66 @@ class Splitter {
                                   block_dims);
               }));
     if (!b_.status().ok()) return x;
-    const Ops running =
-        Apply(across_, outer_dims, Each(partial, [&](Op y, Op) {
-                return b_.Reshape(within.Take(b_, y, kBlockLength - 1, 1), outer_dims);
-              }));
-    const Ops carry = Each(running, [&](Op y, Op init) {
-      Op earlier = across_.Pad(b_, across_.Take(b_, y, 0, blocks - 1), init, 1, 0);
-      return b_.Broadcast(earlier, block_dims, Complement(std::ssize(block_dims), {within.dim}));
+    const Ops totals = Each(partial, [&](Op y, Op) {
+      return b_.Reshape(within.Take(b_, y, kBlockLength - 1, 1), outer_dims);
     });
-    return Each(Combine(carry, partial),
+    const Ops joined = AddsFloats(*combiner_) ? Ops{CarrySums(partial[0], totals[0])}
+                                              : Carry(partial, Apply(across_, outer_dims, totals));
+    return Each(joined,
                 [&](Op y, Op) { return across_.Take(b_, b_.Reshape(y, padded_dims), 0, length); });
   }
 
  private:
+  // Combines each block with the running total of the blocks before it.
+  Ops Carry(const Ops& partial, const Ops& running) const {
+    if (!b_.status().ok()) return partial;
+    const Dims& dims = partial[0]->dims();
+    const Ops carry = Each(running, [&](Op y, Op init) {
+      Op earlier = across_.Pad(b_, across_.Take(b_, y, 0, dims[across_.dim] - 1), init, 1, 0);
+      return b_.Broadcast(earlier, dims, Complement(std::ssize(dims), {across_.dim + 1}));
+    });
+    return Combine(carry, partial);
+  }
+
+  // With the totals summed in order, a block starts from exactly where the one before it ends. Many
+  // totals are summed in f64, or they would drift.
+  Op CarrySums(Op partial, Op totals) const {
+    if (!b_.status().ok()) return partial;
+    const ElementType type = partial->type(), wide = ElementType::kF64;
+    if (type != ElementType::kF32 || totals->dims()[across_.dim] <= kBlockLength)
+      return Carry({partial}, InOrder({totals}))[0];
+    const Splitter in_f64(b_, MakeCombiner(partial->parent().module(), Opcode::kAdd, wide),
+                          {b_.Convert(inits_[0], wide)}, across_);
+    return b_.Convert(in_f64.CarrySums(b_.Convert(partial, wide), b_.Convert(totals, wide)), type);
+  }
+
+  // The loop overwrites the arrays, one contiguous slice after another.
+  Ops ByLoop(const Ops& x) const {
+    using expand::Values;
+    const Dims dims = x[0]->dims();
+    const int64_t count = std::ssize(x), length = dims[across_.dim];
+    const Dims order = Join(Dims{across_.dim}, Complement(std::ssize(dims), {across_.dim}));
+    Dims slice_dims = Pick(dims, order);
+    slice_dims[0] = 1;
+    const Ops state = Join(Each(x, [&](Op y, Op) { return b_.Transpose(y, order); }),
+                           Each(x, [&](Op, Op init) { return b_.Repeat(init, slice_dims); }));
+    const auto step = [&](expand::Value trip, const Values& before) {
+      const expand::Value at = across_.is_reverse ? (length - 1) - trip : trip;
+      Values arrays(before.begin(), before.begin() + count), slices;
+      const Values running(before.begin() + count, before.end());
+      for (expand::Value array : arrays) slices.push_back(DynamicSlice(array, 0, at, 1));
+      Rewriter body(trip.op->parent(), {});
+      const Values next = expand::ValuesOf(
+          *trip.builder,
+          Splitter(body, combiner_, {}, across_).Combine(OpsOf(running), OpsOf(slices)));
+      for (int64_t i = 0; i < count; ++i) arrays[i] = DynamicUpdateSlice(arrays[i], next[i], 0, at);
+      return Join(arrays, next);
+    };
+    Ops results = OpsOf(expand::ForLoop(length, expand::ValuesOf(b_, state), step));
+    results.resize(count);
+    return Each(results, [&](Op y, Op) { return b_.Transpose(y, InversePermutation(order)); });
+  }
+
   Ops Each(Ops arrays, const std::function<Op(Op array, Op init)>& change) const {
     for (size_t i = 0; i < arrays.size(); ++i) arrays[i] = change(arrays[i], inits_[i]);
     return arrays;
@@ -137,15 +206,23 @@ class Splitter {
 };
 
 Op SplitIntoBlocks(Rewriter& b, HloInstruction& reduce) {
-  const Ops arrays(reduce.operands().begin(),
-                   reduce.operands().begin() + reduce.operand_count() / 2);
-  const std::optional<Scan> scan = AsLongScan(reduce);
+  const auto middle = reduce.operands().begin() + reduce.operand_count() / 2;
+  const Ops arrays(reduce.operands().begin(), middle);
+  const std::optional<Scan> scan = AsScan(reduce);
   if (!scan || arrays[0]->shape().rank() == kMaxRank ||
       !MayRegroup(*reduce.callee(), reduce.operands().back()))
     return nullptr;
-  const Splitter splitter(b, reduce, *scan);
-  const bool is_short = arrays[0]->dims()[scan->dim] <= kLongestUnsplit;
-  const Ops results = is_short ? splitter.ByDoubling(arrays) : splitter.ByBlocks(arrays);
+  const int64_t length = arrays[0]->dims()[scan->dim];
+  const bool adds = AddsFloats(*reduce.callee()),
+             in_order = adds || MultipliesFloats(*reduce.callee());
+  if (in_order ? length <= kBlockLength && !scan->is_reverse : length <= kShortScan) return nullptr;
+  if (Op widened = b.strict() ? nullptr : WidenSum(b, &reduce)) return widened;
+
+  const Splitter splitter(b, reduce.callee(), Ops(middle, reduce.operands().end()), *scan);
+  const bool splits = adds ? length > kBlockLength : !in_order && length > kLongestUnsplit;
+  const Ops results = splits     ? splitter.ByBlocks(arrays)
+                      : in_order ? splitter.InOrder(arrays)
+                                 : splitter.ByDoubling(arrays);
   return reduce.shape().is_tuple() ? b.Tuple(results) : results[0];
 }
 

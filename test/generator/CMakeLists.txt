@@ -1,5 +1,6 @@
 add_library(kiln_generator STATIC
-  combining.cc control.cc differential.cc elementwise.cc generator.cc inexact.cc movement.cc scope.cc)
+  combining.cc contractions.cc control.cc differential.cc elementwise.cc generator.cc inexact.cc
+  movement.cc scope.cc)
 target_include_directories(kiln_generator PUBLIC ${PROJECT_SOURCE_DIR}/test)
 target_compile_options(kiln_generator PRIVATE -O1)
 target_link_libraries(kiln_generator PUBLIC kiln_internal)

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "generator/scope.h"
 
@@ -37,6 +36,56 @@ Value Reduced(Scope& s, Value x, const Dims& dimensions) {
   return {s.b.Reduce({r.x.op}, {r.init}, dimensions, r.combine), r.bound};
 }
 
+// `x` with NaN in place of one of its values, which is no whole number and so must not be kept.
+Op WithNans(Scope& s, Value x) {
+  if (!IsFloat(x.type()) || s.random.OneIn(3)) return x.op;
+  Op is_chosen = s.b.Compare(x.op, s.Full(x.op, s.random.Between(-2, 2)), {Comparison::kEq});
+  return s.b.Select(is_chosen, s.Full(x.op, std::nan("")), x.op);
+}
+
+// A running total, in either direction, or a moving window.
+Window AnyWindow(Random& random, const Dims& dims) {
+  Window window(dims.size());
+  const int64_t d = random.Between(0, std::ssize(dims) - 1), length = dims[d];
+  if (random.OneIn(3) && length > 0 && length * Product(dims) < 2'000'000) {
+    window[d].size = length;
+    (random.OneIn(3) ? window[d].pad_high : window[d].pad_low) = length - 1;
+  } else {
+    window[d] = AnyWindowDim(random);
+    window[random.Between(0, std::ssize(dims) - 1)] = AnyWindowDim(random);
+  }
+  return window;
+}
+
+// Folds `arrays` over some dimensions, a transpose of them, or a window, and keeps the results.
+void KeepFold(Scope& s, Ops arrays, const Ops& inits, HloComputation* combine, double bound) {
+  const int64_t rank = arrays[0]->shape().rank();
+  if (s.random.OneIn(4)) {
+    const Dims order = s.random.Permutation(rank);
+    for (Op& x : arrays) x = s.b.Transpose(x, order);
+  }
+  const Dims dimensions = s.random.OneIn(2)
+                              ? Dims{rank - 1}
+                              : s.random.Shuffled(s.random.Places(s.random.Between(1, rank), rank));
+  Op all = s.random.OneIn(3)
+               ? s.b.ReduceWindow(arrays, inits, AnyWindow(s.random, arrays[0]->dims()), combine)
+               : s.b.Reduce(arrays, inits, dimensions, combine);
+  for (size_t i = 0; i < arrays.size(); ++i)
+    s.Keep({arrays.size() == 1 ? all : s.b.GetTupleElement(all, i), bound});
+}
+
+// Compares the first two of the parameters, of which there are two for each of `types`.
+HloComputation* Comparator(Scope& s, const std::vector<ElementType>& types, CompareAttrs order) {
+  Builder b(*s.context.program.module, "compare");
+  Ops parameters;
+  for (size_t i = 0; i < 2 * types.size(); ++i) {
+    parameters.push_back(b.Parameter(Shape(types[i / 2], {})));
+  }
+  return b.Build(b.Compare(parameters[0], parameters[1], order)).value();
+}
+
+}  // namespace
+
 WindowDim AnyWindowDim(Random& random) {
   const int64_t size = random.OneOf({1, 2, 3, 3, 4});
   return {.size = size,
@@ -47,34 +96,6 @@ WindowDim AnyWindowDim(Random& random) {
           .base_dilation = random.OneOf({1, 1, 1, 1, 1, 2, 3})};
 }
 
-// Compares the first two of the parameters, of which there are two for each of `types`.
-HloComputation* Comparator(Scope& s, const std::vector<ElementType>& types, Comparison direction) {
-  Builder b(*s.context.program.module, "compare");
-  Ops parameters;
-  for (size_t i = 0; i < 2 * types.size(); ++i) {
-    parameters.push_back(b.Parameter(Shape(types[i / 2], {})));
-  }
-  return b.Build(b.Compare(parameters[0], parameters[1], {direction})).value();
-}
-
-// Makes both operands of a sum of `terms` products small enough for it to be exact.
-struct Contraction {
-  ElementType operand_type, result_type;
-  double operand_bound;
-};
-
-Contraction AnyContraction(Scope& s, ElementType type, int64_t terms) {
-  if (type == ElementType::kPred) type = ElementType::kS8;
-  ElementType result = TypeForSum(type, terms);
-  if (BitWidth(type) < 32 && s.random.OneIn(2)) {
-    result = IsFloat(type) ? ElementType::kF32 : ElementType::kS32;
-  }
-  const double bound = std::sqrt(ExactLimit(result) / std::max<int64_t>(terms, 1));
-  return {type, result, std::min(std::floor(bound), ExactLimit(type))};
-}
-
-}  // namespace
-
 void AddReduce(Scope& s) {
   const Value x = s.Any(1);
   Dims dimensions = s.random.Subset(Sequence(0, x.rank()));
@@ -82,23 +103,73 @@ void AddReduce(Scope& s) {
   s.Keep(Reduced(s, x, dimensions));
 }
 
-// The largest element and the first index that has it.
+// JAX's argmax or argmin: the first NaN, or else the first of the best elements.
 void AddArgMax(Scope& s) {
   const Value x = s.Any(1);
   const int64_t dimension = s.random.Between(0, x.rank() - 1);
+  const bool is_max = s.random.OneIn(2);
   const Shape value(x.type(), {}), index(ElementType::kS32, {});
   Builder b(*s.context.program.module, "argmax");
   const Ops p = {b.Parameter(value), b.Parameter(index), b.Parameter(value), b.Parameter(index)};
+  Op wins = Make(b, kOr,
+                 {b.Compare(p[0], p[2], {is_max ? Comparison::kGt : Comparison::kLt}),
+                  b.Compare(p[0], p[0], {Comparison::kNe})});
   Op tie =
       Make(b, kAnd,
            {b.Compare(p[0], p[2], {Comparison::kEq}), b.Compare(p[1], p[3], {Comparison::kLt})});
-  Op keep = Make(b, kOr, {b.Compare(p[0], p[2], {Comparison::kGt}), tie});
-  HloComputation* combine =
-      b.Build(b.Tuple({b.Select(keep, p[0], p[2]), b.Select(keep, p[1], p[3])})).value();
-  Op both = s.b.Reduce({x.op, s.b.Iota(Shape(index.type(), x.dims()), dimension)},
-                       {s.Scalar(x.type(), -4), s.Scalar(index.type(), 0)}, {dimension}, combine);
-  s.Keep({s.b.GetTupleElement(both, 0), std::max(x.bound, 4.0)});
+  HloComputation* combine = b.Build(b.Tuple({b.Select(wins, p[0], p[2]),
+                                             b.Select(Make(b, kOr, {wins, tie}), p[1], p[3])}))
+                                .value();
+  Op both = s.b.Reduce({WithNans(s, x), s.b.Iota(Shape(index.type(), x.dims()), dimension)},
+                       {s.Scalar(x.type(), is_max ? -4 : 4), s.Scalar(index.type(), 0)},
+                       {dimension}, combine);
+  Op best = s.b.GetTupleElement(both, 0);
+  s.Keep({s.b.Select(s.b.Compare(best, best, {Comparison::kEq}), best, s.Full(best, 1)),
+          std::max(x.bound, 4.0)});
   s.Keep({s.b.GetTupleElement(both, 1)});
+}
+
+// The first or the last element that is not zero.
+void AddPickingFold(Scope& s) {
+  const Value x = s.Any(1);
+  Builder b(*s.context.program.module, "pick");
+  const Ops p = {b.Parameter(Shape(x.type(), {})), b.Parameter(Shape(x.type(), {}))};
+  const int64_t side = s.random.Between(0, 1);
+  Op is_zero = b.Compare(p[side], b.Full(p[side]->shape(), 0), {Comparison::kEq});
+  HloComputation* pick = b.Build(b.Select(is_zero, p[1 - side], p[side])).value();
+  KeepFold(s, {x.op}, {s.Scalar(x.type(), 0)}, pick, x.bound);
+}
+
+// Composes the maps x -> a x + b of wrapping integers. With a odd, every term and its place count.
+void AddComposingFold(Scope& s) {
+  const ElementType type = s.random.OneOf({ElementType::kU8, ElementType::kS32, ElementType::kS64});
+  const Value shifts = s.Convert(s.Any(1), type), scales = s.Fit(type, shifts.dims());
+  Builder b(*s.context.program.module, "compose");
+  Ops p(4);
+  for (Op& parameter : p) parameter = b.Parameter(Shape(type, {}));
+  HloComputation* compose =
+      b.Build(b.Tuple({b.Multiply(p[0], p[2]), b.Add(b.Multiply(p[1], p[2]), p[3])})).value();
+  KeepFold(s, {Make(s.b, kOr, {scales.op, s.Full(scales.op, 1)}), shifts.op},
+           {s.Scalar(type, 1), s.Scalar(type, 0)}, compose, kUnbounded);
+}
+
+// Where a maximum or minimum is NaN, and where a total order puts NaNs and ties.
+void AddNanSearch(Scope& s) {
+  const Value x = s.Any(1);
+  if (!IsFloat(x.type()) || x.dims().back() > 5000) return;
+  Op nans = WithNans(s, {s.WithPlainZeros(x)});
+  Op init = s.Scalar(x.type(), 0);
+  HloComputation* extreme = s.Combiner(s.random.OneOf({kMaximum, kMinimum}), x.type());
+  Op best = s.random.OneIn(2)
+                ? s.b.Reduce({nans}, {init}, s.random.Subset(Sequence(0, x.rank())), extreme)
+                : s.b.ReduceWindow({nans}, {init}, AnyWindow(s.random, x.dims()), extreme);
+  s.Keep({s.b.Compare(best, best, {Comparison::kNe})});
+  const CompareAttrs less = {s.random.OneOf({Comparison::kLt, Comparison::kGt}),
+                             /*total_order=*/true};
+  Op places = s.b.Iota(Shape(ElementType::kS32, x.dims()), x.rank() - 1);
+  Op sorted = s.b.Sort({nans, places}, x.rank() - 1, /*is_stable=*/true,
+                       Comparator(s, {x.type(), places->type()}, less));
+  s.Keep({s.b.GetTupleElement(sorted, 1)});
 }
 
 // The skeleton of a softmax or a norm: reductions that are spread back over their rows.
@@ -120,16 +191,7 @@ void AddRowPattern(Scope& s) {
 
 void AddReduceWindow(Scope& s) {
   const Value x = s.Any(1);
-  Window window(x.rank());
-  const int64_t d = s.random.Between(0, x.rank() - 1), length = x.dims()[d];
-  if (s.random.OneIn(3) && length > 0 && length * Product(x.dims()) < 2'000'000) {
-    // A running total, in either direction.
-    window[d].size = length;
-    (s.random.OneIn(3) ? window[d].pad_high : window[d].pad_low) = length - 1;
-  } else {
-    window[d] = AnyWindowDim(s.random);
-    window[s.random.Between(0, x.rank() - 1)] = AnyWindowDim(s.random);
-  }
+  const Window window = AnyWindow(s.random, x.dims());
   int64_t terms = 1;
   for (const WindowDim& w : window) terms *= w.size;
   const Reduction r = AnyReduction(s, x, terms);
@@ -154,7 +216,7 @@ void AddSelectAndScatter(Scope& s) {
   const Dims pooled = s.b.ReduceWindow({x.op}, {zero}, window, add)->dims();
   const Value source = s.Fit(type, pooled, ExactLimit(type) / kMostTerms);
   s.Keep({Make(s.b, kSelectAndScatter, {x.op, source.op, zero}, WindowAttrs{window},
-               {Comparator(s, {type}, Comparison::kGe), add}),
+               {Comparator(s, {type}, {Comparison::kGe}), add}),
           source.bound * kMostTerms});
 }
 
@@ -169,7 +231,7 @@ void AddSort(Scope& s) {
     operands.push_back(value.op);
     types.push_back(value.type());
   }
-  HloComputation* less = Comparator(s, types, s.random.OneOf({Comparison::kLt, Comparison::kGt}));
+  HloComputation* less = Comparator(s, types, {s.random.OneOf({Comparison::kLt, Comparison::kGt})});
   Op sorted = s.b.Sort(operands, dimension, values.size() > 1 || s.random.OneIn(2), less);
   for (size_t i = 0; i < values.size(); ++i) {
     s.Keep({values.size() == 1 ? sorted : s.b.GetTupleElement(sorted, i), values[i].bound});
@@ -182,78 +244,6 @@ void AddTopK(Scope& s) {
   Op top = s.b.TopK(s.WithPlainZeros(x), k, !s.random.OneIn(3));
   s.Keep({s.b.GetTupleElement(top, 0), x.bound});
   s.Keep({s.b.GetTupleElement(top, 1)});
-}
-
-void AddDot(Scope& s) {
-  Value x = s.Any(1);
-  DotAttrs dot;
-  for (int64_t d : s.random.Permutation(x.rank())) {
-    if (dot.lhs_contracting.empty() ? !s.random.OneIn(6) : s.random.OneIn(5)) {
-      dot.lhs_contracting.push_back(d);
-    } else if (s.random.OneIn(3)) {
-      dot.lhs_batch.push_back(d);
-    }
-  }
-  const Dims shared = Pick(x.dims(), Join(dot.lhs_batch, dot.lhs_contracting));
-  const int64_t terms = Product(Pick(x.dims(), dot.lhs_contracting));
-  const int64_t kept = Product(Pick(x.dims(), Complement(x.rank(), dot.lhs_contracting)));
-  const int64_t room = 2 * s.context.budget / std::max<int64_t>({kept, Product(shared), 1});
-  const Dims sizes = Join(shared, s.AnyDims(s.random.OneOf({0, 1, 1, 1, 1, 2}), room));
-  const Dims order = s.random.Permutation(std::ssize(sizes)), places = InversePermutation(order);
-  dot.rhs_batch = Pick(places, Sequence(0, std::ssize(dot.lhs_batch)));
-  dot.rhs_contracting = Pick(places, Sequence(std::ssize(dot.lhs_batch), std::ssize(shared)));
-
-  const Contraction c = AnyContraction(s, x.type(), terms);
-  x = s.Convert(x, c.operand_type, c.operand_bound);
-  Value y = s.Fit(c.operand_type, Pick(sizes, order), c.operand_bound);
-  if (s.random.OneIn(3)) {
-    std::swap(x, y);
-    dot = {dot.rhs_contracting, dot.lhs_contracting, dot.rhs_batch, dot.lhs_batch};
-  }
-  s.Keep({s.b.Dot(x.op, y.op, dot, c.result_type), x.bound * y.bound * terms});
-}
-
-void AddConvolution(Scope& s) {
-  Value x = s.Any(s.random.OneOf({2, 3, 3, 4, 4, 4}));
-  if (x.rank() > 5) return;
-  const auto assign = [&](int64_t& first, int64_t& second, Dims& spatial) {
-    const Dims last_features = Join(Dims{0, x.rank() - 1}, Sequence(1, x.rank() - 1));
-    const Dims order = s.random.OneIn(2) ? s.random.Permutation(x.rank()) : last_features;
-    first = order[0];
-    second = order[1];
-    spatial = Pick(order, Sequence(2, x.rank()));
-  };
-  ConvolutionAttrs c;
-  assign(c.input_batch, c.input_feature, c.input_spatial);
-  assign(c.kernel_input_feature, c.kernel_output_feature, c.kernel_spatial);
-  assign(c.output_batch, c.output_feature, c.output_spatial);
-
-  const int64_t features = x.dims()[c.input_feature], batch = x.dims()[c.input_batch];
-  const auto divisor = [&](int64_t n) {
-    return std::max<int64_t>(std::gcd(n, s.random.OneOf<int64_t>({n, n, 2, 3, 4})), 1);
-  };
-  if (s.random.OneIn(3)) {
-    c.feature_groups = divisor(features);
-  } else if (s.random.OneIn(5)) {
-    c.batch_groups = divisor(batch);
-  }
-  const int64_t groups = c.feature_groups * c.batch_groups, depth = features / c.feature_groups;
-  Dims kernel(x.rank());
-  int64_t terms = kernel[c.kernel_input_feature] = depth;
-  for (int64_t d : c.kernel_spatial) {
-    c.window.push_back(AnyWindowDim(s.random));
-    c.window.back().reversed = s.random.OneIn(5);
-    terms *= kernel[d] = c.window.back().size;
-  }
-  const int64_t room = s.context.budget * features / std::max<int64_t>(Product(x.dims()), 1);
-  kernel[c.kernel_output_feature] = groups * s.AnySize(std::min<int64_t>(room / groups, 70));
-  if (Product(kernel) > 8 * s.context.budget) return;
-
-  const Contraction types = AnyContraction(s, x.type(), terms);
-  x = s.Convert(x, types.operand_type, types.operand_bound);
-  const Value weights = s.Fit(types.operand_type, kernel, types.operand_bound);
-  s.Keep(
-      {s.b.Convolution(x.op, weights.op, c, types.result_type), x.bound * weights.bound * terms});
 }
 
 }  // namespace kiln::generator

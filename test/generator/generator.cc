@@ -23,7 +23,8 @@ constexpr Recipe kRecipes[] = {
     {AddBroadcast, 4}, {AddReshape, 6}, {AddTranspose, 6}, {AddReverse, 2}, {AddSlice, 4},
     {AddPad, 4}, {AddConcatenate, 4}, {AddDynamicSlice, 3}, {AddDynamicUpdateSlice, 4},
     {AddGather, 4}, {AddScatter, 3},
-    {AddReduce, 6}, {AddArgMax, 1}, {AddRowPattern, 3}, {AddReduceWindow, 3},
+    {AddReduce, 6}, {AddArgMax, 3}, {AddPickingFold, 2}, {AddComposingFold, 3},
+    {AddNanSearch, 2}, {AddRowPattern, 3}, {AddReduceWindow, 3},
     {AddSelectAndScatter, 1}, {AddSort, 2}, {AddTopK, 1}, {AddDot, 7}, {AddConvolution, 5},
     {AddWhile, 3}, {AddConditional, 2}, {AddCall, 1},
 };

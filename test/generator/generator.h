@@ -3,6 +3,7 @@
 // Every float that feeds another op is a whole number, small enough that any order of summation,
 // fused multiply-adds and wider intermediates all give exactly the same value. Integers wrap, so
 // they may be anything. Only the sign of a zero is left open, and nothing is allowed to observe it.
+// NaNs live only within patterns that give whole numbers, such as an argmax.
 // Ops that must round, such as a softmax, come last and carry a bound on their error.
 #ifndef KILN_TEST_GENERATOR_GENERATOR_H_
 #define KILN_TEST_GENERATOR_GENERATOR_H_

@@ -108,6 +108,9 @@ void AddScatter(Scope& s);
 
 void AddReduce(Scope& s);
 void AddArgMax(Scope& s);
+void AddPickingFold(Scope& s);
+void AddComposingFold(Scope& s);
+void AddNanSearch(Scope& s);
 void AddRowPattern(Scope& s);
 void AddReduceWindow(Scope& s);
 void AddSelectAndScatter(Scope& s);
@@ -119,6 +122,8 @@ void AddConvolution(Scope& s);
 void AddWhile(Scope& s);
 void AddConditional(Scope& s);
 void AddCall(Scope& s);
+
+WindowDim AnyWindowDim(Random& random);
 
 // `x` with a random block of it replaced.
 Value Updated(Scope& s, Value x);

@@ -26,6 +26,21 @@ Values LaneRanges(Values values, int first, int count) {
   return values;
 }
 
+// Lanes `first`, `first` + 2 and so on.
+Values EveryOtherLane(Values values, int first, int count) {
+  Dims picks = Sequence(0, count);
+  for (int64_t& pick : picks) pick = first + 2 * pick;
+  for (Value& value : values) value = Shuffle(value, value, picks);
+  return values;
+}
+
+Values Concatenated(Values front, const Values& back) {
+  for (size_t i = 0; i < front.size(); ++i) front[i] = Concatenate({front[i], back[i]});
+  return front;
+}
+
+// With lanes along the terms, a reducer that commutes keeps each lane apart until the end. For any
+// other, the lanes hold consecutive runs of terms, and only neighbours are ever combined.
 class Reduction {
  public:
   Reduction(Generator& generator, const HloInstruction& op, const Index& index)
@@ -34,7 +49,8 @@ class Reduction {
         op_(op),
         index_(index),
         plan_(PlanInnerLoops(op, index, loops_.machine())),
-        step_size_(generator.TraceAt(op, index).size) {}
+        step_size_(generator.TraceAt(op, index).size),
+        keeps_order_(plan_.lanes > 1 && !IsContraction(op) && !CombinerOpcode(*op.callee())) {}
 
   Values Emit() {
     const Values initial = Initial();
@@ -44,6 +60,7 @@ class Reduction {
         IsContraction(op_) ? std::nullopt : IdentityOf(*op_.callee());
     const Values start = identity ? Values{ElementOf(loops_.code(), *identity, 0)} : initial;
     Values sums = loops_.WithAllLanes([&] { return Nest({}, SplatAll(start, plan_.lanes)); });
+    while (keeps_order_ && sums[0].lanes() > 1) sums = JoinNeighbours(sums, sums[0].lanes() / 2);
     while (sums[0].lanes() > 1) {
       const int lanes = sums[0].lanes();
       const int kept = static_cast<int>(std::bit_floor(static_cast<unsigned>(lanes - 1)));
@@ -74,11 +91,14 @@ class Reduction {
                              const std::function<Values(const Values&)>& update) {
     const int rest = sums[0].lanes() - count;
     if (rest == 0) return update(sums);
-    Values updated = update(LaneRanges(sums, 0, count));
-    for (size_t i = 0; i < sums.size(); ++i) {
-      updated[i] = Concatenate({updated[i], LaneRange(sums[i], count, rest)});
-    }
-    return updated;
+    return Concatenated(update(LaneRanges(sums, 0, count)), LaneRanges(sums, count, rest));
+  }
+
+  // Combines the first lanes in pairs, and keeps the rest behind them.
+  Values JoinNeighbours(const Values& runs, int pairs) const {
+    return OnFirstLanes(runs, 2 * pairs, [&](const Values& first) {
+      return Combine(EveryOtherLane(first, 0, pairs), EveryOtherLane(first, 1, pairs));
+    });
   }
 
   Values Step(const Index& inner, const Values& sums) {
@@ -87,7 +107,8 @@ class Reduction {
     const auto accumulate = [&]() -> Values {
       const Values terms = generator_.Read(op_, cases[0]);
       if (IsContraction(op_)) return {AddProduct(sums[0], terms[0], terms[1])};
-      return Combine(sums, terms);
+      if (!keeps_order_) return Combine(sums, terms);
+      return JoinNeighbours(Concatenated(sums, SplatAll(terms, Lanes(inner))), Lanes(inner));
     };
     return loops_.Where(cases[0].conditions, accumulate, sums);
   }
@@ -112,6 +133,7 @@ class Reduction {
     }
     const int rest = static_cast<int>(plan_.sizes[level] % lanes);
     if (rest == 0) return sums;
+    if (keeps_order_) return step(steps * lanes, rest, sums);
     return OnFirstLanes(sums, rest,
                         [&](const Values& first) { return step(steps * lanes, rest, first); });
   }
@@ -122,6 +144,7 @@ class Reduction {
   const Index& index_;
   InnerLoops plan_;
   int64_t step_size_;
+  bool keeps_order_;
 };
 
 }  // namespace

@@ -16,19 +16,6 @@ constexpr int64_t kLongestContiguous = 16384;
 // Terms that lie in different rows are also worth splitting for the cache's sake.
 constexpr int64_t kLongestStrided = 1024;
 
-Op WidenSum(Builder& b, Op reduce) {
-  const ElementType type = reduce->type();
-  const std::optional<Opcode> opcode = CombinerOpcode(*reduce->callee());
-  if (type != ElementType::kF16 && type != ElementType::kBF16) return reduce;
-  if (opcode != Opcode::kAdd && opcode != Opcode::kMultiply) return reduce;
-  const ElementType wide = ElementType::kF32;
-  Op sum = Make(b, reduce->opcode(),
-                {b.Convert(reduce->operand(0), wide), b.Convert(reduce->operand(1), wide)},
-                reduce->attrs(), {MakeCombiner(reduce->parent().module(), *opcode, wide)});
-  reduce->ReplaceAllUsesWith(b.Convert(sum, type));
-  return sum;
-}
-
 // The largest divisor of `size` in the upper three quarters of `most`, or else `most`.
 int64_t ChunkOf(int64_t size, int64_t most) {
   for (int64_t chunk = most; 4 * chunk > most; --chunk) {
@@ -97,6 +84,18 @@ bool SplitOnce(Builder& b, Op reduce) {
 
 }  // namespace
 
+Op WidenSum(Builder& b, Op reduce) {
+  const ElementType type = reduce->type();
+  const std::optional<Opcode> opcode = CombinerOpcode(*reduce->callee());
+  if (type != ElementType::kF16 && type != ElementType::kBF16) return nullptr;
+  if (opcode != Opcode::kAdd && opcode != Opcode::kMultiply) return nullptr;
+  const ElementType wide = ElementType::kF32;
+  Op sum = Make(b, reduce->opcode(),
+                {b.Convert(reduce->operand(0), wide), b.Convert(reduce->operand(1), wide)},
+                reduce->attrs(), {MakeCombiner(reduce->parent().module(), *opcode, wide)});
+  return b.Convert(sum, type);
+}
+
 absl::StatusOr<bool> LowerReductions(HloModule& module, const PassOptions& options) {
   bool changed = false;
   for (HloComputation* computation : Computations(module)) {
@@ -104,7 +103,10 @@ absl::StatusOr<bool> LowerReductions(HloModule& module, const PassOptions& optio
     const int64_t before = computation->id_limit();
     for (Op op : computation->PostOrder()) {
       if (!op->is(Opcode::kReduce) && !op->is(Opcode::kReduceWindow)) continue;
-      if (!options.strict_numerics) op = WidenSum(b, op);
+      if (Op narrowed = options.strict_numerics ? nullptr : WidenSum(b, op)) {
+        op->ReplaceAllUsesWith(narrowed);
+        op = narrowed->operand(0);
+      }
       while (op->is(Opcode::kReduce) && SplitOnce(b, op)) {
       }
     }

@@ -18,9 +18,11 @@ namespace kiln {
 
 // Both recognise the format by its content, and verify the module. An error starts with the path
 // or the source's name.
-absl::StatusOr<std::unique_ptr<HloModule>> LoadModule(const std::string& path);
+absl::StatusOr<std::unique_ptr<HloModule>> LoadModule(const std::string& path,
+                                                      const LoadOptions& options = {});
 absl::StatusOr<std::unique_ptr<HloModule>> ParseModule(std::string_view bytes,
-                                                       std::string_view source_name = "module");
+                                                       std::string_view source_name = "module",
+                                                       const LoadOptions& options = {});
 
 // As StableHLO text, as HLO text, and as a binary HloModuleProto.
 absl::StatusOr<std::string> PrintAsStableHlo(const HloModule& module);

@@ -42,6 +42,7 @@ enum class ElementType : uint8_t {
   kF8E8M0FNU = 33,
   kF6E3M2FN = 35,
   kF6E2M3FN = 36,
+  kF8E5M3FNU = 37,
 };
 
 // The spelling in HLO text, such as "f32".

@@ -49,6 +49,11 @@ class HloModule {
   InputOutputAliasConfig& alias_config();
   const InputOutputAliasConfig& alias_config() const;
 
+  // Whether compiled code keeps denormals, as PyTorch does. Otherwise it may flush them, as XLA
+  // does.
+  bool keeps_denormals() const;
+  void set_keeps_denormals(bool keeps);
+
   // Null until it is set.
   HloComputation* entry() const;
   void set_entry(HloComputation* entry);

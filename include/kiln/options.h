@@ -1,4 +1,4 @@
-// How to compile a module, and how to run it.
+// How to read a module, how to compile it, and how to run it.
 #ifndef KILN_OPTIONS_H_
 #define KILN_OPTIONS_H_
 
@@ -20,6 +20,12 @@ namespace kiln {
 
 // Gets a builtin.module of kernels, and may change it.
 using MlirHook = std::function<absl::Status(mlir::Operation* module)>;
+
+struct LoadOptions {
+  // A module is refused if it has an attribute or field that Kiln does not know, unless it is named
+  // here as the error names it.
+  std::vector<std::string> ignore_attributes;
+};
 
 struct CompileOptions {
   // A C identifier. The compiled program is the symbol NAME_program.

@@ -17,7 +17,8 @@ double Flops(const HloInstruction& op) {
     return sum;
   }
   if (!IsElementwise(op.opcode()) && !Reduces(op.opcode())) return 0;
-  const double each = IsContraction(op) || op.is(Opcode::kMultiplyAdd) ? 2 : 1;
+  const double each =
+      IsContraction(op) || op.is(Opcode::kMultiplyAdd) || op.is(Opcode::kFma) ? 2 : 1;
   return each * Product(IndexDims(op)) * Product(InnerDims(op));
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/names.h"
 #include "formats/refusals.h"
+#include "formats/special_functions.h"
 #include "ir/computation.h"
 #include "ir/dims.h"
 #include "ir/shape_inference.h"
@@ -166,24 +168,33 @@ class ComputationAssembler {
   // Adds the one or more instructions that draft instruction `i` stands for.
   absl::Status Expand(int64_t i) {
     const DraftInstruction& draft = draft_.instructions[i];
+    const int64_t first_id = target_.id_limit();
     const absl::StatusOr<HloInstruction*> value = AddValue(draft);
     if (!value.ok()) return Blame(draft, value.status());
     values_[i] = *value;
     values_[i]->set_name(draft.name);
     values_[i]->set_control_predecessors(Pick(values_, draft.control_predecessors));
-    for (HloInstruction* part : added_) part->set_source(draft.source);
-    expansions_[i] = std::exchange(added_, {});
+    for (int64_t id = first_id; id < target_.id_limit(); ++id) {
+      expansions_[i].emplace_back(target_.WithId(id))->set_source(draft.source);
+    }
     return absl::OkStatus();
   }
 
   absl::StatusOr<HloInstruction*> AddValue(const DraftInstruction& draft) {
     const std::vector<HloInstruction*> operands = Pick(values_, draft.operands);
+    if (!draft.demands.empty()) return AddDemanding(draft, operands);
     if (draft.opcode == Opcode::kConstant && operands.empty()) {
       const Literal* next = draft.literals.data();
       return AddConstant(draft.shape->shape, next);
     }
     if (draft.opcode == Opcode::kBitcast && operands.size() == 1 && draft.shape) {
       return AddBitcast(operands[0], draft_.instructions[draft.operands[0]].shape, *draft.shape);
+    }
+    if (const auto* call = std::get_if<CustomCallAttrs>(&draft.attrs);
+        call != nullptr && draft.shape && IsSpecialFunction(call->target)) {
+      Builder builder(target_);
+      return Built(
+          SpecialFunction(call->target, expand::ValuesOf(builder, operands), draft.shape->shape));
     }
     Attrs attrs = draft.attrs;
     if (const auto* collective = std::get_if<CollectiveAttrs>(&attrs)) {
@@ -198,6 +209,21 @@ class ComputationAssembler {
         draft.opcode == Opcode::kAsyncUpdate || draft.opcode == Opcode::kAsyncDone;
     return Add(draft.opcode, draft.shape ? &draft.shape->shape : nullptr, operands,
                std::move(attrs), Pick(computations_, follows_start ? Dims{} : draft.callees));
+  }
+
+  absl::StatusOr<HloInstruction*> AddDemanding(const DraftInstruction& draft, const Ops& operands) {
+    KILN_ASSIGN_OR_RETURN(
+        const Shape shape,
+        InferShape(draft.opcode, operands, draft.attrs, Pick(computations_, draft.callees),
+                   draft.shape ? &draft.shape->shape : nullptr));
+    Builder builder(target_);
+    return Built(MeetDemands(draft.demands, draft.opcode, expand::ValuesOf(builder, operands),
+                             draft.attrs, shape));
+  }
+
+  static absl::StatusOr<HloInstruction*> Built(const absl::StatusOr<expand::Value>& value) {
+    KILN_RETURN_IF_ERROR(value.ok() ? value->builder->status() : value.status());
+    return value->op;
   }
 
   absl::StatusOr<HloInstruction*> AddConstant(const Shape& shape, const Literal*& next) {
@@ -234,8 +260,8 @@ class ComputationAssembler {
                                       Attrs attrs = NoAttrs{},
                                       std::vector<HloComputation*> callees = {}) {
     KILN_ASSIGN_OR_RETURN(Shape shape, InferShape(opcode, operands, attrs, callees, declared));
-    return added_.emplace_back(target_.Add(opcode, std::move(shape), std::move(operands),
-                                           std::move(attrs), std::move(callees)));
+    return target_.Add(opcode, std::move(shape), std::move(operands), std::move(attrs),
+                       std::move(callees));
   }
 
   const DraftComputation& draft_;
@@ -244,8 +270,6 @@ class ComputationAssembler {
   // By place in the draft.
   std::vector<HloInstruction*> values_;
   std::vector<std::vector<HloInstruction*>> expansions_;
-  // For the draft instruction in hand.
-  std::vector<HloInstruction*> added_;
 };
 
 template <typename T>
@@ -258,6 +282,15 @@ const T* Numbered(const std::vector<T>& table, int64_t id) {
 absl::Status AtPosition(Position position, const absl::Status& status) {
   return position.line == 0 ? status
                             : InContext(Concat(position.line, ":", position.column), status);
+}
+
+absl::Status ReadFrontendAttribute(std::string_view key, std::string_view value,
+                                   DraftModule& module) {
+  if (!key.starts_with("kiln.")) return CheckMeshes(value);
+  if (key != kDenormalsKey || value != kKeepDenormals)
+    return Unimplemented("unknown frontend attribute ", Excerpt(key), " = ", Excerpt(value));
+  module.keeps_denormals = true;
+  return absl::OkStatus();
 }
 
 std::shared_ptr<const SourceInfo> StackFrames::Complete(SourceInfo source, int64_t frame_id) const {
@@ -295,6 +328,7 @@ absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft) {
   }
   module->set_entry(computations[draft.entry]);
   module->alias_config() = draft.alias_config;
+  module->set_keeps_denormals(draft.keeps_denormals);
   ModuleEditor::RemoveDeadComputations(*module);
   KILN_RETURN_IF_ERROR(Verify(*module));
   return module;

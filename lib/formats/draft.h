@@ -6,9 +6,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "formats/demands.h"
 #include "formats/layout.h"
 #include "ir/instruction.h"
 #include "kiln/module.h"
@@ -37,6 +39,7 @@ struct DraftInstruction {
   Opcode opcode{};
   std::optional<LaidOutShape> shape;  // Inferred if absent.
   Attrs attrs;
+  Demands demands;
   std::vector<int64_t> operands, control_predecessors, callees;
   std::shared_ptr<const SourceInfo> source;
 
@@ -59,7 +62,15 @@ struct DraftModule {
   std::vector<DraftComputation> computations;
   int64_t entry = 0;
   InputOutputAliasConfig alias_config;
+  bool keeps_denormals = false;
 };
+
+// The frontend attribute of a module that keeps denormals.
+inline constexpr char kDenormalsKey[] = "kiln.denormals", kKeepDenormals[] = "keep";
+
+// Takes note of one of a module's frontend attributes. All but Kiln's own are hints.
+absl::Status ReadFrontendAttribute(std::string_view key, std::string_view value,
+                                   DraftModule& module);
 
 // The tables that an instruction's stack_frame_id leads into. Ids count from 1.
 struct StackFrames {
@@ -75,7 +86,8 @@ struct StackFrames {
   std::shared_ptr<const SourceInfo> Complete(SourceInfo source, int64_t frame_id) const;
 };
 
-// Orders the draft, removes its layouts and tuple constants, and verifies the result.
+// Orders the draft, removes its layouts, demands, special functions and tuple constants, and
+// verifies the result.
 absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft);
 
 }  // namespace kiln

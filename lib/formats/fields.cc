@@ -15,6 +15,7 @@ using enum Field::Presence;
 constexpr std::string_view kDirections[] = {"EQ", "NE", "LT", "LE", "GT", "GE"};
 constexpr std::string_view kOrders[] = {"", "TOTALORDER"};
 constexpr std::string_view kNaturalOrders[] = {"FLOAT", "SIGNED", "UNSIGNED"};
+constexpr std::string_view kShuffleModes[] = {"rotate"};
 constexpr std::string_view kFfts[] = {"FFT", "IFFT", "RFFT", "IRFFT"};
 constexpr std::string_view kTransposes[] = {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"};
 constexpr std::string_view kDistributions[] = {"rng_uniform", "rng_normal"};
@@ -64,6 +65,13 @@ Fields Describe(Opcode, CompareAttrs& a) {
 }
 
 Fields Describe(Opcode, SliceAttrs& a) { return {{"slice", "slice_dimensions", &a, kRequired}}; }
+
+Fields Describe(Opcode, ShuffleAttrs& a) {
+  const Choice rotate = {kShuffleModes, {}, kShuffleModes[0], [](int) {}};
+  return {Same("dimensions", &a.dims, kRequired),
+          {"mode", "", rotate, kRequired},
+          {"shifts", "shuffle_mode.rotate.shifts", &a.shifts, kRequired}};
+}
 
 Fields Describe(Opcode, PadAttrs& a) {
   return {{"padding", "padding_config.dimensions", &a.padding}};

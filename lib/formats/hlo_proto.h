@@ -9,16 +9,19 @@
 
 #include "absl/status/statusor.h"
 #include "kiln/module.h"
+#include "kiln/options.h"
 
 namespace kiln {
 
 // Reads a binary HloModuleProto, HloProto, HloModuleGroupProto or snapshot, and verifies it.
-absl::StatusOr<std::unique_ptr<HloModule>> ParseHloProto(std::string_view bytes);
+absl::StatusOr<std::unique_ptr<HloModule>> ParseHloProto(std::string_view bytes,
+                                                         const LoadOptions& options = {});
 
 bool IsHloSnapshot(std::string_view bytes);
 
 // A module in Protobuf's text format, alone or wrapped.
-absl::StatusOr<std::unique_ptr<HloModule>> ParseHloTextProto(std::string_view text);
+absl::StatusOr<std::unique_ptr<HloModule>> ParseHloTextProto(std::string_view text,
+                                                             const LoadOptions& options = {});
 
 // A binary HloModuleProto. Fails if it would pass Protobuf's limit of 2 GB.
 absl::StatusOr<std::string> ToHloProto(const HloModule& module);

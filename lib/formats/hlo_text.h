@@ -8,11 +8,13 @@
 
 #include "absl/status/statusor.h"
 #include "kiln/module.h"
+#include "kiln/options.h"
 
 namespace kiln {
 
 // Reads a module and verifies it. An error starts with "LINE:COLUMN: " or names an instruction.
-absl::StatusOr<std::unique_ptr<HloModule>> ParseHloText(std::string_view text);
+absl::StatusOr<std::unique_ptr<HloModule>> ParseHloText(std::string_view text,
+                                                        const LoadOptions& options = {});
 
 struct HloTextOptions {
   // Prints a constant of many elements as {...}, which cannot be parsed back.

@@ -23,7 +23,7 @@ bool IsBinary(std::string_view bytes) {
                      [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
 }
 
-ModuleOr ParseBinary(std::string_view bytes) {
+ModuleOr ParseBinary(std::string_view bytes, const LoadOptions& options) {
   constexpr std::string_view kMlirMagic = "ML\xEFR";
   if (bytes.starts_with(kMlirMagic)) return RefuseBytecode();
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
@@ -32,14 +32,14 @@ ModuleOr ParseBinary(std::string_view bytes) {
   if (bytes.starts_with("\x1F\x8B"))
     return InvalidArgument("this is compressed; unpack it with gunzip");
   if (bytes.starts_with("\x93NUMPY")) return InvalidArgument("this is a NumPy array, not a module");
-  ModuleOr module = ParseHloProto(bytes);
+  ModuleOr module = ParseHloProto(bytes, options);
   if (!module.ok() && bytes.find(kMlirMagic) != std::string_view::npos) {
     return RefuseExport();
   }
   return module;
 }
 
-ModuleOr ParseText(std::string_view text) {
+ModuleOr ParseText(std::string_view text, const LoadOptions& options) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   Scanner in(text);
@@ -50,18 +50,19 @@ ModuleOr ParseText(std::string_view text) {
   const std::string_view word = in.PeekWord();
   in.Advance(word.size());
   if (at_hash ? in.At('=') : word == "module" || word == "func.func" || in.Accept("\"builtin.")) {
-    return ParseStableHlo(text);
+    return ParseStableHlo(text, options);
   }
   if (at_hash || in.At(':') || word == "hlo" || word == "hlo_module" || word == "computations") {
-    return ParseHloTextProto(text);
+    return ParseHloTextProto(text, options);
   }
-  return ParseHloText(text);
+  return ParseHloText(text, options);
 }
 
 }  // namespace
 
-ModuleOr ParseModule(std::string_view bytes, std::string_view source_name) {
-  ModuleOr module = IsBinary(bytes) ? ParseBinary(bytes) : ParseText(bytes);
+ModuleOr ParseModule(std::string_view bytes, std::string_view source_name,
+                     const LoadOptions& options) {
+  ModuleOr module = IsBinary(bytes) ? ParseBinary(bytes, options) : ParseText(bytes, options);
   if (module.ok()) return module;
   // A position joins the name as in a C compiler's messages: model.hlo:3:14: ...
   const absl::Status& error = module.status();
@@ -70,9 +71,9 @@ ModuleOr ParseModule(std::string_view bytes, std::string_view source_name) {
                       Concat(source_name, has_position ? ":" : ": ", error.message()));
 }
 
-ModuleOr LoadModule(const std::string& path) {
+ModuleOr LoadModule(const std::string& path, const LoadOptions& options) {
   KILN_ASSIGN_OR_RETURN(const FileContents file, ReadContents(path));
-  return ParseModule(file.bytes, path);
+  return ParseModule(file.bytes, path, options);
 }
 
 }  // namespace kiln

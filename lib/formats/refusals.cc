@@ -14,6 +14,10 @@ absl::Status RefuseOpcode(std::string_view name) {
                          " exchanges data with a host or another device, which Kiln does not do; "
                          "pass the data as an argument or return it as a result");
   }
+  if (name == "dot-general") {
+    return Unimplemented(
+        "dot-general, a dot of scaled or sparse operands, is not supported; export a plain dot");
+  }
   return Unimplemented("unknown op ", Excerpt(name));
 }
 
@@ -41,6 +45,10 @@ absl::Status RefuseElidedConstant() {
 
 absl::Status RefuseSparsity() {
   return Unimplemented("structured sparsity is not supported; export dense operands");
+}
+
+absl::Status RefuseBlockScaling() {
+  return Unimplemented("block_scaling_config is not supported; scale the operands before the dot");
 }
 
 absl::Status RefuseBytecode() {

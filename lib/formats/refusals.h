@@ -16,6 +16,7 @@ absl::Status RefuseUnboundedDimension();
 absl::Status RefuseDynamicConstant();
 absl::Status RefuseElidedConstant();
 absl::Status RefuseSparsity();
+absl::Status RefuseBlockScaling();
 absl::Status RefuseBytecode();
 absl::Status RefuseExport();
 

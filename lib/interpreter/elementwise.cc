@@ -133,6 +133,8 @@ Literal Elementwise(const HloInstruction& instruction, const Leaves& operands) {
       return Compare(operands, instruction.attrs<CompareAttrs>());
     case Opcode::kSelect:
       return Select(operands);
+    case Opcode::kFma:
+      return Map<double>(operands, type, [&](auto... x) { return Fma(x..., type); });
     case Opcode::kReducePrecision:
       return Map<double>(operands, type, [&](double x, double, double) {
         return ReducePrecision(x, type, instruction.attrs<ReducePrecisionAttrs>());

@@ -114,6 +114,7 @@ Literal EvaluateArray(const HloInstruction& op, Leaves in) {
     case kReshape:            return ReshapeWithin(in[0], op);
     case kBroadcast:          return Broadcast(in[0], BroadcastDims(op, in[0]), dims());
     case kReverse:            return Reverse(in[0], dims());
+    case kShuffle:            return Shuffle(in[0], op.attrs<ShuffleAttrs>());
     case kTranspose:          return Transpose(in[0], dims());
     case kSlice:              return Slice(in[0], op.attrs<SliceAttrs>());
     case kPad:                return Pad(in[0], in[1], op.attrs<PadAttrs>().padding);

@@ -68,6 +68,17 @@ Literal Reverse(const Literal& x, const Dims& dimensions) {
   return ReadBlock(x.shape().dims(), x, block);
 }
 
+Literal Shuffle(Literal x, const ShuffleAttrs& attrs) {
+  const Dims dims = x.shape().dims();
+  for (size_t i = 0; i < attrs.dims.size() && Product(dims) > 0; ++i) {
+    const int64_t d = attrs.dims[i];
+    const Literal twice = Concatenate({x, x}, d);
+    const Dims strides = Strides(twice.shape().dims());
+    x = ReadBlock(dims, twice, {FloorMod(attrs.shifts[i], dims[d]) * strides[d], strides});
+  }
+  return x;
+}
+
 Literal Slice(const Literal& x, const SliceAttrs& attrs) {
   Dims dims = x.shape().dims();
   Block block{0, Strides(dims)};

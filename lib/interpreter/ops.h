@@ -35,6 +35,7 @@ Literal BitcastConvert(const Literal& x, ElementType type);
 Literal Broadcast(const Literal& x, const Dims& dims, const Dims& mapping = {});
 Literal Transpose(const Literal& x, const Dims& permutation);
 Literal Reverse(const Literal& x, const Dims& dimensions);
+Literal Shuffle(Literal x, const ShuffleAttrs& attrs);
 Literal Slice(const Literal& x, const SliceAttrs& attrs);
 Literal Pad(const Literal& x, const Literal& value, const std::vector<Padding>& padding);
 // Cuts each dimension short, or extends it with zeros.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "absl/numeric/int128.h"
 #include "ir/float_format.h"
@@ -148,12 +149,14 @@ double RealOp(Opcode opcode, double a, double b, double c) {
     case kDivide:           return a / b;
     case kErf:              return std::erf(a);
     case kExp:              return std::exp(a);
+    case kExp2:             return std::exp2(a);
     case kExpm1:            return std::expm1(a);
     case kFloor:            return std::floor(a);
     case kImag:             return 0;
     case kIsFinite:         return std::isfinite(a) ? 1 : 0;
     case kLog:              return std::log(a);
     case kLog1p:            return std::log1p(a);
+    case kLog2:             return std::log2(a);
     case kLogistic:         return Logistic(a);
     case kMaximum:          return Maximum(a, b);
     case kMinimum:          return Minimum(a, b);
@@ -198,10 +201,12 @@ Complex ComplexOp(Opcode opcode, Complex a, Complex b, Complex c) {
     case kCosh:        return std::cosh(a);
     case kDivide:      return a / b;
     case kExp:         return std::exp(a);
+    case kExp2:        return std::exp(a * std::numbers::ln2);
     case kExpm1:       return Expm1(a);
     case kImag:        return a.imag();
     case kLog:         return std::log(a);
     case kLog1p:       return Log1p(a);
+    case kLog2:        return std::log(a) * std::numbers::log2e;
     case kLogistic:    return 1.0 / (1.0 + std::exp(-a));
     case kMaximum:     return Precedes(a, b) ? b : a;
     case kMinimum:     return Precedes(b, a) ? b : a;
@@ -221,6 +226,16 @@ Complex ComplexOp(Opcode opcode, Complex a, Complex b, Complex c) {
     default:           KILN_UNREACHABLE();
   }
   // clang-format on
+}
+
+double Fma(double a, double b, double c, ElementType type) {
+  const double sum = std::fma(a, b, c);
+  if (type == ElementType::kF64 || !std::isfinite(sum)) return sum;
+  // The product is exact. An inexact sum moves off any tie of the narrower type, to the true side.
+  const double product = a * b;
+  const double lost = std::abs(product) > std::abs(c) ? (product - sum) + c : (c - sum) + product;
+  if (lost == 0 || std::bit_cast<uint64_t>(sum) % 2 == 1) return sum;
+  return std::nextafter(sum, std::copysign(kInfinity, lost));
 }
 
 double ReducePrecision(double x, ElementType type, const ReducePrecisionAttrs& attrs) {

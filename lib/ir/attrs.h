@@ -35,6 +35,12 @@ struct ConstantAttrs {
   bool operator==(const ConstantAttrs&) const = default;
 };
 
+// Rotates each of the dimensions: the element at its shift comes first.
+struct ShuffleAttrs {
+  Dims dims, shifts;
+  bool operator==(const ShuffleAttrs&) const = default;
+};
+
 struct PadAttrs {
   std::vector<Padding> padding;
   bool operator==(const PadAttrs&) const = default;
@@ -162,9 +168,9 @@ struct FusionAttrs {
 };
 
 using Attrs =
-    std::variant<NoAttrs, IndexAttrs, DimsAttrs, ConstantAttrs, CompareAttrs, SliceAttrs, PadAttrs,
-                 WindowAttrs, DotAttrs, ConvolutionAttrs, GatherAttrs, ScatterAttrs,
-                 ReducePrecisionAttrs, SortAttrs, TopKAttrs, BatchNormAttrs, FftAttrs,
+    std::variant<NoAttrs, IndexAttrs, DimsAttrs, ConstantAttrs, CompareAttrs, SliceAttrs,
+                 ShuffleAttrs, PadAttrs, WindowAttrs, DotAttrs, ConvolutionAttrs, GatherAttrs,
+                 ScatterAttrs, ReducePrecisionAttrs, SortAttrs, TopKAttrs, BatchNormAttrs, FftAttrs,
                  CholeskyAttrs, TriangularSolveAttrs, RngAttrs, RngBitGeneratorAttrs, RngStateAttrs,
                  RaggedDotAttrs, ScanAttrs, CollectiveAttrs, CustomCallAttrs, FusionAttrs>;
 

@@ -28,6 +28,8 @@ class HloComputation {
   HloInstruction* parameter(int64_t i) const { return parameters_[i]; }
   int64_t instruction_count() const { return count_; }
   int64_t id_limit() const { return static_cast<int64_t>(instructions_.size()); }
+  // Null if it was removed.
+  HloInstruction* WithId(int64_t id) const { return instructions_[id].get(); }
 
   // Checks nothing. A parameter is filed under its number, which the caller keeps in bounds.
   HloInstruction* Add(Opcode opcode, Shape shape, std::vector<HloInstruction*> operands = {},

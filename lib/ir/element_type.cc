@@ -39,6 +39,7 @@ constexpr Row kRows[] = {
     {kF8E4M3FNUZ, "f8e4m3fnuz", 8, Kind::kFloat},
     {kF8E5M2, "f8e5m2", 8, Kind::kFloat},
     {kF8E5M2FNUZ, "f8e5m2fnuz", 8, Kind::kFloat},
+    {kF8E5M3FNU, "f8e5m3fnu", 8, Kind::kFloat},
     {kF8E8M0FNU, "f8e8m0fnu", 8, Kind::kFloat},
     {kBF16, "bf16", 16, Kind::kFloat},
     {kF16, "f16", 16, Kind::kFloat},

@@ -23,6 +23,7 @@ constexpr std::pair<ElementType, FloatFormat> kFormats[] = {
     {kF8E4M3, {4, 3, 7, kIeee, true}},
     {kF8E3M4, {3, 4, 3, kIeee, true}},
     {kF8E4M3FN, {4, 3, 7, kNanIsAllOnes, true}},
+    {kF8E5M3FNU, {5, 3, 15, kNanIsAllOnes, false}},
     {kF8E8M0FNU, {8, 0, 127, kNanIsAllOnes, false}},
     {kF8E5M2FNUZ, {5, 2, 16, kNanIsMinusZero, true}},
     {kF8E4M3FNUZ, {4, 3, 8, kNanIsMinusZero, true}},
@@ -53,7 +54,7 @@ uint64_t EncodeNan(const FloatFormat& format, uint64_t sign) {
 
 // The pattern of a finite magnitude if the exponent field had no upper end.
 uint64_t RoundMagnitude(const FloatFormat& format, double magnitude) {
-  const int lowest_field = format.has_sign ? 1 : 0;
+  const int lowest_field = format.has_zero() ? 1 : 0;
   const int exponent =
       std::max(magnitude == 0 ? std::numeric_limits<int>::min() : std::ilogb(magnitude),
                lowest_field - format.bias);
@@ -87,7 +88,7 @@ double DecodeFloat(ElementType float_type, uint64_t bits) {
   }
   const uint64_t unit = uint64_t{1} << format.mantissa_bits;
   const int field = static_cast<int>(magnitude / unit);
-  const bool is_denormal = field == 0 && format.has_sign;
+  const bool is_denormal = field == 0 && format.has_zero();
   const auto significand = static_cast<double>(magnitude % unit + (is_denormal ? 0 : unit));
   const int exponent = (is_denormal ? 1 : field) - format.bias;
   return sign * std::ldexp(significand, exponent - format.mantissa_bits);
@@ -98,7 +99,8 @@ uint64_t EncodeFloat(ElementType float_type, double value) {
   if (float_type == kF32) return std::bit_cast<uint32_t>(static_cast<float>(value));
   const FloatFormat& format = FormatOf(float_type);
   const uint64_t sign = format.has_sign && std::signbit(value) ? SignBit(format) : 0;
-  if (std::isnan(value) || (!format.has_sign && value <= 0)) return EncodeNan(format, sign);
+  if (std::isnan(value) || (value < 0 && !format.has_sign) || (value == 0 && !format.has_zero()))
+    return EncodeNan(format, sign);
   const uint64_t largest = LargestFinite(format);
   const uint64_t magnitude =
       std::isinf(value) ? largest + 1 : RoundMagnitude(format, std::abs(value));

@@ -17,7 +17,10 @@ struct FloatFormat {
   };
   int exponent_bits, mantissa_bits, bias;
   Specials specials;
-  bool has_sign;  // f8e8m0fnu has none, and no zero either.
+  bool has_sign;
+
+  // f8e8m0fnu has none, and no denormals.
+  bool has_zero() const { return mantissa_bits > 0; }
 };
 
 const FloatFormat& FormatOf(ElementType float_type);

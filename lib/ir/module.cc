@@ -25,6 +25,7 @@ struct HloModule::State {
   std::vector<std::unique_ptr<HloComputation>> computations;
   HloComputation* entry = nullptr;
   InputOutputAliasConfig alias_config;
+  bool keeps_denormals = false;
 };
 
 HloModule::HloModule(std::string name) : state_(new State{std::move(name)}) {}
@@ -44,12 +45,16 @@ const Shape& HloModule::result_shape() const { return entry()->root()->shape(); 
 InputOutputAliasConfig& HloModule::alias_config() { return state_->alias_config; }
 const InputOutputAliasConfig& HloModule::alias_config() const { return state_->alias_config; }
 
+bool HloModule::keeps_denormals() const { return state_->keeps_denormals; }
+void HloModule::set_keeps_denormals(bool keeps) { state_->keeps_denormals = keeps; }
+
 HloComputation* HloModule::entry() const { return state_->entry; }
 void HloModule::set_entry(HloComputation* entry) { state_->entry = entry; }
 
 std::unique_ptr<HloModule> HloModule::Clone() const {
   auto clone = std::make_unique<HloModule>(name());
   clone->alias_config() = alias_config();
+  clone->set_keeps_denormals(keeps_denormals());
   absl::flat_hash_map<const HloComputation*, HloComputation*> copies;
   for (const HloComputation* original : Computations(*this)) {
     HloComputation* copy = ModuleEditor::AddClone(*clone, *original);

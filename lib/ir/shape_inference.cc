@@ -48,6 +48,7 @@ Rule RuleFor(Opcode opcode) {
     case kGetDimensionSize:
     case kSetDimensionSize:       return {DimensionSize, kArrays};
     case kReverse:                return {Reverse, kArrays};
+    case kShuffle:                return {Shuffle, kArrays};
     case kTranspose:              return {Transpose, kArrays};
     case kSlice:                  return {Slice, kArrays};
     case kPad:                    return {Pad, kArrays};
@@ -104,6 +105,7 @@ Rule RuleFor(Opcode opcode) {
     case kCollectivePermute:      return {Collective, kArrays};
     case kAllReduce:
     case kAllReduceStart:
+    case kCollectiveReduce:
     case kReduceScatter:          return {Collective, kArrays, 1};
     case kAllGatherStart:
     case kCollectivePermuteStart: return {CollectiveStart, kArrays};

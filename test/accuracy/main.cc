@@ -34,8 +34,10 @@ struct Function {
 
 constexpr Function kFunctions[] = {
     {"exponential", exp, 2},
+    {"exp2", exp2, 2},
     {"exponential-minus-one", expm1, 2},
     {"log", log, 2},
+    {"log2", log2, 2},
     {"log-plus-one", log1p, 2},
     {"logistic", [](double x) { return 1 / (1 + exp(-x)); }, 3},
     {"tanh", tanh, 3},

@@ -13,7 +13,7 @@ std::vector<ElementType> RealTypes() {
         "s64",           "u2",       "u4",       "u8",        "u16",        "u32",
         "u64",           "f16",      "bf16",     "f32",       "f64",        "f8e5m2",
         "f8e4m3",        "f8e3m4",   "f8e4m3fn", "f8e8m0fnu", "f8e5m2fnuz", "f8e4m3fnuz",
-        "f8e4m3b11fnuz", "f6e3m2fn", "f6e2m3fn", "f4e2m1fn"}) {
+        "f8e4m3b11fnuz", "f6e3m2fn", "f6e2m3fn", "f4e2m1fn",  "f8e5m3fnu"}) {
     types.push_back(ElementTypeNamed(name).value());
   }
   return types;
@@ -81,6 +81,48 @@ TEST(Elementwise, ExactFloatOps) {
                "reduce-precision(a), exponent_bits=3, mantissa_bits=0",
                "reduce-precision(a), exponent_bits=8, mantissa_bits=2"});
   }
+}
+
+TEST(Elementwise, FmaOnCorners) {
+  using enum ElementType;
+  for (ElementType type : {kF64, kF32, kF16, kBF16, kF8E4M3FN}) {
+    ExpectSameElements(type, {"fma(a, b, a)", "fma(a, a, b)", "fma(a, b, negate(multiply(a, b)))"});
+  }
+}
+
+// The product is a tie for rounding, and the term that breaks it is too small for an f64 sum.
+TEST(Elementwise, FmaRoundsOnce) {
+  const Shape shape(ElementType::kF32, {2});
+  const float factors[] = {1 + 0x1p-12F, 1 + 0x1p-12F}, terms[] = {0x1p-80F, -0x1p-80F};
+  const std::vector<Literal> arguments = {Literal::CopyOf(shape, factors),
+                                          Literal::CopyOf(shape, terms)};
+  const std::string text = ModuleOf(shape, {"fma(a, a, b)"});
+  const Literal sums =
+      Executable::Interpret(*ParseModule(text).value()).value()->Run(arguments).value()[0];
+  EXPECT_EQ(sums.GetDouble(0), 1 + 0x1p-11 + 0x1p-23);
+  EXPECT_EQ(sums.GetDouble(1), 1 + 0x1p-11);
+  ExpectSameAsInterpreter(text, arguments);
+}
+
+TEST(Elementwise, PowersOfTwoAreExact) {
+  const Shape shape(ElementType::kF32, {149 + 128});
+  Literal exponents(shape), powers(shape);
+  for (int i = 0; i < shape.element_count(); ++i) {
+    exponents.SetDouble(i, i - 149);
+    powers.SetDouble(i, std::ldexp(1.0, i - 149));
+  }
+  ExpectSameAsInterpreter(ModuleOf(shape, {"exp2(a)", "log2(b)"}), {exponents, powers});
+}
+
+TEST(Elementwise, FlushesDenormalsUnlessTheModuleKeepsThem) {
+  const auto module = ParseModule(ModuleOf(Shape(ElementType::kF32, {}), {"log(a)"})).value();
+  const Literal tiny = Literal::Scalar(ElementType::kF32, 1e-40);
+  const auto log = [&] {
+    return Executable::Compile(*module).value()->Run({tiny, tiny}).value()[0].GetDouble(0);
+  };
+  EXPECT_EQ(log(), -INFINITY);
+  module->set_keeps_denormals(true);
+  EXPECT_NEAR(log(), -92.1034, 1e-4);
 }
 
 TEST(Elementwise, ExtremesAgainstConstants) {

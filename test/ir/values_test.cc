@@ -15,7 +15,7 @@ using enum ElementType;
 
 constexpr ElementType kNarrowFloats[] = {
     kBF16,       kF16,           kF8E5M2,     kF8E4M3,   kF8E3M4,   kF8E4M3FN, kF8E8M0FNU,
-    kF8E5M2FNUZ, kF8E4M3B11FNUZ, kF8E4M3FNUZ, kF6E3M2FN, kF6E2M3FN, kF4E2M1FN};
+    kF8E5M2FNUZ, kF8E4M3B11FNUZ, kF8E4M3FNUZ, kF6E3M2FN, kF6E2M3FN, kF4E2M1FN, kF8E5M3FNU};
 
 double Rounded(ElementType type, double value) { return Literal::Scalar(type, value).GetDouble(0); }
 
@@ -32,7 +32,7 @@ TEST(FloatFormat, EveryPatternSurvivesDecodingAndEncoding) {
 
 TEST(FloatFormat, RoundsToNearestAndTiesToEven) {
   for (ElementType type : kNarrowFloats) {
-    if (!FormatOf(type).has_sign) continue;
+    if (!FormatOf(type).has_zero()) continue;
     for (uint64_t bits = 0; DecodeFloat(type, bits + 1) > DecodeFloat(type, bits); ++bits) {
       const double middle = (DecodeFloat(type, bits) + DecodeFloat(type, bits + 1)) / 2;
       if (std::isinf(middle)) break;
@@ -52,6 +52,10 @@ TEST(FloatFormat, OverflowsAsEachTypeSays) {
   EXPECT_EQ(EncodeFloat(kF8E4M3FNUZ, -1e-9), 0);
   EXPECT_EQ(Rounded(kF4E2M1FN, -1e9), -6);
   EXPECT_TRUE(std::isnan(Rounded(kF8E8M0FNU, 0)));
+  EXPECT_EQ(EncodeFloat(kF8E5M3FNU, -0.0), 0);
+  EXPECT_EQ(Rounded(kF8E5M3FNU, 118000), 114688);
+  EXPECT_TRUE(std::isnan(Rounded(kF8E5M3FNU, 119000)));
+  EXPECT_TRUE(std::isnan(Rounded(kF8E5M3FNU, -1e-30)));
 }
 
 TEST(Literal, ConvertsToIntegersBySaturating) {

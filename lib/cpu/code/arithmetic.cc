@@ -149,6 +149,10 @@ Value Max(Value a, Value b) {
 
 Value MultiplyAdd(Value a, Value b, Value c) {
   if (!IsFloat(a.type()) || !a.code().target().has_fma) return a * b + c;
+  return FusedMultiplyAdd(a, b, c);
+}
+
+Value FusedMultiplyAdd(Value a, Value b, Value c) {
   return MakeLanewise("math.fma", a.type(), {a, b, c});
 }
 

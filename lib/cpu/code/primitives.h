@@ -15,6 +15,8 @@ namespace kiln::cpu {
 Value Abs(Value a);
 Value CopySign(Value magnitude, Value sign);
 Value Sqrt(Value a);
+// Rounds once. Without the instruction, it calls libm for each lane.
+Value FusedMultiplyAdd(Value a, Value b, Value c);
 Value Floor(Value a);
 Value Ceil(Value a);
 Value RoundHalfToEven(Value a);

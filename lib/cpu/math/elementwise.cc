@@ -19,6 +19,19 @@ Value EmitCompare(const CompareAttrs& attrs, Value a, Value b) {
   return Compare(attrs.direction, a, b);
 }
 
+// In f64, the product of narrower floats is exact. An inexact sum gets an odd last bit, so that the
+// rounding to `type` gives what a single one would have.
+Value EmitFma(ElementType type, const Values& x) {
+  if (type == ElementType::kF64 || (type == ElementType::kF32 && x[0].code().target().has_fma))
+    return FusedMultiplyAdd(x[0], x[1], x[2]);
+  const Value a = Cast(x[0], Scalar::kF64) * Cast(x[1], Scalar::kF64), b = Cast(x[2], Scalar::kF64);
+  const Value sum = a + b, part_of_b = sum - a;
+  const Value lost = (a - (sum - part_of_b)) + (b - part_of_b);
+  const Value toward_zero = AsUnsigned(sum) - ((AsUnsigned(sum) ^ AsUnsigned(lost)) >> 63);
+  const Value odd = Select(Abs(lost) > 0, Bitcast(toward_zero | 1, Scalar::kF64), sum);
+  return Convert(odd, ElementType::kF64, type);
+}
+
 // The result before it is narrowed to its type.
 Value EmitArithmetic(const HloInstruction& instruction, const Values& x) {
   const ElementType type = instruction.operand(0)->type();
@@ -85,6 +98,8 @@ Value EmitElementwise(const HloInstruction& instruction, const Values& operands)
       return Larger(a, operands[1]);
     case Opcode::kMinimum:
       return Smaller(a, operands[1]);
+    case Opcode::kFma:
+      return EmitFma(to, operands);
     case Opcode::kClamp:
       return Smaller(Larger(operands[1], a), operands[2]);
     default:

@@ -42,27 +42,38 @@ LogParts SplitForLog(Value x) {
   return {Cast(field >> 23, kF32) + scaled[1], Bitcast(bits - field, kF32) - 1, field};
 }
 
-Value JoinLog(Value exponent, Value f) {
-  const Value tail = Polynomial(f, {-0.499999851, 0.333338737, -0.250021368, 0.199654043,
-                                    -0.16565454, 0.148806676, -0.143212304, 0.0884464681});
-  return Fma(exponent, ln2, Fma(tail, f * f, f));
+// (log(1 + f) - f) / f^2
+Value LogTail(Value f) {
+  return Polynomial(f, {-0.499999851, 0.333338737, -0.250021368, 0.199654043, -0.16565454,
+                        0.148806676, -0.143212304, 0.0884464681});
+}
+
+Value JoinLog(Value exponent, Value f) { return Fma(exponent, ln2, Fma(LogTail(f), f * f, f)); }
+
+// 2^n e^r. The power of two comes as two factors, to reach both denormals and infinity. One more
+// term makes up for any extra rounding.
+Value JoinExp(const Nearest& n, Value r, bool rounds_more) {
+  const Value e_to_r =
+      rounds_more
+          ? Polynomial(r,
+                       {1, 1, 0.499999911, 0.166665211, 0.0416688956, 0.00836868025, 0.00137890212})
+          : Polynomial(r, {1, 0.999999464, 0.499991447, 0.166681737, 0.0418985151, 0.0082626231});
+  const Value half = n.bits >> 1;
+  return e_to_r * PowerOfTwo(half) * PowerOfTwo(n.bits - half);
 }
 
 }  // namespace
 
-// e^x = 2^n e^r. The power of two comes as two factors, to reach both denormals and infinity.
 Value Exp(Value x) {
   x = AtMost(AtLeast(x, -104), 89);
   const Nearest n = NearestInteger(x, log2e, 2 * kBias);
-  const Value r = SubtractLn2(x, n.number);
-  // One more term makes up for the extra roundings without FMA.
-  const Value e_to_r =
-      x.code().target().has_fma
-          ? Polynomial(r, {1, 0.999999464, 0.499991447, 0.166681737, 0.0418985151, 0.0082626231})
-          : Polynomial(
-                r, {1, 1, 0.499999911, 0.166665211, 0.0416688956, 0.00836868025, 0.00137890212});
-  const Value half = n.bits >> 1;
-  return e_to_r * PowerOfTwo(half) * PowerOfTwo(n.bits - half);
+  return JoinExp(n, SubtractLn2(x, n.number), /*rounds_more=*/!x.code().target().has_fma);
+}
+
+Value Exp2(Value x) {
+  x = AtMost(AtLeast(x, -151), 128);
+  const Nearest n = NearestInteger(x, 1, 2 * kBias);
+  return JoinExp(n, (x - n.number) * ln2, /*rounds_more=*/true);
 }
 
 // e^x - 1 = 2 (h (e^r - 1) + h - 1/2) with h = 2^(n-1), because 2^n might overflow.
@@ -121,6 +132,13 @@ Value Erf(Value x) {
 Value Log(Value x) {
   const LogParts parts = SplitForLog(x);
   return JoinLog(parts.exponent, parts.fraction);
+}
+
+// log2(e) is 1 and a rest, so that the largest term, f, is not rounded.
+Value Log2(Value x) {
+  const LogParts parts = SplitForLog(x);
+  const Value f = parts.fraction;
+  return parts.exponent + Fma(Fma(LogTail(f) * f, log2e, log2e - 1), f, f);
 }
 
 // The logarithm of 1 + x, with what that sum lost put back into the fraction.

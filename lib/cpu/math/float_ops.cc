@@ -28,6 +28,7 @@ constexpr Function kFunctions[] = {
     {Opcode::kLog, Log, "log"},    {Opcode::kLog1p, Log1p, "log1p"},
     {Opcode::kSin, Sin, "sin"},    {Opcode::kSinh, Sinh, "sinh"},
     {Opcode::kTan, Tan, "tan"},    {Opcode::kTanh, Tanh, "tanh"},
+    {Opcode::kExp2, Exp2, "exp2"}, {Opcode::kLog2, Log2, "log2"},
 };
 
 Value EmitFunction(Opcode opcode, Value x) {

@@ -11,11 +11,13 @@ namespace kiln::cpu {
 
 // exponential.cc: those that networks spend their time in, in f32 throughout.
 Value Exp(Value x);
+Value Exp2(Value x);
 Value Expm1(Value x);
 Value Logistic(Value x);
 Value Tanh(Value x);
 Value Erf(Value x);
 Value Log(Value x);
+Value Log2(Value x);
 Value Log1p(Value x);
 
 // power.cc: on an exponential and a logarithm in f64.

@@ -15,7 +15,7 @@ using enum Scalar;
 constexpr int kMantissaBits = 23, kBias = 127;
 constexpr int64_t kSign = 0x80000000, kInfinity = 0x7F800000, kQuietNan = 0x7FC00000;
 
-// What follows from a format that has a sign. Patterns are those of magnitudes.
+// What follows from a format that has a zero. Patterns are those of magnitudes.
 struct Layout : FloatFormat {
   explicit Layout(const FloatFormat& format) : FloatFormat(format) {}
 
@@ -32,7 +32,7 @@ Value ShiftRightToNearestEven(Value bits, int count) {
   return (bits + ((bits >> count) & 1) + ((1 << (count - 1)) - 1)) >> count;
 }
 
-Value DecodeSigned(const Layout& format, Value bits) {
+Value Decode(const Layout& format, Value bits) {
   const Value magnitude = bits & (format.sign_bit - 1);
   const Value aligned = magnitude << format.dropped_bits;
   const Value denormal = Bitcast(Cast(magnitude, kF32) * format.denormal_step, kS32);
@@ -57,12 +57,16 @@ Value RoundMagnitude(const Layout& format, Value magnitude) {
   return Select(magnitude < format.rebias + (1 << kMantissaBits), denormal, normal);
 }
 
-Value EncodeSigned(const Layout& format, Value bits) {
+Value Encode(const Layout& format, Value bits) {
   const Value magnitude = bits & (kSign - 1);
   const Value sign = (bits >> (31 - format.magnitude_bits)) & format.sign_bit;
   const Value is_nan = magnitude > kInfinity;
   const Value rounded = RoundMagnitude(format, magnitude);
   const int64_t all_ones = format.sign_bit - 1;
+  if (!format.has_sign) {
+    const Value is_negative = (bits < 0) & (magnitude > 0);
+    return Select(is_negative, Like(bits, all_ones), AtMost(rounded, all_ones));
+  }
   if (format.specials == kIeee) {
     const Value nan = (magnitude >> format.dropped_bits) & all_ones;
     return sign | Select(is_nan, nan, AtMost(rounded, format.top_exponent));
@@ -106,7 +110,7 @@ Value DecodeNarrowFloat(ElementType type, Value bits) {
   const Value wide = Cast(bits, kS32);
   if (type == ElementType::kBF16) return Bitcast(wide << 16, kF32);
   const FloatFormat& format = FormatOf(type);
-  return Bitcast(format.has_sign ? DecodeSigned(Layout(format), wide) : DecodeExponent(wide), kF32);
+  return Bitcast(format.has_zero() ? Decode(Layout(format), wide) : DecodeExponent(wide), kF32);
 }
 
 Value EncodeNarrowFloat(ElementType type, Value value) {
@@ -114,7 +118,7 @@ Value EncodeNarrowFloat(ElementType type, Value value) {
   if (type == ElementType::kBF16) return Cast(EncodeBf16(value), kU16);
   const FloatFormat& format = FormatOf(type);
   const Value bits = Bitcast(value, kS32);
-  return Cast(format.has_sign ? EncodeSigned(Layout(format), bits) : EncodeExponent(bits),
+  return Cast(format.has_zero() ? Encode(Layout(format), bits) : EncodeExponent(bits),
               UnsignedScalar(ByteWidth(type)));
 }
 

@@ -16,6 +16,7 @@ namespace kiln::cpu {
 struct Program {
   std::string name;
   Signature signature;
+  bool flush_denormals = true;
   // One for each of the artifact's targets.
   std::vector<ThunkTable> tables;
 
@@ -26,7 +27,6 @@ struct Artifact {
   std::string name;
   // The fastest first.
   std::vector<Target> targets;
-  bool flush_denormals = true;
   std::vector<Program> programs;
   std::vector<std::string> kernel_objects;
   Weights weights;

@@ -70,7 +70,7 @@ int64_t AddVariants(const Artifact& artifact, const Program& program, size_t tar
   if (!table.needs.objects.empty()) needed.features += "," + artifact.targets.back().features;
   const RequiredFeatures features = FeaturesRequiredBy(needed);
   kiln_program record = SizesOf(program.signature, table);
-  record.flush_denormals = artifact.flush_denormals;
+  record.flush_denormals = program.flush_denormals;
   record.cpuid_count = features.cpuid.size();
   record.weights_checksum = weights_checksum;
   record.xcr0 = features.xcr0;

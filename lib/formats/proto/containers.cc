@@ -8,6 +8,8 @@
 #include <limits>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_split.h"
+#include "formats/harmless.h"
 #include "formats/hlo_proto.h"
 #include "formats/proto/messages.h"
 #include "ir/limits.h"
@@ -92,16 +94,32 @@ absl::StatusOr<std::string_view> FindModule(std::string_view bytes) {
 
 class FirstError : public google::protobuf::io::ErrorCollector {
  public:
+  explicit FirstError(const LoadOptions& options) : options_(options) {}
+
   void AddError(int line, int column, const std::string& message) override {
     constexpr size_t kMaxLength = 200;
     status.Update(AtPosition({line + 1, column + 1},
                              InvalidArgument(absl::CEscape(message.substr(0, kMaxLength)))));
   }
+
+  // Protobuf tells of an unknown field only so: Message type "a.B" has no field named "c".
+  void AddWarning(int line, int column, const std::string& message) override {
+    const std::vector<std::string> parts = absl::StrSplit(message, '"');
+    if (parts.size() != 5) return AddError(line, column, message);
+    const auto* type = proto::Module::descriptor()->file()->pool()->FindMessageTypeByName(parts[1]);
+    if (type != nullptr && IsOpen(*type)) return;
+    status.Update(AtPosition({line + 1, column + 1}, SkipUnknown(parts[3], options_)));
+  }
+
   absl::Status status;
+
+ private:
+  const LoadOptions& options_;
 };
 
-absl::Status ParseTextFormat(std::string_view text, google::protobuf::Message& message) {
-  FirstError error;
+absl::Status ParseTextFormat(std::string_view text, google::protobuf::Message& message,
+                             const LoadOptions& options) {
+  FirstError error(options);
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.AllowUnknownField(true);
@@ -111,18 +129,20 @@ absl::Status ParseTextFormat(std::string_view text, google::protobuf::Message& m
   return error.status;
 }
 
-absl::StatusOr<std::unique_ptr<HloModule>> TakeModule(proto::Module& message) {
+absl::StatusOr<std::unique_ptr<HloModule>> TakeModule(proto::Module& message,
+                                                      const LoadOptions& options) {
   if (message.computations_size() == 0) {
     return InvalidArgument("this is not an HLO module, or it is truncated: it has no computation");
   }
-  KILN_ASSIGN_OR_RETURN(const DraftModule draft, TakeDraft(message));
+  KILN_ASSIGN_OR_RETURN(const DraftModule draft, TakeDraft(message, options));
   message = proto::Module();
   return Assemble(draft);
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<HloModule>> ParseHloProto(std::string_view bytes) {
+absl::StatusOr<std::unique_ptr<HloModule>> ParseHloProto(std::string_view bytes,
+                                                         const LoadOptions& options) {
   KILN_RETURN_IF_ERROR(CheckSize(bytes));
   KILN_ASSIGN_OR_RETURN(bytes, FindModule(bytes));
   CodedInputStream in = StreamOf(bytes);
@@ -134,24 +154,25 @@ absl::StatusOr<std::unique_ptr<HloModule>> ParseHloProto(std::string_view bytes)
         "nested deeper than the limit of ",
         kMaxTupleDepth);
   }
-  return TakeModule(message);
+  return TakeModule(message, options);
 }
 
 bool IsHloSnapshot(std::string_view bytes) {
   return CheckSize(bytes).ok() && IsModule(FirstValue(FirstValue(bytes, 1), 1));
 }
 
-absl::StatusOr<std::unique_ptr<HloModule>> ParseHloTextProto(std::string_view text) {
+absl::StatusOr<std::unique_ptr<HloModule>> ParseHloTextProto(std::string_view text,
+                                                             const LoadOptions& options) {
   KILN_RETURN_IF_ERROR(CheckSize(text));
   proto::Wrapper wrapper;
-  KILN_RETURN_IF_ERROR(ParseTextFormat(text, wrapper));
+  KILN_RETURN_IF_ERROR(ParseTextFormat(text, wrapper, options));
   if (wrapper.hlo_modules_size() > 1) return RefuseGroup();
-  if (wrapper.hlo_modules_size() == 1) return TakeModule(*wrapper.mutable_hlo_modules(0));
-  if (wrapper.has_hlo()) return TakeModule(*wrapper.mutable_hlo()->mutable_hlo_module());
+  if (wrapper.hlo_modules_size() == 1) return TakeModule(*wrapper.mutable_hlo_modules(0), options);
+  if (wrapper.has_hlo()) return TakeModule(*wrapper.mutable_hlo()->mutable_hlo_module(), options);
   if (!wrapper.has_hlo_module()) {
-    KILN_RETURN_IF_ERROR(ParseTextFormat(text, *wrapper.mutable_hlo_module()));
+    KILN_RETURN_IF_ERROR(ParseTextFormat(text, *wrapper.mutable_hlo_module(), options));
   }
-  return TakeModule(*wrapper.mutable_hlo_module());
+  return TakeModule(*wrapper.mutable_hlo_module(), options);
 }
 
 }  // namespace kiln

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "formats/draft.h"
+#include "kiln/options.h"
 #include "kiln_hlo.pb.h"
 
 namespace kiln {
@@ -41,8 +42,18 @@ void WriteLiteral(const Literal& literal, proto::Literal& message);
 absl::StatusOr<Attrs> ReadAttrs(Opcode opcode, const proto::Instruction& message);
 void WriteAttrs(Opcode opcode, Attrs attrs, proto::Instruction& message);
 
+// Whether the schema lets the message have any further field.
+bool IsOpen(const google::protobuf::Descriptor& type);
+// Refuses a field that the schema neither declares nor reserves, in the message and those within
+// it, short of computations and instructions.
+absl::Status CheckUnknownFields(const google::protobuf::Message& message,
+                                const LoadOptions& options);
+// Refuses a field that is set, though it is neither read for this opcode nor harmless.
+absl::Status CheckUnreadFields(const proto::Instruction& message, Opcode opcode,
+                               const LoadOptions& options);
+
 // Resolves ids and takes over the constants.
-absl::StatusOr<DraftModule> TakeDraft(proto::Module& message);
+absl::StatusOr<DraftModule> TakeDraft(proto::Module& message, const LoadOptions& options);
 
 }  // namespace kiln
 

@@ -1,5 +1,6 @@
 // From a module's message to a draft: module, then computations, then instructions.
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
 #include "formats/names.h"
 #include "formats/proto/messages.h"
 #include "formats/refusals.h"
@@ -40,7 +41,13 @@ class IdTable {
   absl::flat_hash_map<int64_t, int64_t> places_;
 };
 
+absl::Status CheckDevices(std::string_view evidence, const proto::Mesh& mesh) {
+  for (const auto& axis : mesh.axes()) KILN_RETURN_IF_ERROR(CheckOneDevice(evidence, axis.size()));
+  return absl::OkStatus();
+}
+
 absl::Status CheckDevices(const proto::Sharding& sharding) {
+  KILN_RETURN_IF_ERROR(CheckDevices("sharding", sharding.named_sharding().mesh()));
   for (int64_t count : sharding.tile_assignment_dimensions()) {
     KILN_RETURN_IF_ERROR(CheckOneDevice("sharding", count));
   }
@@ -52,21 +59,33 @@ absl::Status CheckDevices(const proto::Sharding& sharding) {
 
 absl::Status CheckDevices(const proto::Instruction& message) {
   const proto::IotaDeviceList& iota = message.iota_collective_device_list();
-  int64_t count = std::max(iota.num_replica_groups(), iota.num_devices_per_group());
-  for (const auto& axis : message.mesh_axes_replica_group_list().mesh().axes()) {
-    count = std::max(count, axis.size());
-  }
-  KILN_RETURN_IF_ERROR(CheckOneDevice("replica_groups", count));
+  KILN_RETURN_IF_ERROR(CheckOneDevice(
+      "replica_groups", std::max(iota.num_replica_groups(), iota.num_devices_per_group())));
+  KILN_RETURN_IF_ERROR(
+      CheckDevices("replica_groups", message.mesh_axes_replica_group_list().mesh()));
   return CheckDevices(message.sharding());
 }
 
 absl::Status CheckDevices(const proto::Module& message) {
-  for (const auto& attribute : message.frontend_attributes().map()) {
-    KILN_RETURN_IF_ERROR(CheckMeshes(attribute.value()));
-  }
   const proto::DeviceAssignment& devices = message.device_assignment();
   return CheckOneDevice("device_assignment",
                         std::max(devices.replica_count(), devices.computation_count()));
+}
+
+absl::StatusOr<Demands> ReadDemands(const proto::Instruction& message) {
+  Demands demands = {.order = message.comparison_order()};
+  if (const int algorithm = message.precision_config().algorithm(); algorithm != 0) {
+    const std::string& name = proto::PrecisionConfig::Algorithm_Name(algorithm);
+    demands.algorithm =
+        name.empty() ? Concat(algorithm) : absl::AsciiStrToLower(name.substr(name.find('_') + 1));
+  }
+  const proto::ResultAccuracy& accuracy = message.result_accuracy();
+  if (!proto::ResultAccuracy::Mode_IsValid(accuracy.mode()))
+    return Unimplemented("result_accuracy has the unknown mode ", int{accuracy.mode()});
+  demands.highest_accuracy = accuracy.mode() == proto::ResultAccuracy::HIGHEST;
+  if (const auto& bounds = accuracy.tolerance(); accuracy.has_tolerance())
+    demands.tolerance = Tolerance{bounds.atol(), bounds.rtol(), static_cast<double>(bounds.ulps())};
+  return demands;
 }
 
 StackFrames ReadStackFrames(const proto::StackFrameIndex& message) {
@@ -96,15 +115,19 @@ InputOutputAliasConfig ReadAliasConfig(const proto::Module& message) {
 
 class Reader {
  public:
-  explicit Reader(proto::Module& module)
-      : module_(module), frames_(ReadStackFrames(module.stack_frame_index())) {}
+  Reader(proto::Module& module, const LoadOptions& options)
+      : module_(module), options_(options), frames_(ReadStackFrames(module.stack_frame_index())) {}
 
   absl::StatusOr<DraftModule> Run() {
+    KILN_RETURN_IF_ERROR(CheckUnknownFields(module_, options_));
     KILN_RETURN_IF_ERROR(CheckDevices(module_));
     if (module_.dynamic_parameter_binding().entries_size() > 0) {
       return Unimplemented("dynamic_parameter_binding is not supported; use set-dimension-size");
     }
     DraftModule draft{.name = SafeName(module_.name()), .alias_config = ReadAliasConfig(module_)};
+    for (const auto& attribute : module_.frontend_attributes().map()) {
+      KILN_RETURN_IF_ERROR(ReadFrontendAttribute(attribute.key(), attribute.value(), draft));
+    }
     for (const proto::Computation& computation : module_.computations()) {
       KILN_RETURN_IF_ERROR(computations_.Add(computation.id()));
     }
@@ -125,6 +148,7 @@ class Reader {
   absl::Status ReadComputation(proto::Computation& message,
                                const proto::Schedule::Sequence* schedule, DraftComputation& draft) {
     draft.name = SafeName(message.name());
+    KILN_RETURN_IF_ERROR(InContext(draft.name, CheckUnknownFields(message, options_)));
     // Some producers put the computation's id in the high half of an id, and not every time.
     IdTable ids("instruction", 0xFFFF'FFFF);
     for (const proto::Instruction& instruction : message.instructions()) {
@@ -150,16 +174,16 @@ class Reader {
     draft.name = SafeName(message.name());
     const std::optional<Opcode> opcode = OpcodeNamed(message.opcode());
     if (!opcode) return RefuseOpcode(message.opcode());
-    if (message.sparsity_config().has_lhs() || message.sparsity_config().has_rhs()) {
-      return RefuseSparsity();
-    }
+    KILN_ASSIGN_OR_RETURN(draft.shape, ReadShape(message.shape()));
+    KILN_RETURN_IF_ERROR(CheckUnreadFields(message, *opcode, options_));
+    KILN_RETURN_IF_ERROR(CheckUnknownFields(message, options_));
     KILN_RETURN_IF_ERROR(CheckDevices(message));
     if (message.has_collective_device_list()) {
       *message.mutable_replica_groups() = message.collective_device_list().replica_groups();
     }
 
     draft.opcode = *opcode;
-    KILN_ASSIGN_OR_RETURN(draft.shape, ReadShape(message.shape()));
+    KILN_ASSIGN_OR_RETURN(draft.demands, ReadDemands(message));
     KILN_ASSIGN_OR_RETURN(draft.attrs, ReadAttrs(*opcode, message));
     KILN_ASSIGN_OR_RETURN(draft.operands, ids.Find("an operand", message.operand_ids()));
     KILN_ASSIGN_OR_RETURN(draft.control_predecessors,
@@ -203,12 +227,15 @@ class Reader {
   }
 
   proto::Module& module_;
+  const LoadOptions& options_;
   const StackFrames frames_;
   IdTable computations_{"computation", -1};
 };
 
 }  // namespace
 
-absl::StatusOr<DraftModule> TakeDraft(proto::Module& message) { return Reader(message).Run(); }
+absl::StatusOr<DraftModule> TakeDraft(proto::Module& message, const LoadOptions& options) {
+  return Reader(message, options).Run();
+}
 
 }  // namespace kiln

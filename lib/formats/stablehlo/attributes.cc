@@ -39,7 +39,7 @@ class Describer {
            {"EQ", "NE", "LT", "LE", "GT", "GE"}, a.direction);
     int type = a.total_order ? 1 : 0;
     v_.Choice({"compare_type", "1"}, "comparison_type",
-              {"NOTYPE", "TOTALORDER", "FLOAT", "SIGNED", "UNSIGNED"}, type);
+              {"NOTYPE", "TOTALORDER", "FLOAT", "SIGNED", "UNSIGNED", "WEAKORDER"}, type);
     a.total_order = type == 1;
   }
 

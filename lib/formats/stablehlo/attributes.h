@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "formats/stablehlo/syntax.h"
 #include "ir/opcode.h"
+#include "kiln/options.h"
 
 namespace kiln::stablehlo {
 
@@ -44,6 +45,11 @@ absl::Status VisitAttributes(Opcode opcode, Attrs& attrs, const std::vector<Shap
 // The attributes that `op` spells.
 absl::StatusOr<Attrs> ReadAttributes(Opcode opcode, const Operation& op,
                                      const std::vector<Shape>& operands, const File& file);
+// What `op` demands beyond those.
+absl::StatusOr<Demands> ReadDemands(Opcode opcode, const Operation& op);
+// Refuses the items of `attributes` that no reader has found, unless they are harmless to `owner`.
+absl::Status CheckUnread(std::string_view owner, const Attribute& attributes,
+                         const LoadOptions& options);
 // The integers in a list, an array or a dense attribute, however nested.
 absl::StatusOr<Dims> IntegersOf(const Attribute& attribute, const File& file);
 

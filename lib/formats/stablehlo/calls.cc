@@ -19,9 +19,8 @@ const Attribute& Get(const Attribute& all, std::string_view key) {
 
 // The op's own syntax has it first, without a key.
 std::string NamedOrFirst(const Operation& op, std::string_view key) {
-  const std::vector<Attribute>& items = op.attributes.items;
-  if (const Attribute* named = op.attributes.Find(key)) return named->text;
-  return !items.empty() && items[0].key.empty() ? items[0].text : "";
+  const Attribute *first = op.attributes.FindUnnamed(0), *named = op.attributes.Find(key);
+  return named != nullptr ? named->text : first != nullptr ? first->text : "";
 }
 
 absl::StatusOr<int64_t> IntegerOr(const Attribute& attribute, int64_t otherwise, const File& file) {
@@ -94,7 +93,10 @@ absl::Status ReadCustomCall(const Operation& op, const std::vector<Shape>& opera
 }
 
 absl::Status ReadEntryAttributes(const Operation& module, const Operation& entry, const File& file,
-                                 InputOutputAliasConfig& config) {
+                                 DraftModule& draft) {
+  for (const Attribute& each : Get(module.attributes, "mhlo.frontend_attributes").items)
+    KILN_RETURN_IF_ERROR(ReadFrontendAttribute(each.key, each.text, draft));
+  InputOutputAliasConfig& config = draft.alias_config;
   for (const char* key : {"mhlo.num_partitions", "mhlo.num_replicas"}) {
     KILN_ASSIGN_OR_RETURN(const int64_t count, IntegerOr(Get(module.attributes, key), 1, file));
     KILN_RETURN_IF_ERROR(CheckOneDevice(key, count));
@@ -115,8 +117,9 @@ absl::Status ReadEntryAttributes(const Operation& module, const Operation& entry
       config.donors.push_back({i});
     }
   }
+  const Attribute& of_module = Get(module.attributes, "mhlo.input_output_alias");
   if (!config.aliases.empty()) return absl::OkStatus();
-  for (const Attribute& listed : Get(module.attributes, "mhlo.input_output_alias").items) {
+  for (const Attribute& listed : of_module.items) {
     const Attribute& parameter = Get(listed, "alias");
     InputOutputAliasConfig::Alias& alias = config.aliases.emplace_back();
     KILN_ASSIGN_OR_RETURN(alias.result_index, IntegersOf(Get(listed, "output_index"), file));

@@ -17,9 +17,9 @@ std::string CustomCallTarget(const Operation& op);
 absl::Status ReadCustomCall(const Operation& op, const std::vector<Shape>& operands,
                             const File& file, DraftInstruction& call);
 
-// Reads aliases and donors, and refuses a module for several devices.
+// Reads aliases, donors and frontend attributes, and refuses a module for several devices.
 absl::Status ReadEntryAttributes(const Operation& module, const Operation& entry, const File& file,
-                                 InputOutputAliasConfig& config);
+                                 DraftModule& draft);
 
 }  // namespace kiln::stablehlo
 

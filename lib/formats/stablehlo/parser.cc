@@ -103,12 +103,12 @@ class Parser {
     return region;
   }
 
-  std::vector<Shape> ParseTypeList() {
+  // A function's results may have a dictionary each, which becomes an item of `attributes`.
+  std::vector<Shape> ParseTypeList(Attribute* attributes = nullptr) {
     std::vector<Shape> shapes;
     const auto one = [&] {
       shapes.push_back(ParseType(in_));
-      Attribute ignored;
-      ParseDictionaryInto(in_, ignored);
+      if (attributes != nullptr) ParseDictionaryInto(in_, attributes->items.emplace_back());
     };
     if (in_.At('(')) {
       in_.List("()", one);
@@ -193,6 +193,8 @@ class Parser {
     if (in_.Accept("(") || in_.Accept(")") || in_.Accept(",")) return;
     if (in_.At('%')) return op.operands.push_back(ParseUse());
     if (in_.At('{')) return ParseDictionaryInto(in_, op.attributes);
+    if (in_.rest().starts_with("[%"))
+      return in_.List("[]", [&] { op.operands.push_back(ParseUse()); });
     std::vector<Attribute>& items = op.attributes.items;
     Attribute first = ParseAttribute(in_);
     if (!in_.Accept("=")) return items.push_back(std::move(first));
@@ -250,7 +252,7 @@ class Parser {
     if (in_.At('@')) op.attributes.items.push_back({Kind::kString, "sym_name", ParseSymbol(in_)});
     std::vector<Argument> arguments;
     if (in_.At('(')) in_.List("()", [&] { arguments.push_back(ParseArgument()); });
-    if (in_.Accept("->")) ParseTypeList();
+    if (in_.Accept("->")) ParseTypeList(&op.attributes.items.emplace_back(Keyed("res_attrs", {})));
     if (in_.AcceptWord("attributes")) ParseDictionaryInto(in_, op.attributes);
     op.regions.push_back(ParseRegion(depth, std::move(arguments)));
   }

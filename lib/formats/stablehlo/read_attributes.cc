@@ -3,6 +3,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "formats/harmless.h"
 #include "formats/names.h"
 #include "formats/stablehlo/attributes.h"
 #include "ir/dims.h"
@@ -68,7 +69,10 @@ class AttributeReader final : public AttributeVisitor {
     value = static_cast<int>(name - names.begin());
   }
 
-  void Record(Key, std::string_view, absl::FunctionRef<void()> fields) override { fields(); }
+  void Record(Key key, std::string_view, absl::FunctionRef<void()> fields) override {
+    Find(key);
+    fields();
+  }
 
   void Labels(Key key, std::vector<std::vector<std::string>>& labels) override {
     labels.clear();
@@ -85,11 +89,7 @@ class AttributeReader final : public AttributeVisitor {
     if (const Attribute* found = op_.attributes.Find(key.generic)) return found;
     if (key.custom.size() != 1)
       return key.custom.empty() ? nullptr : op_.attributes.Find(key.custom);
-    int position = key.custom[0] - '0';
-    for (const Attribute& item : op_.attributes.items) {
-      if (item.key.empty() && position-- == 0) return &item;
-    }
-    return nullptr;
+    return op_.attributes.FindUnnamed(key.custom[0] - '0');
   }
 
   void Fail(Key key, const absl::Status& error) { status_.Update(InContext(key.generic, error)); }
@@ -98,6 +98,45 @@ class AttributeReader final : public AttributeVisitor {
   const File& file_;
   absl::Status status_;
 };
+
+// Empty if there is none.
+std::string TextOf(const Attribute& record, std::string_view key) {
+  const Attribute* found = record.Find(key);
+  return found != nullptr ? found->text : "";
+}
+
+// HLO has a name for each algorithm, made of the same facts. Kiln never sums less exactly than it
+// can.
+std::string AlgorithmName(const Attribute& algorithm) {
+  std::string name = "dot";
+  for (const char* key : {"lhs_precision_type", "rhs_precision_type", "accumulation_type"}) {
+    const std::string type = TextOf(algorithm, key);
+    name += "_" + (type.starts_with("f8") ? "any_f8" : type);
+  }
+  for (const char* key :
+       {"lhs_component_count", "rhs_component_count", "allow_imprecise_accumulation"})
+    algorithm.Find(key);
+  const std::string products = TextOf(algorithm, "num_primitive_operations");
+  return products == "1" ? name : Concat(name, "_x", products);
+}
+
+absl::Status ReadAccuracy(const Attribute& accuracy, Demands& demands) {
+  Tolerance tolerance;
+  for (auto [key, bound] : {std::pair("atol", &tolerance.absolute),
+                            {"rtol", &tolerance.relative},
+                            {"ulps", &tolerance.ulps}}) {
+    const std::string text = TextOf(accuracy, key);
+    if (!text.empty() && !absl::SimpleAtod(text, bound))
+      return InvalidArgument(key, " is no number: ", Excerpt(text));
+  }
+  const Attribute* mode = accuracy.Find("mode");
+  if (mode == nullptr) return InvalidArgument("it has no mode");
+  const auto is = [&](std::string_view name) { return mode->text == name || mode->Find(name); };
+  demands.highest_accuracy = is("HIGHEST");
+  if (is("TOLERANCE")) demands.tolerance = tolerance;
+  if (!demands.empty() || is("DEFAULT")) return absl::OkStatus();
+  return Unimplemented("unknown mode ", Excerpt(mode->spelling));
+}
 
 }  // namespace
 
@@ -129,9 +168,10 @@ absl::StatusOr<Attrs> ReadAttributes(Opcode opcode, const Operation& op,
                                      const std::vector<Shape>& operands, const File& file) {
   Attrs attrs = DefaultAttrs(opcode);
   if (opcode == Opcode::kSort) std::get<SortAttrs>(attrs).dimension = -1;
+  if (opcode == Opcode::kConvolution) op.attributes.Find("window");  // It may be empty.
   // Such as e5m10.
-  if (const Attribute* format = op.attributes.Find("format");
-      format != nullptr && opcode == Opcode::kReducePrecision) {
+  if (const Attribute* format =
+          opcode == Opcode::kReducePrecision ? op.attributes.Find("format") : nullptr) {
     const std::vector<std::string> bits = absl::StrSplit(format->text, absl::ByAnyChar("em"));
     auto& precision = std::get<ReducePrecisionAttrs>(attrs);
     if (bits.size() != 3 || !absl::SimpleAtoi(bits[1], &precision.exponent_bits) ||
@@ -144,6 +184,33 @@ absl::StatusOr<Attrs> ReadAttributes(Opcode opcode, const Operation& op,
   KILN_RETURN_IF_ERROR(reader.status());
   KILN_RETURN_IF_ERROR(status);
   return attrs;
+}
+
+absl::StatusOr<Demands> ReadDemands(Opcode opcode, const Operation& op) {
+  Demands demands;
+  if (const Attribute* accuracy = op.attributes.Find("result_accuracy"))
+    KILN_RETURN_IF_ERROR(InContext("result_accuracy", ReadAccuracy(*accuracy, demands)));
+  if (const Attribute* algorithm =
+          opcode == Opcode::kDot ? op.attributes.Find("algorithm") : nullptr)
+    demands.algorithm = AlgorithmName(*algorithm);
+  if (opcode != Opcode::kCompare) return demands;
+  for (const Attribute* type : {op.attributes.Find("compare_type"), op.attributes.FindUnnamed(1)}) {
+    if (type != nullptr && type->text == "WEAKORDER") demands.order = "WEAK";
+  }
+  return demands;
+}
+
+absl::Status CheckUnread(std::string_view owner, const Attribute& attributes,
+                         const LoadOptions& options) {
+  for (const Attribute& item : attributes.items) {
+    if (!item.is_read) {
+      KILN_RETURN_IF_ERROR(
+          SkipAttribute(owner, item.key.empty() ? item.spelling : item.key, options));
+    } else if (item.is_record() && !item.items.empty() && !item.items[0].key.empty()) {
+      KILN_RETURN_IF_ERROR(CheckUnread(owner, item, options));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace kiln::stablehlo

@@ -6,11 +6,11 @@
 #include "absl/strings/str_replace.h"
 #include "formats/names.h"
 #include "formats/refusals.h"
+#include "formats/special_functions.h"
 #include "formats/stablehlo.h"
 #include "formats/stablehlo/attributes.h"
 #include "formats/stablehlo/calls.h"
 #include "formats/stablehlo/scope.h"
-#include "formats/stablehlo/special_functions.h"
 #include "ir/dims.h"
 #include "ir/float_format.h"
 #include "ir/status.h"
@@ -48,6 +48,15 @@ std::string HloName(const std::string& name) {
   return renamed.contains(spelled) ? renamed.at(spelled) : spelled;
 }
 
+// The same, but jax.export writes the ops that StableHLO lacks as calls.
+std::string MeaningOf(const Operation& op) {
+  std::string name = HloName(op.name);
+  if (name != "custom-call" || !CustomCallTarget(op).starts_with("mhlo.")) return name;
+  for (const char* key : {"api_version", "has_side_effect", "mhlo.attributes"})
+    op.attributes.Find(key);
+  return HloName(CustomCallTarget(op));
+}
+
 // An op's own attributes have no dot in their names. Aliases occur only in what others add.
 absl::Status CheckNoAlias(const Attribute& attribute) {
   if (attribute.key.find('.') != std::string::npos) return absl::OkStatus();
@@ -64,7 +73,7 @@ Shape Packed(const std::vector<Shape>& shapes) {
 
 class Reader {
  public:
-  explicit Reader(const File& file) : file_(file) {}
+  Reader(const File& file, const LoadOptions& options) : file_(file), options_(options) {}
 
   absl::StatusOr<DraftModule> Run() && {
     const bool has_module = file_.operations.size() == 1 &&
@@ -95,12 +104,26 @@ class Reader {
                             Function(SymbolOf(*functions[i]), functions[i]->regions[0], nullptr));
       draft_.computations[i] = std::move(body);
     }
+    KILN_RETURN_IF_ERROR(ReadEntryAttributes(module, *functions[draft_.entry], file_, draft_));
     KILN_RETURN_IF_ERROR(
-        ReadEntryAttributes(module, *functions[draft_.entry], file_, draft_.alias_config));
+        InContext("the module", CheckUnread("module", module.attributes, options_)));
+    for (const Operation* function : functions)
+      KILN_RETURN_IF_ERROR(AtPosition(function->position, CheckFunctionAttributes(*function)));
     return std::move(draft_);
   }
 
  private:
+  absl::Status CheckFunctionAttributes(const Operation& function) const {
+    for (const Argument& argument : function.regions[0].arguments)
+      KILN_RETURN_IF_ERROR(CheckUnread("argument", argument.attributes, options_));
+    for (const auto& [key, owner] : {std::pair("arg_attrs", "argument"), {"res_attrs", "result"}}) {
+      const Attribute* list = function.attributes.Find(key);
+      for (size_t i = 0; list != nullptr && i < list->items.size(); ++i)
+        KILN_RETURN_IF_ERROR(CheckUnread(owner, list->items[i], options_));
+    }
+    return CheckUnread("computation", function.attributes, options_);
+  }
+
   // Follows aliases, a few deep, for what the location itself does not say.
   void Resolve(const Location& location, SourceInfo& source, int& budget) const {
     if (source.op_name.empty()) source.op_name = location.source.op_name;
@@ -123,7 +146,7 @@ class Reader {
   // Returns the operands of the op that ends the region.
   absl::StatusOr<Dims> Fill(Scope& scope, const Region& region) {
     for (const Operation& op : region.operations) {
-      const std::string name = HloName(op.name);
+      const std::string name = MeaningOf(op);
       scope.SetOrigin(op.position, op.results.empty() ? name : Concat(name, ".", op.results[0]),
                       SourceOf(op.location));
       const auto blame = [&](const absl::Status& error) {
@@ -137,10 +160,14 @@ class Reader {
         if (!value.ok()) return blame(value.status());
         operands.push_back(*value);
       }
-      if (name == "return") return operands;
-      if (!op.name.starts_with("sdy.")) KILN_RETURN_IF_ERROR(blame(CheckNoAlias(op.attributes)));
-      const absl::StatusOr<Dims> results = Convert(scope, op, name, operands);
+      // Those of this dialect only shard.
+      const bool checks = !op.name.starts_with("sdy.");
+      if (checks) KILN_RETURN_IF_ERROR(blame(CheckNoAlias(op.attributes)));
+      const absl::StatusOr<Dims> results =
+          name == "return" ? operands : Convert(scope, op, name, operands);
       KILN_RETURN_IF_ERROR(blame(results.status()));
+      if (checks) KILN_RETURN_IF_ERROR(blame(CheckUnread(name, op.attributes, options_)));
+      if (name == "return") return operands;
       if (results->size() < op.results.size())
         return blame(InvalidArgument("it has only ", results->size(), " results"));
       for (size_t i = 0; i < op.results.size(); ++i)
@@ -229,9 +256,9 @@ class Reader {
 
   // reduce(...) applies stablehlo.add across ...
   absl::StatusOr<int64_t> Combiner(const Operation& op, const Shape& scalar) {
-    const std::vector<Attribute>& words = op.attributes.items;
-    const auto opcode = words.size() > 1 && words[0].text == "applies"
-                            ? OpcodeNamed(HloName(words[1].text))
+    const Attribute *first = op.attributes.FindUnnamed(0), *second = op.attributes.FindUnnamed(1);
+    const auto opcode = second != nullptr && first->text == "applies"
+                            ? OpcodeNamed(HloName(second->text))
                             : std::nullopt;
     if (!opcode || !IsElementwise(*opcode)) return InvalidArgument("it needs a reducer");
     Scope scope("combiner", nullptr, nullptr);
@@ -285,9 +312,8 @@ class Reader {
       return scope.Add(
           kBroadcast, shape, operands,
           DimsAttrs{Sequence(std::max(shape.rank() - rank, int64_t{0}), shape.rank())});
-    if (IsSpecialFunction(name))
-      return scope.Add(kCustomCall, shape, operands,
-                       CustomCallAttrs{.target = kSpecialPrefix + name});
+    if (IsSpecialFunction("chlo." + name))
+      return scope.Add(kCustomCall, shape, operands, CustomCallAttrs{.target = "chlo." + name});
     if (name != "conj") return std::nullopt;
     if (!IsComplex(shape.type())) return x;
     const Shape real = shape.WithType(RealType(shape.type()));
@@ -296,11 +322,8 @@ class Reader {
         {scope.Add(kReal, real, {x}), scope.Add(kNegate, real, {scope.Add(kImag, real, {x})})});
   }
 
-  absl::StatusOr<Dims> Convert(Scope& scope, const Operation& op, std::string name, Dims operands) {
-    // jax.export writes the ops that StableHLO lacks as calls.
-    if (const std::string target = CustomCallTarget(op);
-        name == "custom-call" && target.starts_with("mhlo."))
-      name = HloName(target);
+  absl::StatusOr<Dims> Convert(Scope& scope, const Operation& op, const std::string& name,
+                               Dims operands) {
     const Shape shape = Packed(op.result_shapes);
     if (name == "while") return While(scope, op, operands);
     if (name == "case") return Case(scope, op, operands);
@@ -330,12 +353,14 @@ class Reader {
       DropStretched(scope, shape, operands[0], std::get<DimsAttrs>(attrs).dims);
     KILN_ASSIGN_OR_RETURN(const Dims callees, Callees(scope, op, *opcode, operands));
     const int64_t value = scope.Add(*opcode, shape, operands, std::move(attrs), callees);
+    KILN_ASSIGN_OR_RETURN(scope[value].demands, ReadDemands(*opcode, op));
     if (opcode == kCustomCall)
       KILN_RETURN_IF_ERROR(ReadCustomCall(op, scope.ShapesOf(operands), file_, scope[value]));
     return op.result_shapes.size() == 1 ? Dims{value} : Unpack(scope, value, op.result_shapes);
   }
 
   const File& file_;
+  const LoadOptions& options_;
   DraftModule draft_;
   std::map<std::string, int64_t> functions_;
 };
@@ -345,12 +370,11 @@ class Reader {
 
 namespace kiln {
 
-absl::StatusOr<std::unique_ptr<HloModule>> ParseStableHlo(std::string_view text) {
+absl::StatusOr<std::unique_ptr<HloModule>> ParseStableHlo(std::string_view text,
+                                                          const LoadOptions& options) {
   KILN_ASSIGN_OR_RETURN(const stablehlo::File file, stablehlo::ParseFile(text));
-  KILN_ASSIGN_OR_RETURN(const DraftModule draft, stablehlo::Reader(file).Run());
-  KILN_ASSIGN_OR_RETURN(std::unique_ptr<HloModule> module, Assemble(draft));
-  KILN_RETURN_IF_ERROR(stablehlo::ExpandSpecialFunctions(*module));
-  return module;
+  KILN_ASSIGN_OR_RETURN(const DraftModule draft, stablehlo::Reader(file, options).Run());
+  return Assemble(draft);
 }
 
 }  // namespace kiln

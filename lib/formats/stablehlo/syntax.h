@@ -28,9 +28,16 @@ struct Attribute {
   bool is_resource = false;
   Shape shape;
   std::string_view spelling;
+  // Whether a reader has taken it into account.
+  mutable bool is_read = false;
 
-  // Looks among the items, and in the records among them. Null if there is none.
+  // Whether its entries count as the op's own attributes.
+  bool is_record() const;
+  // Looks among the items, and in the records among them. Null if there is none. This and the next
+  // mark what they find as read.
   const Attribute* Find(std::string_view name) const;
+  // Among the items that have no key.
+  const Attribute* FindUnnamed(int position) const;
 };
 
 // What a loc(...) says, and the aliases that it refers to.

@@ -103,6 +103,13 @@ Attribute ParseEntry(Scanner& in, int depth) {
   return entry;
 }
 
+// <key = ..., as an op's own syntax shortens a dialect's record.
+bool AtRecord(Scanner in) {
+  if (!in.Accept("<") || in.PeekWord().empty()) return false;
+  in.Word("a key");
+  return in.At('=');
+}
+
 void ParseDense(Scanner& in, Attribute& dense) {
   dense.kind = Kind::kDense;
   in.Expect("<");
@@ -142,14 +149,31 @@ void ParseDialectAttribute(Scanner& in, Attribute& value, int depth) {
 
 }  // namespace
 
+bool Attribute::is_record() const {
+  return spelling.starts_with('#') || spelling.starts_with('<') || key == "window" ||
+         key == "mhlo.attributes";
+}
+
 const Attribute* Attribute::Find(std::string_view name) const {
   for (const Attribute& item : items) {
-    if (item.key == name) return &item;
+    if (item.key != name) continue;
+    item.is_read = true;
+    return &item;
   }
   for (const Attribute& item : items) {
-    const bool is_record =
-        item.spelling.starts_with('#') || item.key == "window" || item.key == "mhlo.attributes";
-    if (const Attribute* inner = is_record ? item.Find(name) : nullptr) return inner;
+    if (const Attribute* inner = item.is_record() ? item.Find(name) : nullptr) {
+      item.is_read = true;
+      return inner;
+    }
+  }
+  return nullptr;
+}
+
+const Attribute* Attribute::FindUnnamed(int position) const {
+  for (const Attribute& item : items) {
+    if (!item.key.empty() || position-- > 0) continue;
+    item.is_read = true;
+    return &item;
   }
   return nullptr;
 }
@@ -218,6 +242,8 @@ Attribute ParseAttribute(Scanner& in, int depth) {
     value = {Kind::kString, "", in.At('"') ? ParseString(in) : ParseSymbol(in)};
   } else if (in.Accept("#")) {
     ParseDialectAttribute(in, value, depth);
+  } else if (AtRecord(in)) {
+    in.List("<>", [&] { value.items.push_back(ParseEntry(in, depth)); });
   } else if (in.Accept("<") || in.Accept("tensor<") || in.Accept("(")) {
     SkipBracketed(in);
     if (in.Accept("->")) ParseAttribute(in, depth + 1);

@@ -134,8 +134,8 @@ std::string OpName(const HloInstruction& op) {
     return std::ranges::count(opcodes, op.opcode()) > 0;
   };
   if (op.attrs_if<CollectiveAttrs>() != nullptr ||
-      is_among({kStochasticConvert, kScaledDot, kScan, kRngGetAndUpdateState, kCopyStart, kCopyDone,
-                kAsyncStart, kAsyncUpdate, kAsyncDone, kDynamicReshape, kAllGatherDone,
+      is_among({kStochasticConvert, kScaledDot, kScan, kShuffle, kRngGetAndUpdateState, kCopyStart,
+                kCopyDone, kAsyncStart, kAsyncUpdate, kAsyncDone, kDynamicReshape, kAllGatherDone,
                 kAllReduceDone, kCollectivePermuteDone})) {
     return "";
   }
@@ -180,7 +180,12 @@ class Writer {
   explicit Writer(const HloModule& module) : module_(module) {}
 
   absl::StatusOr<std::string> Run() && {
-    out_ = Concat("module @", StringText(module_.name()), " {\n");
+    out_ = Concat("module @", StringText(module_.name()));
+    if (module_.keeps_denormals()) {
+      out_ += Concat(" attributes {mhlo.frontend_attributes = {", kDenormalsKey, " = ",
+                     StringText(kKeepDenormals), "}}");
+    }
+    out_ += " {\n";
     for (SymbolOf(module_.entry()); written_ < called_.size(); ++written_)
       WriteFunction(*called_[written_]);
     KILN_RETURN_IF_ERROR(status_);

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "formats/draft.h"
+#include "formats/harmless.h"
 #include "formats/hlo_text.h"
 #include "formats/refusals.h"
 #include "formats/text/values.h"
@@ -43,7 +44,7 @@ absl::Status CheckSharding(std::string_view text) {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : in_(text) {}
+  Parser(std::string_view text, const LoadOptions& options) : in_(text), options_(options) {}
 
   absl::StatusOr<DraftModule> Run() && {
     module_.name = "module";
@@ -76,6 +77,11 @@ class Parser {
     }
   }
 
+  void Skip(std::string_view owner, std::string_view key) {
+    in_.Fail(SkipAttribute(owner, key, options_));
+    in_.Raw();
+  }
+
   void ParseHeader() {
     module_.name = in_.Name();
     ParseAttributes([&](std::string_view key) {
@@ -92,8 +98,13 @@ class Parser {
         });
       } else if (key == "num_partitions" || key == "replica_count") {
         in_.FailAt(start, CheckOneDevice(key, in_.Integer()));
+      } else if (key == "frontend_attributes") {
+        in_.Record([&](std::string_view name) {
+          const std::string value = in_.At('"') ? in_.String() : std::string(in_.Raw());
+          in_.FailAt(start, ReadFrontendAttribute(name, value, module_));
+        });
       } else {
-        in_.FailAt(start, CheckMeshes(in_.Raw()));
+        Skip("module", key);
       }
     });
   }
@@ -157,7 +168,7 @@ class Parser {
     instructions_ = Places();
     if (in_.At('(')) SkipSignature();
     ParseBody();
-    ParseAttributes([&](std::string_view) { in_.Raw(); });
+    ParseAttributes([&](std::string_view key) { Skip("computation", key); });
 
     const int64_t place = AddComputation(std::move(computation_));
     if (!computations_.emplace(name, place).second) {
@@ -352,11 +363,40 @@ class Parser {
       draft.source = ParseMetadata();
     } else if (key == "sharding") {
       in_.FailAt(start, CheckSharding(in_.Raw()));
-    } else if (key == "sparsity" || key == "sparsity_config") {
-      in_.Fail(RefuseSparsity());
+    } else if (key == "order") {
+      draft.demands.order = in_.Word("an order");
+    } else if (key == "algorithm") {
+      const std::string_view name = in_.Word("an algorithm");
+      if (name != "unset") draft.demands.algorithm = name;
+    } else if (key == "result_accuracy") {
+      ParseAccuracy(draft.demands);
     } else {
-      in_.Raw();
+      Skip(Name(draft.opcode), key);
     }
+  }
+
+  // {mode=highest} or {tolerance={atol=0,rtol=1e-06,ulps=2}}
+  void ParseAccuracy(Demands& demands) {
+    const auto read_bound = [&](std::string_view key) {
+      Tolerance& tolerance = *demands.tolerance;
+      double* bound = key == "atol"   ? &tolerance.absolute
+                      : key == "rtol" ? &tolerance.relative
+                      : key == "ulps" ? &tolerance.ulps
+                                      : nullptr;
+      if (bound == nullptr) return Skip("result_accuracy", key);
+      const std::vector<Literal> number = ParseLiterals(in_, Shape(ElementType::kF64, {}));
+      if (in_.ok()) *bound = number[0].GetDouble(0);
+    };
+    in_.Record([&](std::string_view key) {
+      if (key == "tolerance") {
+        demands.tolerance.emplace();
+        return in_.Record(read_bound);
+      }
+      if (key != "mode") return Skip("result_accuracy", key);
+      demands.highest_accuracy = in_.AcceptWord("highest");
+      if (!demands.highest_accuracy && !in_.AcceptWord("default"))
+        in_.Expected("default or highest");
+    });
   }
 
   // {1}: (2, {})
@@ -387,6 +427,7 @@ class Parser {
   }
 
   Scanner in_;
+  const LoadOptions& options_;
   DraftModule module_;
   bool is_scheduled_ = false;
   StackFrames frames_;
@@ -399,8 +440,9 @@ class Parser {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<HloModule>> ParseHloText(std::string_view text) {
-  KILN_ASSIGN_OR_RETURN(const DraftModule draft, Parser(text).Run());
+absl::StatusOr<std::unique_ptr<HloModule>> ParseHloText(std::string_view text,
+                                                        const LoadOptions& options) {
+  KILN_ASSIGN_OR_RETURN(const DraftModule draft, Parser(text, options).Run());
   return Assemble(draft);
 }
 

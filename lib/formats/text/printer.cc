@@ -58,6 +58,9 @@ class Printer {
     auto spaced = [](const auto& items) { return Concat("{ ", absl::StrJoin(items, ", "), " }"); };
     if (!aliases.empty()) PrintAttribute("input_output_alias", spaced(aliases));
     if (!donors.empty()) PrintAttribute("buffer_donor", spaced(donors));
+    if (module.keeps_denormals())
+      PrintAttribute("frontend_attributes",
+                     Concat("{", kDenormalsKey, "=", Quoted(kKeepDenormals), "}"));
     out_ += '\n';
   }
 

@@ -43,6 +43,7 @@ bool Accepts(Opcode opcode, ElementType type) {
     case kCeil:
     case kErf:
     case kFloor:
+    case kFma:
     case kIsFinite:
     case kMultiplyAdd:
     case kReducePrecision:

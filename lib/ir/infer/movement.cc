@@ -73,6 +73,14 @@ Result Reverse(const OpView& op) {
   return op.operand(0);
 }
 
+Result Shuffle(const OpView& op) {
+  const auto& [dims, shifts] = op.attrs<ShuffleAttrs>();
+  KILN_RETURN_IF_ERROR(CheckDimensions("dimensions", dims, op.operand(0).rank()));
+  KILN_REQUIRE(shifts.size() == dims.size(), "dimensions ", dims, " need a shift each, not ",
+               shifts);
+  return op.operand(0);
+}
+
 Result Transpose(const OpView& op) {
   const Shape& x = op.operand(0);
   const Dims& permutation = op.attrs<DimsAttrs>().dims;

@@ -86,6 +86,7 @@ Result DynamicReshape(const OpView& op);
 Result DimensionSize(const OpView& op);
 Result Broadcast(const OpView& op);
 Result Reverse(const OpView& op);
+Result Shuffle(const OpView& op);
 Result Transpose(const OpView& op);
 Result Slice(const OpView& op);
 Result Pad(const OpView& op);

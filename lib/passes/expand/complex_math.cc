@@ -2,6 +2,7 @@
 #include "passes/expand/complex_math.h"
 
 #include <limits>
+#include <numbers>
 
 #include "ir/status.h"
 
@@ -203,6 +204,15 @@ Complex Sign(Complex z) {
   return Select(IsZero(z), z, scaled * (1 / Magnitude(scaled)));
 }
 
+// The whole part of the exponent is taken out in two halves, since a large one times ln 2 would
+// lose digits.
+Complex Exp2(Complex z) {
+  const Value half = Select(Of(kIsFinite, z.re), Of(kFloor, z.re * 0.5), Like(z.re, 0));
+  const Value scale = Of(kExp2, half), ln2 = Like(z.re, std::numbers::ln2);
+  const Complex power = Exp(Complex{z.re - 2 * half, z.im} * ln2) * scale * scale;
+  return {power.re, Select(Equal(z.im, 0), z.im, power.im)};
+}
+
 // Takes the side on which exp cannot overflow.
 Complex Logistic(Complex z) {
   const Value is_left = z.re < 0;
@@ -233,9 +243,11 @@ Complex ApplyToComplex(Opcode opcode, const std::vector<Complex>& operands) {
     case kCosh:     return Cosh(z);
     case kDivide:   return z / w;
     case kExp:      return Exp(z);
+    case kExp2:     return Exp2(z);
     case kExpm1:    return Expm1(z);
     case kLog:      return Log(z);
     case kLog1p:    return Log1p(z);
+    case kLog2:     return Log(z) * Like(z.re, std::numbers::log2e);
     case kLogistic: return Logistic(z);
     case kMaximum:  return Maximum(z, w);
     case kMinimum:  return Minimum(z, w);

@@ -21,6 +21,7 @@ Expansion ExpansionFor(Opcode opcode) {
     case kSelect:                 return BroadcastScalarOperands;
     case kDynamicSlice:
     case kDynamicUpdateSlice:     return SplitStartVector;
+    case kShuffle:                return ExpandShuffle;
     case kSort:                   return SortLastDimension;
     case kBitcastConvert:         return ExpandBitcastConvert;
     case kSelectAndScatter:       return ExpandSelectAndScatter;
@@ -35,6 +36,7 @@ Expansion ExpansionFor(Opcode opcode) {
     case kAllToAll:
     case kCollectiveBroadcast:
     case kCollectivePermute:
+    case kCollectiveReduce:
     case kReduceScatter:          return ExpandCollective;
     case kRaggedAllToAll:         return ExpandRaggedAllToAll;
     case kAllGatherStart:

@@ -48,6 +48,7 @@ Expanded FusionToCall(const Site& site);
 Expanded BroadcastScalarOperands(const Site& site);
 Expanded SplitStartVector(const Site& site);
 Expanded SortLastDimension(const Site& site);
+Expanded ExpandShuffle(const Site& site);
 Expanded ExpandBitcastConvert(const Site& site);
 
 // select_and_scatter.cc

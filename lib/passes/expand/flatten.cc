@@ -48,6 +48,9 @@ class Inliner {
       }
       case kIota:
         return Full(builder_, shape, 0);
+      case kBitcast:
+      case kBitcastConvert:
+        return BitcastConvert(operands[0], x.type());
       case kBroadcast:
       case kConcatenate:
       case kDynamicSlice:
@@ -71,7 +74,7 @@ class Inliner {
       case kConditional:
         return RunAllBranches(x, operands);
       default:
-        if (!IsElementwise(x.opcode()) && !x.is(kBitcastConvert)) return Refuse(x);
+        if (!IsElementwise(x.opcode())) return Refuse(x);
         return Value{&builder_, Make(builder_, x.opcode(), shape, OpsOf(operands), x.attrs())};
     }
   }

@@ -72,6 +72,16 @@ Expanded SortLastDimension(const Site& site) {
   return AsResult(arrays);
 }
 
+Expanded ExpandShuffle(const Site& site) {
+  const auto& [dims, shifts] = site.attrs<ShuffleAttrs>();
+  Value x = site.operand(0);
+  for (size_t i = 0; i < dims.size(); ++i) {
+    const int64_t d = dims[i], size = site.shape().dim(d), first = FloorMod(shifts[i], size);
+    if (first != 0) x = Concatenate({Slice(x, d, first, size), Slice(x, d, 0, first)}, d);
+  }
+  return x;
+}
+
 // Hosts are little-endian, so whole bytes are already in the right order.
 Expanded ExpandBitcastConvert(const Site& site) {
   const Value x = site.operand(0);

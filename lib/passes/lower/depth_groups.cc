@@ -93,8 +93,8 @@ bool NarrowForGroups(Op op, const PassOptions& options) {
                         BitWidth(op->type()) <= 32;
   // The instruction flushes denormals.
   const bool on_bf16 = options.machine.multiplies_bf16 && !options.strict_numerics &&
-                       left->type() == kBF16 && right->type() == kBF16 &&
-                       (op->type() == kBF16 || op->type() == kF32);
+                       !op->parent().module().keeps_denormals() && left->type() == kBF16 &&
+                       right->type() == kBF16 && (op->type() == kBF16 || op->type() == kF32);
   if (!on_bytes && !on_bf16) return false;
 
   const MatrixSizes sizes = MatrixSizesOf(*op);

@@ -43,7 +43,6 @@ class ArtifactBuilder {
         tuning_(options),
         artifact_{.name = options.name,
                   .targets = std::move(targets),
-                  .flush_denormals = !options.strict_numerics,
                   .weights_path = options.external_weights} {}
 
   absl::StatusOr<cpu::Artifact> Build(const std::vector<EntryPoint>& entries) && {
@@ -79,7 +78,8 @@ class ArtifactBuilder {
     KILN_ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(*module));
     log_.Finished("plan-memory");
     cpu::Program program = {entry.name.empty() ? options_.name : options_.name + "_" + entry.name,
-                            SignatureOf(*module)};
+                            SignatureOf(*module),
+                            !options_.strict_numerics && !module->keeps_denormals()};
     KILN_RETURN_IF_ERROR(FitLimit(*module, program.signature, plan));
     KILN_RETURN_IF_ERROR(Explain(entry, *module, plan));
 

@@ -112,6 +112,8 @@ void ModuleFlags::AddTo(std::vector<Flag>& flags) {
   flags.push_back({"weights", "FILE",
                    "make constants of the parameters that a safetensors file names",
                    Appends(options.weights)});
+  flags.push_back({"ignore-attribute", "NAME", "skip an attribute or field that Kiln does not know",
+                   Appends(load_options.ignore_attributes)});
   flags.push_back({"numerics", "MODE", "default, or strict: no change of rounding, denormals kept",
                    set_numerics});
   flags.push_back({"dump-to", "DIR", "write the program after each step, and the steps' times",
@@ -164,7 +166,7 @@ std::vector<std::string> ModuleFlags::Inputs() const {
 }
 
 absl::StatusOr<std::unique_ptr<HloModule>> ModuleFlags::Load(const std::string& path) const {
-  KILN_ASSIGN_OR_RETURN(auto module, LoadModule(path == "-" ? "/dev/stdin" : path));
+  KILN_ASSIGN_OR_RETURN(auto module, LoadModule(path == "-" ? "/dev/stdin" : path, load_options));
   for (const auto& [result, argument] : aliases) {
     KILN_RETURN_IF_ERROR(AddAlias(*module, result, argument));
   }

@@ -32,10 +32,12 @@ Flag::Setter Stores(int& option);
 
 // How to read a module and compile it.
 struct ModuleFlags {
+  LoadOptions load_options;
   CompileOptions options;
   std::vector<std::pair<int64_t, int64_t>> aliases;
 
-  // Adds --alias, --weights, --numerics and --dump-to, which write to this object.
+  // Adds --alias, --weights, --ignore-attribute, --numerics and --dump-to, which write to this
+  // object.
   void AddTo(std::vector<Flag>& flags);
   // Adds --cpu, --memory-limit, --run-backend-only and --verify.
   void AddBackendTo(std::vector<Flag>& flags);

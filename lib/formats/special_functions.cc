@@ -1,4 +1,4 @@
-#include "formats/stablehlo/special_functions.h"
+#include "formats/special_functions.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,10 +7,9 @@
 #include <vector>
 
 #include "ir/float_format.h"
-#include "ir/formula.h"
 #include "ir/status.h"
 
-namespace kiln::stablehlo {
+namespace kiln {
 namespace {
 
 using namespace expand;
@@ -133,17 +132,23 @@ Value BernoulliSeries(Value z, double (*weight)(int)) {
   return Polynomial(1 / (z * z), coefficients);
 }
 
+// A small argument steps to between 1 and 2, where the zeros at both ends are factors of the
+// formula, so that results near them keep their digits. A large one takes Stirling's series.
 Value Lgamma(Value x) {
-  const Value y = Select(x < 0, 1 - x, x), is_small = y < kShift,
-              z = Select(is_small, y + kShift, y);
-  Value product = y;
-  for (int i = 1; i < kShift; ++i) product = product * (y + i);
-  const Value series = BernoulliSeries(z, [](int n) { return n * (n - 1.0); }) * z;
-  const Value right = (z - 0.5) * (Log(z) - 1) + (std::log(2 * pi) - 1) / 2 + series -
-                      Log(Where(~is_small, 1, product));
-  const Value result = Select(x < 0, Log(pi / Abs(Apply(kSin, {Angle(x)}))) - right, right);
-  return Where(Equal(Abs(x), kInfinity) | IsPole(x), kInfinity,
-               Where(Equal(x, 1) | Equal(x, 2), 0, result));
+  const Value y = Abs(x), is_small = y < kShift, fraction = y - Apply(kFloor, {y});
+  Value product = Where(y >= 1, 1, y);
+  for (int i = 1; i + 1 < kShift; ++i) product = Select(y >= i + 1, product * (y - i), product);
+  const Value log = Log(Select(is_small, product, y));
+  const auto without_zeros = [](long double u) { return std::lgamma(1 + u) / (u * (u - 1)); };
+  const Value near = Interpolated(fraction, without_zeros, 0, 1, 22) * fraction * (fraction - 1) +
+                     Select(y < 1, -log, log);
+  const Value series = BernoulliSeries(y, [](int n) { return n * (n - 1.0); }) * y;
+  const Value right =
+      Select(is_small, near, (y - 0.5) * (log - 1) + (std::log(2 * pi) - 1) / 2 + series);
+  // The reflection's y sin(pi y) would underflow for a tiny y.
+  const Value reflection = Log(pi * Select(y < 1, y, 1 / y) / Abs(Apply(kSin, {Angle(x)})));
+  const Value left = Select(y < 1, reflection - 2 * log, reflection) - right;
+  return Where(Equal(y, kInfinity) | IsPole(x), kInfinity, Select(x < 0, left, right));
 }
 
 Value Digamma(Value x) {
@@ -187,64 +192,51 @@ Value NextAfter(Value x, Value y) {
   return Where(Differ(x, x) | Differ(y, y), kNan, result);
 }
 
-struct Function {
-  std::string_view name;
+// jaxlib's goes to infinity at the zeros, from their side.
+Value SignedDigamma(Value x) { return Select(Equal(x, 0), -1 / x, Digamma(x)); }
+
+struct Special {
+  std::string_view target;
   size_t operands;
   // It is computed in at least this many bits.
   int bits;
   Value (*formula)(const Values&);
 };
 
-constexpr Function kFunctions[] = {
-    {"bessel-i1e", 1, 64, [](const Values& x) { return BesselI1e(x[0]); }},
-    {"digamma", 1, 64, [](const Values& x) { return Digamma(x[0]); }},
-    {"erf-inv", 1, 32, [](const Values& x) { return ErfInv(x[0]); }},
-    {"erfc", 1, 32, [](const Values& x) { return Erfc(x[0]); }},
-    {"lgamma", 1, 64, [](const Values& x) { return Lgamma(x[0]); }},
-    {"next-after", 2, 0, [](const Values& x) { return NextAfter(x[0], x[1]); }},
-    {"polygamma", 2, 64, [](const Values& x) { return Polygamma(x[0], x[1]); }},
-    {"zeta", 2, 64, [](const Values& x) { return Zeta(x[0], x[1]); }},
+constexpr Special kFunctions[] = {
+    {"chlo.bessel-i1e", 1, 64, [](const Values& x) { return BesselI1e(x[0]); }},
+    {"chlo.digamma", 1, 64, [](const Values& x) { return Digamma(x[0]); }},
+    {"chlo.erf-inv", 1, 32, [](const Values& x) { return ErfInv(x[0]); }},
+    {"chlo.erfc", 1, 32, [](const Values& x) { return Erfc(x[0]); }},
+    {"chlo.lgamma", 1, 64, [](const Values& x) { return Lgamma(x[0]); }},
+    {"chlo.next-after", 2, 0, [](const Values& x) { return NextAfter(x[0], x[1]); }},
+    {"chlo.polygamma", 2, 64, [](const Values& x) { return Polygamma(x[0], x[1]); }},
+    {"chlo.zeta", 2, 64, [](const Values& x) { return Zeta(x[0], x[1]); }},
+    {"cpu_digamma_ffi", 1, 64, [](const Values& x) { return SignedDigamma(x[0]); }},
+    {"cpu_lgamma_ffi", 1, 64, [](const Values& x) { return Lgamma(x[0]); }},
 };
-
-absl::Status Expand(HloInstruction& call, const Function& function) {
-  const auto fits = [&](Op x) { return x->shape() == call.shape(); };
-  if (call.operand_count() != function.operands || !IsFloat(call.type()) ||
-      BitWidth(call.type()) < 8 || !std::ranges::all_of(call.operands(), fits)) {
-    return InvalidArgument(function.name, " takes ", function.operands,
-                           " float operands of its result's shape");
-  }
-  Builder b(call.parent());
-  const ElementType wide = BitWidth(call.type()) >= function.bits ? call.type()
-                           : function.bits == 64                  ? ElementType::kF64
-                                                                  : ElementType::kF32;
-  Values operands = ValuesOf(b, call.operands());
-  for (Value& x : operands) x = Convert(x, wide);
-  const Value result = Convert(function.formula(operands), call.type());
-  KILN_RETURN_IF_ERROR(b.status());
-  call.ReplaceAllUsesWith(result.op);
-  call.parent().Remove(&call);
-  return absl::OkStatus();
-}
 
 }  // namespace
 
-bool IsSpecialFunction(std::string_view name) {
-  return std::ranges::count(kFunctions, name, &Function::name) > 0;
+bool IsSpecialFunction(std::string_view target) {
+  return std::ranges::count(kFunctions, target, &Special::target) > 0;
 }
 
-absl::Status ExpandSpecialFunctions(HloModule& module) {
-  for (HloComputation* computation : Computations(module)) {
-    for (HloInstruction* op : computation->PostOrder()) {
-      const auto* call = op->attrs_if<CustomCallAttrs>();
-      if (call == nullptr) continue;
-      const auto* function = std::ranges::find(kFunctions, call->target, [](const Function& f) {
-        return Concat(kSpecialPrefix, f.name);
-      });
-      if (function == std::end(kFunctions)) continue;
-      if (const absl::Status status = Expand(*op, *function); !status.ok()) return At(*op, status);
-    }
+absl::StatusOr<Value> SpecialFunction(std::string_view target, Values operands,
+                                      const Shape& result) {
+  const Special& function = *std::ranges::find(kFunctions, target, &Special::target);
+  const ElementType type = result.type();
+  const auto fits = [&](Value x) { return x.shape() == result; };
+  if (operands.size() != function.operands || !IsFloat(type) || BitWidth(type) < 8 ||
+      !std::ranges::all_of(operands, fits)) {
+    return InvalidArgument(target, " takes ", function.operands,
+                           " float operands of its result's shape");
   }
-  return absl::OkStatus();
+  const ElementType wide = BitWidth(type) >= function.bits ? type
+                           : function.bits == 64           ? ElementType::kF64
+                                                           : ElementType::kF32;
+  for (Value& x : operands) x = Convert(x, wide);
+  return Convert(function.formula(operands), type);
 }
 
-}  // namespace kiln::stablehlo
+}  // namespace kiln

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "formats/file.h"
 #include "formats/hlo_proto.h"
 #include "formats/hlo_text.h"
+#include "formats/mistaken.h"
 #include "formats/refusals.h"
 #include "formats/stablehlo.h"
 #include "formats/text/scanner.h"
@@ -29,9 +29,6 @@ ModuleOr ParseBinary(std::string_view bytes, const LoadOptions& options) {
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
     return InvalidArgument("this is UTF-16 text; save it as UTF-8");
   }
-  if (bytes.starts_with("\x1F\x8B"))
-    return InvalidArgument("this is compressed; unpack it with gunzip");
-  if (bytes.starts_with("\x93NUMPY")) return InvalidArgument("this is a NumPy array, not a module");
   ModuleOr module = ParseHloProto(bytes, options);
   if (!module.ok() && bytes.find(kMlirMagic) != std::string_view::npos) {
     return RefuseExport();
@@ -65,14 +62,14 @@ ModuleOr ParseModule(std::string_view bytes, std::string_view source_name,
   ModuleOr module = IsBinary(bytes) ? ParseBinary(bytes, options) : ParseText(bytes, options);
   if (module.ok()) return module;
   // A position joins the name as in a C compiler's messages: model.hlo:3:14: ...
-  const absl::Status& error = module.status();
+  const absl::Status error = ExplainMistake(bytes, Role::kModule, module.status());
   const bool has_position = !error.message().empty() && absl::ascii_isdigit(error.message()[0]);
   return absl::Status(error.code(),
                       Concat(source_name, has_position ? ":" : ": ", error.message()));
 }
 
 ModuleOr LoadModule(const std::string& path, const LoadOptions& options) {
-  KILN_ASSIGN_OR_RETURN(const FileContents file, ReadContents(path));
+  KILN_ASSIGN_OR_RETURN(const FileContents file, ReadInput(path, Role::kModule));
   return ParseModule(file.bytes, path, options);
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "formats/file.h"
 #include "formats/layout.h"
+#include "formats/mistaken.h"
 #include "formats/names.h"
 #include "formats/text/scanner.h"
 #include "ir/dims.h"
@@ -92,8 +92,8 @@ absl::StatusOr<Header> ParseHeader(std::string_view text) {
 
 // Removes the header from `bytes`, and returns its dictionary.
 absl::StatusOr<std::string_view> TakeHeader(std::string_view& bytes) {
-  if (bytes.starts_with("PK")) return InvalidArgument("this is a .npz archive; unzip its arrays");
-  if (!bytes.starts_with(kMagic)) return InvalidArgument("this is not a .npy file");
+  if (!bytes.starts_with(kMagic))
+    return ExplainMistake(bytes, Role::kArray, InvalidArgument("this is not a .npy file"));
   constexpr size_t kLengthAt = kMagic.size() + 2;
   const absl::Status truncated = InvalidArgument("the .npy header is truncated");
   if (bytes.size() < kLengthAt + 4) return truncated;
@@ -136,7 +136,7 @@ absl::StatusOr<Literal> ParseNpy(std::string_view bytes, std::optional<ElementTy
 }
 
 absl::StatusOr<Literal> LoadNpy(const std::string& path, std::optional<ElementType> expected) {
-  KILN_ASSIGN_OR_RETURN(const FileContents file, ReadContents(path));
+  KILN_ASSIGN_OR_RETURN(const FileContents file, ReadInput(path, Role::kArray));
   absl::StatusOr<Literal> literal = ParseNpy(file.bytes, expected);
   KILN_RETURN_IF_ERROR(InContext(path, literal.status()));
   return literal;

@@ -6,12 +6,14 @@
 
 #include <cmath>
 #include <cstring>
+#include <filesystem>
 #include <optional>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "formats/file.h"
 #include "formats/layout.h"
+#include "formats/mistaken.h"
 #include "formats/names.h"
 #include "ir/shape_inference.h"
 #include "ir/status.h"
@@ -76,10 +78,7 @@ absl::StatusOr<Literal> ReadTensor(const Json& entry, const FileContents& file,
   return tensor;
 }
 
-}  // namespace
-
-absl::StatusOr<std::map<std::string, Literal>> LoadSafetensors(const std::string& path) {
-  KILN_ASSIGN_OR_RETURN(const FileContents file, ReadContents(path));
+absl::StatusOr<Tensors> ReadTensors(const std::string& path, const FileContents& file) {
   uint64_t size = 0;
   if (file.bytes.size() >= sizeof size) std::memcpy(&size, file.bytes.data(), sizeof size);
   Json header;
@@ -87,10 +86,12 @@ absl::StatusOr<std::map<std::string, Literal>> LoadSafetensors(const std::string
       !google::protobuf::util::JsonStringToMessage(
            std::string(file.bytes.substr(sizeof size, size)), header.mutable_struct_value())
            .ok()) {
-    return InvalidArgument(path, ": this is no safetensors file, or its header is truncated");
+    const absl::Status error =
+        InvalidArgument("this is no safetensors file, or its header is truncated");
+    return InContext(path, ExplainMistake(file.bytes, Role::kWeights, error));
   }
   const auto& fields = header.struct_value().fields();
-  std::map<std::string, Literal> tensors;
+  Tensors tensors;
   for (const auto& [name, entry] : std::map<std::string, Json>(fields.begin(), fields.end())) {
     if (name == "__metadata__") continue;
     const absl::StatusOr<Literal> tensor =
@@ -99,6 +100,62 @@ absl::StatusOr<std::map<std::string, Literal>> LoadSafetensors(const std::string
     tensors[name] = *tensor;
   }
   return tensors;
+}
+
+// The names of the tensors in each shard, by the shard's path. Empty if `text` is no index.
+using Shards = std::map<std::string, std::set<std::string>>;
+absl::StatusOr<Shards> ReadIndex(const std::string& path, std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  // A safetensors file has zeros in the size of its header.
+  if (text.size() > kLargestHeader || text.find('\0') != text.npos ||
+      text.find("\"weight_map\"") == text.npos) {
+    return Shards();
+  }
+  Json index;
+  if (!google::protobuf::util::JsonStringToMessage(std::string(text), index.mutable_struct_value())
+           .ok()) {
+    return InvalidArgument(path, ": the index is not JSON, or it is truncated");
+  }
+  Shards shards;
+  for (const auto& [name, shard] : Field(index, "weight_map").struct_value().fields()) {
+    if (shard.string_value().empty())
+      return InvalidArgument(path, ": the weight_map gives no file for ", Excerpt(name));
+    shards[std::filesystem::path(path).parent_path() / shard.string_value()].insert(name);
+  }
+  if (shards.empty()) return InvalidArgument(path, ": the weight_map names no tensor");
+  return shards;
+}
+
+}  // namespace
+
+absl::StatusOr<Tensors> LoadSafetensors(const std::string& path) {
+  KILN_ASSIGN_OR_RETURN(const FileContents file, ReadInput(path, Role::kWeights));
+  KILN_ASSIGN_OR_RETURN(const Shards shards, ReadIndex(path, file.bytes));
+  if (shards.empty()) return ReadTensors(path, file);
+  Tensors tensors;
+  for (const auto& [shard, names] : shards) {
+    const absl::StatusOr<FileContents> contents = ReadContents(shard);
+    absl::StatusOr<Tensors> held =
+        contents.ok() ? ReadTensors(shard, *contents) : contents.status();
+    KILN_RETURN_IF_ERROR(InContext(path, held.status()));
+    for (const std::string& name : names) {
+      if (!tensors.insert(held->extract(name)).inserted)
+        return InvalidArgument(path, ": its shard ", shard, " lacks the tensor ", Excerpt(name));
+    }
+  }
+  return tensors;
+}
+
+std::vector<std::string> WithShards(const std::vector<std::string>& paths) {
+  std::vector<std::string> all = paths;
+  for (const std::string& path : paths) {
+    // A pipe can be read only once.
+    if (std::error_code error; !std::filesystem::is_regular_file(path, error)) continue;
+    const FileContents file = ReadContents(path).value_or(FileContents{});
+    for (const auto& [shard, names] : ReadIndex(path, file.bytes).value_or(Shards()))
+      all.push_back(shard);
+  }
+  return all;
 }
 
 }  // namespace kiln

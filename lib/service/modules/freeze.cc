@@ -16,8 +16,6 @@
 namespace kiln {
 namespace {
 
-using Tensors = std::map<std::string, Literal>;
-
 absl::StatusOr<Tensors> LoadAll(const std::vector<std::string>& paths) {
   Tensors all;
   for (const std::string& path : paths) {

@@ -1,0 +1,39 @@
+#include "formats/wire.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace kiln {
+
+std::vector<WireField> WireFields(std::string_view message) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  constexpr size_t kMostFields = 1 << 20;
+  if (message.size() >= std::numeric_limits<int>::max()) return {};
+  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(message.data()),
+                                            message.size());
+  std::vector<WireField> fields;
+  while (in.CurrentPosition() < std::ssize(message) && fields.size() < kMostFields) {
+    const uint32_t tag = in.ReadTag();
+    WireField& field = fields.emplace_back(WireField{Wire::GetTagFieldNumber(tag)});
+    if (field.number == 0) return {};
+    if (Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED) {
+      int size = 0;
+      if (!in.ReadVarintSizeAsInt(&size) || !in.Skip(size)) return {};
+      field.bytes = message.substr(in.CurrentPosition() - size, size);
+    } else if (Wire::GetTagWireType(tag) == Wire::WIRETYPE_VARINT ? !in.ReadVarint64(&field.value)
+                                                                  : !Wire::SkipField(&in, tag)) {
+      return {};
+    }
+  }
+  return fields;
+}
+
+WireField FindField(const std::vector<WireField>& fields, int number) {
+  const auto found = std::ranges::find(fields, number, &WireField::number);
+  return found != fields.end() ? *found : WireField{};
+}
+
+}  // namespace kiln

@@ -2,7 +2,6 @@
 
 #include <string_view>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -79,7 +78,7 @@ struct Side {
 };
 
 // `names` has the arguments' identifiers, then the results'.
-Side Describe(const Program& program, const std::vector<std::string>& names, bool is_result) {
+Side Describe(const Program& program, const std::vector<Identifier>& names, bool is_result) {
   const Signature& signature = program.signature;
   const std::vector<Signature::Buffer>& buffers =
       is_result ? signature.results : signature.arguments;
@@ -88,9 +87,9 @@ Side Describe(const Program& program, const std::vector<std::string>& names, boo
   Side side;
   for (size_t i = 0; i < buffers.size(); ++i) {
     const Signature::Buffer& buffer = buffers[i];
-    const std::string& name = names[(is_result ? signature.arguments.size() : 0) + i];
+    const auto& [name, prefix] = names[(is_result ? signature.arguments.size() : 0) + i];
     const std::string type = (is_result ? "" : "const ") + CType(buffer.shape.type());
-    const std::string macro = "#define " + absl::AsciiStrToUpper(program.name + "_" + name);
+    const std::string macro = "#define " + prefix;
     const int64_t count = buffer.shape.element_count();
     side.constants += Concat(macro, "_INDEX ", i, "\n", macro, "_ELEMENTS ", count, "\n");
     if (buffer.shape.rank() > 0) {
@@ -100,7 +99,7 @@ Side Describe(const Program& program, const std::vector<std::string>& names, boo
     if (buffer.alias >= 0) {
       side.constants += Concat(macro, "_ALIAS ", buffer.alias, "\n");
       comment += Concat(buffer.must_alias ? ", must" : ", may", " be the argument ",
-                        names[buffer.alias], ", which is then updated in place");
+                        names[buffer.alias].field, ", which is then updated in place");
     }
     side.c_fields += Concat("  ", type, "* ", name, "; /* ", comment, " */\n");
     side.cc_fields += Concat("    kiln::Span<", type, ", ", count, "> ", name, ";\n");
@@ -111,12 +110,12 @@ Side Describe(const Program& program, const std::vector<std::string>& names, boo
   return side;
 }
 
-std::string Declare(const Program& program) {
-  std::vector<std::string> names;
+std::string Declare(const Program& program, Identifiers& identifiers) {
+  std::vector<Identifier> names;
   for (const auto* side : {&program.signature.arguments, &program.signature.results}) {
-    for (const Signature::Buffer& buffer : *side) names.push_back(buffer.name);
+    for (const Signature::Buffer& buffer : *side)
+      names.push_back(identifiers.Add(program.name, buffer.name));
   }
-  names = Identifiers(names);
   const Side in = Describe(program, names, false), out = Describe(program, names, true);
   return absl::StrReplaceAll(kProgram, {{"$name", program.name},
                                         {"$constants", in.constants + out.constants},
@@ -137,7 +136,8 @@ std::string CHeader(const Artifact& artifact) {
   for (const Target& target : artifact.targets) processors.push_back(target.cpu);
   std::string libraries, programs;
   for (const std::string& flag : artifact.Needs().Flags()) libraries += absl::CEscape(flag) + " ";
-  for (const Program& program : artifact.programs) programs += Declare(program);
+  Identifiers identifiers;
+  for (const Program& program : artifact.programs) programs += Declare(program, identifiers);
   return absl::StrReplaceAll(kFile, {{"$name", artifact.name},
                                      {"$processors", absl::StrJoin(processors, ", ")},
                                      {"$libraries", libraries},

@@ -2,14 +2,28 @@
 #ifndef KILN_CPU_OBJECT_IDENTIFIERS_H_
 #define KILN_CPU_OBJECT_IDENTIFIERS_H_
 
+#include <cstdint>
+#include <map>
 #include <string>
-#include <vector>
 
 namespace kiln::cpu {
 
-// Lower-case identifiers that differ from each other, from keywords and from the standard headers'
-// macros. "w['blocks'][0]" becomes "w_blocks_0".
-std::vector<std::string> Identifiers(const std::vector<std::string>& names);
+// For "w['blocks'][0]" of the program "gpt": "w_blocks_0" and "GPT_W_BLOCKS_0".
+struct Identifier {
+  std::string field;
+  // The start of its macros' names.
+  std::string macro;
+};
+
+// Those of one header. They differ from each other, from keywords, from the standard headers'
+// macros, and from all that C and C++ reserve.
+class Identifiers {
+ public:
+  Identifier Add(const std::string& program, const std::string& name);
+
+ private:
+  std::map<std::string, int64_t> repeats_;
+};
 
 }  // namespace kiln::cpu
 

@@ -1,13 +1,18 @@
 #include "cpu/object/link.h"
 
+#include <fcntl.h>
 #include <gnu/lib-names.h>
+#include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
 #include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -21,7 +26,6 @@
 #include "llvm/ObjCopy/ConfigManager.h"
 #include "llvm/ObjCopy/ObjCopy.h"
 #include "llvm/Object/Binary.h"
-#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/raw_ostream.h"
 
 LLD_HAS_DRIVER(elf)
@@ -29,11 +33,48 @@ LLD_HAS_DRIVER(elf)
 namespace kiln::cpu {
 namespace {
 
-absl::StatusOr<std::unique_ptr<llvm::MemoryBuffer>> Read(const llvm::Twine& path) {
-  auto buffer = llvm::MemoryBuffer::getFile(path);
-  if (!buffer) return Internal("cannot read what lld wrote: ", buffer.getError().message());
-  return std::move(*buffer);
-}
+// For any other output lld makes a temporary file, which a killed compiler would leave behind.
+class OutputPipe {
+ public:
+  ~OutputPipe() {
+    if (reader_.joinable()) Finish();
+  }
+
+  absl::Status Open() {
+    if (pipe2(ends_, O_CLOEXEC | O_NONBLOCK) != 0) return absl::ErrnoToStatus(errno, "a pipe");
+    reader_ = std::thread([this] { ReadAll(); });
+    return absl::OkStatus();
+  }
+
+  std::string path() const { return Concat("/proc/self/fd/", ends_[1]); }
+
+  // All that was written.
+  std::string Finish() {
+    is_finished_ = true;
+    close(ends_[1]);
+    reader_.join();
+    close(ends_[0]);
+    return std::move(bytes_);
+  }
+
+ private:
+  // The pipe has no end while a child that the host forked holds it too.
+  void ReadAll() {
+    std::vector<char> block(1 << 16);
+    for (bool is_last = false; !is_last;) {
+      pollfd readable = {ends_[0], POLLIN};
+      poll(&readable, 1, /*timeout=*/100);
+      is_last = is_finished_;
+      for (ssize_t count; (count = read(ends_[0], block.data(), block.size())) > 0;)
+        bytes_.append(block.data(), count);
+    }
+  }
+
+  int ends_[2] = {};
+  std::atomic<bool> is_finished_ = false;
+  std::string bytes_;
+  std::thread reader_;
+};
 
 class Linker {
  public:
@@ -48,6 +89,8 @@ class Linker {
 
   // lld knows only files. These are in memory, so that a killed compiler leaves none behind.
   absl::Status AddInput(std::string_view bytes) {
+    if (rlimit limit = {}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size() > limit.rlim_cur)
+      return absl::ResourceExhaustedError("cannot link within the limit on the size of a file");
     const int file = memfd_create("kiln", MFD_CLOEXEC);
     if (file < 0) return Internal("cannot make a file in memory: ", std::strerror(errno));
     files_.push_back(file);
@@ -92,14 +135,10 @@ class Linker {
   }
 
   absl::StatusOr<std::string> Link() const {
-    // lld wants its output in a folder that it can write.
-    llvm::SmallString<128> output;
-    if (const std::error_code error = llvm::sys::fs::createTemporaryFile("kiln", "", output)) {
-      return InvalidArgument("cannot make a temporary file; set TMPDIR: ", error.message());
-    }
-    const llvm::FileRemover remover(output);
-    std::vector<const char*> argv = {"ld.lld", "--threads=1", "--no-mmap-output-file", "-o",
-                                     output.c_str()};
+    OutputPipe output;
+    KILN_RETURN_IF_ERROR(output.Open());
+    const std::string path = output.path();
+    std::vector<const char*> argv = {"ld.lld", "--threads=1", "-o", path.c_str()};
     for (const std::string& argument : arguments_) argv.push_back(argument.c_str());
     std::string errors;
     llvm::raw_string_ostream stream(errors);
@@ -109,8 +148,7 @@ class Linker {
     if (result.retCode != 0 && has_foreign_code_)
       return InvalidArgument("the code of a plug-in or a custom call cannot be linked: ", errors);
     if (result.retCode != 0) return Internal("linking failed: ", errors);
-    KILN_ASSIGN_OR_RETURN(const auto linked, Read(output));
-    return linked->getBuffer().str();
+    return output.Finish();
   }
 
  private:

@@ -29,6 +29,9 @@ absl::StatusOr<std::string> PrintAsStableHlo(const HloModule& module);
 std::string PrintModule(const HloModule& module);
 absl::StatusOr<std::string> SerializeModule(const HloModule& module);
 
+// Writes that proto. No function of Kiln's replaces a file that Kiln did not write.
+absl::Status SaveModule(const HloModule& module, const std::string& path);
+
 // Lets a result take the buffer of an argument. Both are counted as in the C ABI.
 absl::Status AddAlias(HloModule& module, int64_t result, int64_t argument);
 

@@ -35,12 +35,16 @@ const std::string& HloModule::name() const { return state_->name; }
 
 std::vector<Shape> HloModule::parameter_shapes() const {
   std::vector<Shape> shapes;
+  if (entry() == nullptr) return shapes;
   for (const HloInstruction* parameter : entry()->parameters())
     shapes.push_back(parameter->shape());
   return shapes;
 }
 
-const Shape& HloModule::result_shape() const { return entry()->root()->shape(); }
+const Shape& HloModule::result_shape() const {
+  static const Shape nothing = Shape::Tuple({});
+  return entry() != nullptr ? entry()->root()->shape() : nothing;
+}
 
 InputOutputAliasConfig& HloModule::alias_config() { return state_->alias_config; }
 const InputOutputAliasConfig& HloModule::alias_config() const { return state_->alias_config; }

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/compiler.h"
 #include "service/modules/command_line.h"
+#include "service/modules/inputs.h"
 #include "service/modules/output_file.h"
 
 namespace kiln {
@@ -79,7 +79,8 @@ absl::Status Emit(const Flags& flags, const std::vector<std::string>& operands) 
   const absl::StatusOr<std::string> text =
       PrintKernels(*module, stages.at(flags.emit), flags.module.options);
   KILN_RETURN_IF_ERROR(InModule(operands[0], text.status()));
-  if (!flags.output.empty() && flags.output != "-") return WriteFile(flags.output, *text);
+  if (!flags.output.empty() && flags.output != "-")
+    return WriteFile(flags.output, kKernelsOutput, *text);
   Print(*text);
   return absl::OkStatus();
 }
@@ -87,14 +88,16 @@ absl::Status Emit(const Flags& flags, const std::vector<std::string>& operands) 
 absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) {
   if (operands.empty()) return InvalidArgument("expected a module; see --help");
   CompileOptions options = flags.module.options;
-  KILN_RETURN_IF_ERROR(CheckNotInputs({flags.output, options.external_weights, options.explain},
-                                      Join(operands, flags.module.Inputs())));
+  KILN_ASSIGN_OR_RETURN(const auto inputs, InputsOfTool(operands, options));
+  for (const std::string& output : {flags.output, options.external_weights, options.explain})
+    KILN_RETURN_IF_ERROR(CheckNotInput(output, inputs));
   if (!flags.emit.empty()) return Emit(flags, operands);
   const std::string kind = std::filesystem::path(flags.output).extension();
-  if (kind != ".o" && kind != ".so") {
+  const bool discards = flags.output == "/dev/null";
+  if (kind != ".o" && kind != ".so" && !discards) {
     return InvalidArgument("expected -o with a file whose name ends in .o or .so; see --help");
   }
-  if (options.autotune && options.tuning.empty())
+  if (options.autotune && options.tuning.empty() && !discards)
     options.tuning = std::filesystem::path(flags.output).replace_extension(".tuning");
   options.name = flags.name.empty() ? NameFromPath(flags.output) : flags.name;
   ProgressLine line;

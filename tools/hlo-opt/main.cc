@@ -6,6 +6,7 @@
 #include "ir/status.h"
 #include "kiln/compiler.h"
 #include "service/modules/command_line.h"
+#include "service/modules/inputs.h"
 #include "service/modules/output_file.h"
 
 namespace kiln {
@@ -41,6 +42,7 @@ absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) 
   if (flags.emit != "hlo" && flags.memory_plan)
     return InvalidArgument("only HLO text holds a memory plan");
 
+  KILN_ASSIGN_OR_RETURN(const auto inputs, InputsOfTool(operands, flags.module.options));
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<HloModule> module, flags.module.Load(operands[0]));
   const std::vector<std::string> passes = absl::StrSplit(flags.passes, ',', absl::SkipEmpty());
   KILN_RETURN_IF_ERROR(InModule(operands[0], RunPasses(*module, passes, flags.module.options)));
@@ -52,7 +54,8 @@ absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) 
                                                   : flags.emit == "stablehlo"
                                                       ? PrintAsStableHlo(*module)
                                                       : PrintModule(*module) + plan);
-  if (!flags.output.empty() && flags.output != "-") return WriteFile(flags.output, output);
+  if (!flags.output.empty() && flags.output != "-")
+    return WriteFile(flags.output, kModuleOutput, output, inputs);
   Print(output);
   return absl::OkStatus();
 }

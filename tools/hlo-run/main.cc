@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <filesystem>
 #include <span>
 #include <string>
@@ -5,11 +7,11 @@
 
 #include "formats/file.h"
 #include "formats/npy.h"
-#include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/backend.h"
 #include "kiln/runner.h"
 #include "service/modules/command_line.h"
+#include "service/modules/inputs.h"
 #include "service/modules/output_file.h"
 #include "timing.h"
 
@@ -32,6 +34,8 @@ struct Flags {
   ModuleFlags module;
   RunOptions run;
   std::string output, entry, snapshot, trace;
+  // Every file that the run reads.
+  std::vector<std::string> inputs;
   int seed = -1;
   bool interpreter = false, check = false, exact = false, benchmark = false, profile = false;
 };
@@ -81,14 +85,18 @@ absl::Status Check(const Flags& flags, const HloModule& module,
   return absl::OkStatus();
 }
 
-absl::Status Save(const std::vector<Literal>& results, const std::string& folder) {
+absl::Status Save(const std::vector<Literal>& results, const std::string& folder,
+                  Outputs& outputs) {
   KILN_RETURN_IF_ERROR(MakeFolder(folder));
-  std::vector<std::unique_ptr<OutputFile>> files(results.size());
-  for (size_t i = 0; i < results.size(); ++i) {
-    KILN_ASSIGN_OR_RETURN(files[i], OutputFile::Create(Concat(folder, "/out", i, ".npy")));
-    KILN_RETURN_IF_ERROR(files[i]->Write(ToNpy(results[i])));
+  // Each draft is an open file, and a training step may have thousands of results.
+  if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
   }
-  for (const auto& file : files) KILN_RETURN_IF_ERROR(file->Commit());
+  for (size_t i = 0; i < results.size(); ++i) {
+    KILN_RETURN_IF_ERROR(
+        outputs.Add(Concat(folder, "/out", i, ".npy"), kArrayOutput, ToNpy(results[i])));
+  }
   return absl::OkStatus();
 }
 
@@ -104,10 +112,11 @@ absl::Status Run(const Flags& flags, const HloModule* module, Executable& execut
     if (!status.ok()) return InvalidArgument("the snapshot disagrees: ", status.message());
     Print("all results agree with the snapshot\n");
   }
+  Outputs outputs(flags.inputs);
   if (!flags.snapshot.empty()) {
     KILN_ASSIGN_OR_RETURN(const std::string snapshot,
                           SerializeSnapshot(*module, {arguments, results}));
-    KILN_RETURN_IF_ERROR(WriteFile(flags.snapshot, snapshot));
+    KILN_RETURN_IF_ERROR(outputs.Add(flags.snapshot, kSnapshotOutput, snapshot));
   }
   if (flags.check) KILN_RETURN_IF_ERROR(Check(flags, *module, arguments, results));
   if (flags.benchmark) {
@@ -115,13 +124,19 @@ absl::Status Run(const Flags& flags, const HloModule* module, Executable& execut
     Print(report);
   }
   if (flags.profile) {
-    KILN_ASSIGN_OR_RETURN(const std::string report, Profile(executable, arguments, flags.trace));
+    OutputFile* trace = nullptr;
+    if (!flags.trace.empty()) {
+      KILN_ASSIGN_OR_RETURN(trace, outputs.Add(flags.trace, kTraceOutput));
+    }
+    KILN_ASSIGN_OR_RETURN(const std::string report, Profile(executable, arguments, trace));
     Print(report);
   }
-  if (!flags.output.empty()) return Save(results, flags.output);
-  if (flags.check || flags.benchmark || flags.profile || given.results) return absl::OkStatus();
-  for (const Literal& result : results) Print(Summary(result) + "\n");
-  return absl::OkStatus();
+  if (!flags.output.empty()) {
+    KILN_RETURN_IF_ERROR(Save(results, flags.output, outputs));
+  } else if (!flags.check && !flags.benchmark && !flags.profile && !given.results) {
+    for (const Literal& result : results) Print(Summary(result) + "\n");
+  }
+  return outputs.Commit();
 }
 
 absl::Status RunLibrary(const Flags& flags, const std::string& path,
@@ -157,8 +172,7 @@ absl::Status RunModule(const Flags& flags, HloModule& module, std::string_view b
 absl::Status Main(Flags flags, const std::vector<std::string>& operands) {
   if (operands.empty()) return InvalidArgument("expected a module or a library; see --help");
   if (flags.check && flags.interpreter) return InvalidArgument("--check excludes --interpreter");
-  KILN_RETURN_IF_ERROR(
-      CheckNotInputs({flags.trace, flags.snapshot}, Join(operands, flags.module.Inputs())));
+  KILN_ASSIGN_OR_RETURN(flags.inputs, InputsOfTool(operands, flags.module.options));
   flags.profile |= !flags.trace.empty();
   const std::span<const std::string> inputs = std::span(operands).subspan(1);
   const FileContents file = Peek(operands[0]);

@@ -8,7 +8,6 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "ir/status.h"
-#include "service/modules/output_file.h"
 #include "trace.h"
 
 namespace kiln {
@@ -76,7 +75,7 @@ absl::StatusOr<std::string> Benchmark(Executable& executable, std::vector<Litera
 }
 
 absl::StatusOr<std::string> Profile(Executable& executable, std::vector<Literal> arguments,
-                                    const std::string& trace_path) {
+                                    OutputFile* trace) {
   const Buffers buffers(executable.signature(), std::move(arguments));
   // Each step's seconds in each run, in the order that steps first ran.
   struct Tally {
@@ -101,7 +100,7 @@ absl::StatusOr<std::string> Profile(Executable& executable, std::vector<Literal>
     };
     KILN_RETURN_IF_ERROR(executable.Profile(buffers.arguments, buffers.results, listen));
   }
-  if (!trace_path.empty()) KILN_RETURN_IF_ERROR(WriteFile(trace_path, TraceJson(events)));
+  if (trace != nullptr) KILN_RETURN_IF_ERROR(trace->Write(TraceJson(events)));
 
   double total = 0;
   for (const Tally& tally : tallies) total += Median(tally.seconds);

@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "kiln/compiler.h"
+#include "service/modules/output_file.h"
 
 namespace kiln {
 
 absl::StatusOr<std::string> Benchmark(Executable& executable, std::vector<Literal> arguments);
+// `trace` may be null.
 absl::StatusOr<std::string> Profile(Executable& executable, std::vector<Literal> arguments,
-                                    const std::string& trace_path);
+                                    OutputFile* trace);
 
 }  // namespace kiln
 

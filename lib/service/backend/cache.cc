@@ -6,6 +6,7 @@
 
 #include "cpu/fingerprint.h"
 #include "formats/hlo_text.h"
+#include "formats/safetensors.h"
 #include "ir/computation.h"
 #include "ir/dims.h"
 #include "ir/status.h"
@@ -61,7 +62,7 @@ absl::StatusOr<CacheEntry> CacheEntry::For(const std::vector<EntryPoint>& entrie
     key.Add(file);
   }
   if (!options.tuning.empty()) files.push_back(options.tuning);
-  for (const std::string& path : Join(files, options.weights)) {
+  for (const std::string& path : Join(files, WithShards(options.weights))) {
     KILN_ASSIGN_OR_RETURN(const FileContents file, ReadContents(path));
     key.Add(file.bytes);
   }
@@ -92,7 +93,8 @@ std::optional<std::vector<std::string_view>> CacheEntry::Read() {
 }
 
 absl::Status CacheEntry::Write(const std::vector<std::string_view>& parts) const {
-  KILN_ASSIGN_OR_RETURN(const auto file, OutputFile::Create(path_));
+  Outputs outputs;
+  KILN_ASSIGN_OR_RETURN(OutputFile* const file, outputs.Add(path_, kCacheOutput));
   KILN_RETURN_IF_ERROR(file->WritePieces([&](const OutputFile::Sink& write) {
     const auto write_part = [&](std::string_view part) {
       const uint64_t size = part.size();
@@ -102,7 +104,7 @@ absl::Status CacheEntry::Write(const std::vector<std::string_view>& parts) const
     for (std::string_view part : parts) write_part(part);
     write_part(DigestOf(parts));
   }));
-  return file->Commit();
+  return outputs.Commit();
 }
 
 }  // namespace kiln

@@ -22,7 +22,6 @@
 #include "service/backend/plugins.h"
 #include "service/backend/tuning.h"
 #include "service/modules/freeze.h"
-#include "service/modules/output_file.h"
 #include "service/modules/signature.h"
 #include "service/modules/step_log.h"
 
@@ -53,7 +52,8 @@ class ArtifactBuilder {
     status.Update(log_.Close());
     if (!status.ok()) return status;
     KILN_RETURN_IF_ERROR(artifact_.Needs().CheckUnambiguous());
-    KILN_RETURN_IF_ERROR(tuning_.Write());
+    KILN_RETURN_IF_ERROR(tuning_.Write(outputs_));
+    KILN_RETURN_IF_ERROR(own_outputs_.Commit());
     log_.Report("linking");
     return std::move(artifact_);
   }
@@ -161,7 +161,7 @@ class ArtifactBuilder {
     if (options_.note) {
       options_.note(std::string(absl::StripTrailingAsciiWhitespace(ExplainAsText(module, plan))));
     }
-    return WriteFile(page, ExplainAsHtml(module, plan));
+    return outputs_.Add(page, kPageOutput, ExplainAsHtml(module, plan));
   }
 
   absl::StatusOr<cpu::KernelLibrary> Kernels(const HloModule& module, const MemoryPlan& plan,
@@ -184,6 +184,8 @@ class ArtifactBuilder {
 
   const CompileOptions& options_;
   const Overrides& overrides_;
+  Outputs own_outputs_;
+  Outputs& outputs_ = overrides_.outputs != nullptr ? *overrides_.outputs : own_outputs_;
   StepLog log_;
   Tuning tuning_;
   cpu::CallTargets calls_;
@@ -224,6 +226,8 @@ absl::Status CheckNames(const std::vector<EntryPoint>& entries, const CompileOpt
   if (entries.empty()) return InvalidArgument("there is no module to compile");
   std::set<std::string> seen;
   for (const EntryPoint& entry : entries) {
+    if (entry.module == nullptr)
+      return InvalidArgument("the entry point ", Excerpt(entry.name), " has no module");
     if (!HasOnlyWordCharacters(entry.name) ||
         !seen.insert(absl::AsciiStrToLower(entry.name)).second) {
       return InvalidArgument("the entry point ", Excerpt(entry.name),

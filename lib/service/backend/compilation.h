@@ -8,6 +8,7 @@
 #include "cpu/object/artifact.h"
 #include "cpu/plugins/offer.h"
 #include "kiln/compiler.h"
+#include "service/modules/output_file.h"
 
 namespace kiln {
 
@@ -24,6 +25,8 @@ struct Overrides {
   cpu::Judge judge;
   // If set, all kernels go into one object, and it gets their text under file names.
   std::function<void(std::string_view name, std::string_view text)> dump;
+  // If set, the page and the record of choices join these files, which the caller commits.
+  Outputs* outputs = nullptr;
 };
 
 // Works on copies of the modules.

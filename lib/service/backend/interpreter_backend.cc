@@ -61,6 +61,7 @@ class InterpreterBackend final : public Backend {
                                          const CompileOptions&) const override {
     std::vector<const HloModule*> modules;
     for (const EntryPoint& entry : entries) {
+      if (entry.module == nullptr) return InvalidArgument("an entry point has no module");
       KILN_RETURN_IF_ERROR(Verify(*modules.emplace_back(entry.module)));
     }
     return ToModuleBundle(modules);

@@ -1,6 +1,5 @@
 // The part of kiln/compiler.h that writes files.
 #include <filesystem>
-#include <set>
 
 #include "cpu/object/c_header.h"
 #include "cpu/object/data_object.h"
@@ -8,6 +7,7 @@
 #include "ir/status.h"
 #include "service/backend/cache.h"
 #include "service/backend/compilation.h"
+#include "service/modules/inputs.h"
 #include "service/modules/output_file.h"
 
 namespace kiln {
@@ -15,34 +15,36 @@ namespace {
 
 enum class Kind : uint8_t { kObject, kSharedLibrary };
 
-// The object or library, then an object's header, then external weights.
-using Files = std::vector<std::unique_ptr<OutputFile>>;
+struct Files {
+  Outputs all;
+  // Those that the cache keeps: the object or library, an object's header, and external weights.
+  std::vector<OutputFile*> kept;
+};
 
-absl::StatusOr<Files> OpenFiles(Kind kind, const std::string& path, const CompileOptions& options) {
-  std::vector<std::string> paths = {path};
-  if (kind == Kind::kObject) {
-    paths.push_back(std::filesystem::path(path).replace_filename(options.name + ".h"));
-  }
+absl::Status OpenFiles(Kind kind, const std::string& path, const CompileOptions& options,
+                       Files& files) {
   if (options.external_weights.ends_with(".safetensors")) {
     return InvalidArgument("external weights are written, in Kiln's own format; to read ",
                            options.external_weights, ", use --weights");
   }
-  if (!options.external_weights.empty()) paths.push_back(options.external_weights);
-  Files files;
-  std::set<std::string> seen;
-  for (const std::string& each : paths) {
-    KILN_ASSIGN_OR_RETURN(files.emplace_back(), OutputFile::Create(each));
-    if (!seen.insert(files.back()->path()).second)
-      return InvalidArgument("two outputs would go to ", each);
+  KILN_ASSIGN_OR_RETURN(files.kept.emplace_back(), files.all.Add(path, kProgramOutput));
+  if (kind == Kind::kObject) {
+    const std::string header = std::filesystem::path(path).replace_filename(options.name + ".h");
+    KILN_ASSIGN_OR_RETURN(files.kept.emplace_back(), files.all.Add(header, kHeaderOutput));
   }
-  return files;
+  if (!options.external_weights.empty()) {
+    KILN_ASSIGN_OR_RETURN(files.kept.emplace_back(),
+                          files.all.Add(options.external_weights, kWeightsOutput));
+  }
+  return absl::OkStatus();
 }
 
-absl::Status Fill(const Files& files, Kind kind, const std::vector<EntryPoint>& entries,
+absl::Status Fill(Files& files, Kind kind, const std::vector<EntryPoint>& entries,
                   const CompileOptions& options) {
-  KILN_ASSIGN_OR_RETURN(const cpu::Artifact artifact, BuildArtifact(entries, options));
+  KILN_ASSIGN_OR_RETURN(const cpu::Artifact artifact,
+                        BuildArtifact(entries, options, {.outputs = &files.all}));
   for (const std::filesystem::path library : artifact.Needs().libraries) {
-    if (library.filename() == std::filesystem::path(files[0]->path()).filename())
+    if (library.filename() == std::filesystem::path(files.kept[0]->target()).filename())
       return InvalidArgument("the output needs ", library.string(),
                              ", so it cannot have the same file name");
   }
@@ -50,18 +52,18 @@ absl::Status Fill(const Files& files, Kind kind, const std::vector<EntryPoint>& 
                                                 ? cpu::LinkObject(artifact)
                                                 : cpu::LinkSharedLibrary(artifact));
   if (kind == Kind::kObject) {
-    KILN_RETURN_IF_ERROR(files[1]->Write(cpu::CHeader(artifact)));
+    KILN_RETURN_IF_ERROR(files.kept[1]->Write(cpu::CHeader(artifact)));
     for (const std::string& flag : artifact.Needs().Flags()) {
       if (options.note) options.note(Concat("link the object with ", flag, " too"));
     }
   }
   if (options.external_weights.empty()) {
-    return files[0]->WritePieces([&](const OutputFile::Sink& write) {
+    return files.kept[0]->WritePieces([&](const OutputFile::Sink& write) {
       cpu::WriteWithWeights(std::move(linked), artifact.weights, write);
     });
   }
-  KILN_RETURN_IF_ERROR(files[0]->Write(linked));
-  return files.back()->WritePieces([&](const OutputFile::Sink& write) {
+  KILN_RETURN_IF_ERROR(files.kept[0]->Write(linked));
+  return files.kept.back()->WritePieces([&](const OutputFile::Sink& write) {
     const kiln_weights_header header = artifact.weights.Header();
     write({reinterpret_cast<const char*>(&header), sizeof header});
     artifact.weights.Write(write);
@@ -69,16 +71,17 @@ absl::Status Fill(const Files& files, Kind kind, const std::vector<EntryPoint>& 
 }
 
 // An entry has the files, then the notes.
-absl::Status FillThroughCache(const Files& files, Kind kind, const std::vector<EntryPoint>& entries,
+absl::Status FillThroughCache(Files& files, Kind kind, const std::vector<EntryPoint>& entries,
                               const CompileOptions& options) {
   KILN_ASSIGN_OR_RETURN(CacheEntry entry,
                         CacheEntry::For(entries, options, kind == Kind::kObject ? "o" : "so"));
   const auto tell = [&](std::string_view text) {
     if (options.note) options.note(text);
   };
-  if (const auto parts = entry.Read(); parts && parts->size() >= files.size()) {
-    for (size_t i = 0; i < files.size(); ++i) KILN_RETURN_IF_ERROR(files[i]->Write((*parts)[i]));
-    std::for_each(parts->begin() + files.size(), parts->end(), tell);
+  if (const auto parts = entry.Read(); parts && parts->size() >= files.kept.size()) {
+    for (size_t i = 0; i < files.kept.size(); ++i)
+      KILN_RETURN_IF_ERROR(files.kept[i]->Write((*parts)[i]));
+    std::for_each(parts->begin() + files.kept.size(), parts->end(), tell);
     return absl::OkStatus();
   }
 
@@ -88,7 +91,7 @@ absl::Status FillThroughCache(const Files& files, Kind kind, const std::vector<E
   KILN_RETURN_IF_ERROR(Fill(files, kind, entries, noting));
   std::vector<FileContents> drafts;
   std::vector<std::string_view> parts;
-  for (const auto& file : files) {
+  for (const OutputFile* file : files.kept) {
     KILN_ASSIGN_OR_RETURN(drafts.emplace_back(), ReadContents(file->draft_path()));
     parts.push_back(drafts.back().bytes);
   }
@@ -105,14 +108,13 @@ absl::Status Compile(Kind kind, const std::vector<EntryPoint>& entries, const st
   KILN_RETURN_IF_ERROR(CheckNames(entries, options));
   KILN_ASSIGN_OR_RETURN(const std::vector<cpu::Target> targets, ChooseTargets(options));
   if (kind == Kind::kSharedLibrary) KILN_RETURN_IF_ERROR(CheckHostArchitecture(targets[0]));
-  KILN_ASSIGN_OR_RETURN(const Files files, OpenFiles(kind, path, options));
+  Files files = {Outputs(FilesRead(options))};
+  KILN_RETURN_IF_ERROR(OpenFiles(kind, path, options, files));
 
   const bool uses_cache = !options.cache.empty() && options.dump_to.empty() &&
                           options.explain.empty() && !options.autotune && !options.mlir_hook;
   KILN_RETURN_IF_ERROR((uses_cache ? FillThroughCache : Fill)(files, kind, entries, options));
-  for (auto file = files.rbegin(); file != files.rend(); ++file)
-    KILN_RETURN_IF_ERROR((*file)->Commit());
-  return absl::OkStatus();
+  return files.all.Commit();
 }
 
 }  // namespace

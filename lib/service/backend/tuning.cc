@@ -15,7 +15,6 @@
 #include "kiln/runner.h"
 #include "service/backend/compilation.h"
 #include "service/backend/native_executable.h"
-#include "service/modules/output_file.h"
 
 namespace kiln {
 namespace {
@@ -65,6 +64,7 @@ absl::Status Tuning::Read() {
       (options_.autotune && !std::filesystem::exists(options_.tuning, error)))
     return absl::OkStatus();
   KILN_ASSIGN_OR_RETURN(const FileContents file, ReadContents(options_.tuning));
+  if (options_.autotune && file.bytes.empty()) return absl::OkStatus();
   const std::vector<absl::string_view> lines = absl::StrSplit(
       absl::StripPrefix({file.bytes.data(), file.bytes.size()}, "\xEF\xBB\xBF"), '\n');
   if (absl::StripAsciiWhitespace(lines[0]) != kFormat)
@@ -146,11 +146,11 @@ absl::StatusOr<std::string> Tuning::Fastest(const cpu::Candidate& candidate,
   return std::ranges::min_element(contenders, {}, &Contender::best)->name;
 }
 
-absl::Status Tuning::Write() const {
+absl::Status Tuning::Write(Outputs& outputs) const {
   if (!options_.autotune || options_.tuning.empty()) return absl::OkStatus();
   std::string text = Concat(kFormat, "\n");
   for (const auto& [description, choice] : choices_) text += Concat(choice, " ", description, "\n");
-  return WriteFile(options_.tuning, text);
+  return outputs.Add(options_.tuning, kTuningOutput, text);
 }
 
 }  // namespace kiln

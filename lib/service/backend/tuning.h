@@ -9,6 +9,7 @@
 
 #include "cpu/plugins/offer.h"
 #include "kiln/options.h"
+#include "service/modules/output_file.h"
 
 namespace kiln {
 
@@ -23,7 +24,7 @@ class Tuning {
   absl::StatusOr<std::string> Choose(const cpu::Candidate& candidate,
                                      const std::vector<cpu::Claim>& claims);
   // Writes the record if the options ask for timing.
-  absl::Status Write() const;
+  absl::Status Write(Outputs& outputs) const;
 
  private:
   absl::StatusOr<std::string> Fastest(const cpu::Candidate& candidate,

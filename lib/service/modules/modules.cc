@@ -11,6 +11,7 @@
 #include "kiln/compiler.h"
 #include "passes/pipeline.h"
 #include "service/modules/freeze.h"
+#include "service/modules/output_file.h"
 #include "service/modules/step_log.h"
 
 namespace kiln {
@@ -36,12 +37,21 @@ absl::StatusOr<Pipeline> PipelineOf(const std::vector<std::string>& names) {
 }  // namespace
 
 absl::StatusOr<std::string> PrintAsStableHlo(const HloModule& module) {
+  KILN_RETURN_IF_ERROR(Verify(module));
   return ToStableHlo(module);
 }
 
 std::string PrintModule(const HloModule& module) { return ToHloText(module); }
 
-absl::StatusOr<std::string> SerializeModule(const HloModule& module) { return ToHloProto(module); }
+absl::StatusOr<std::string> SerializeModule(const HloModule& module) {
+  KILN_RETURN_IF_ERROR(Verify(module));
+  return ToHloProto(module);
+}
+
+absl::Status SaveModule(const HloModule& module, const std::string& path) {
+  KILN_ASSIGN_OR_RETURN(const std::string proto, SerializeModule(module));
+  return WriteFile(path, kModuleOutput, proto);
+}
 
 std::vector<PassDescription> ListPasses() {
   std::vector<PassDescription> descriptions = {
@@ -63,6 +73,7 @@ absl::Status RunPasses(HloModule& module, const std::vector<std::string>& names,
 }
 
 absl::StatusOr<std::string> DescribeMemoryPlan(HloModule& module) {
+  KILN_RETURN_IF_ERROR(Verify(module));
   KILN_ASSIGN_OR_RETURN(const MemoryPlan plan, PlanMemory(module));
   return ToString(module, plan);
 }

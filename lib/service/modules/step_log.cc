@@ -46,7 +46,7 @@ void StepLog::DumpModule(std::string_view step, const HloModule& module) {
 void StepLog::Dump(std::string_view file_name, std::string_view text) {
   if (!dumps()) return;
   const std::lock_guard lock(mutex_);
-  dump_status_.Update(WriteFile(Concat(options_.dump_to, "/", file_name), text));
+  dump_status_.Update(WriteFile(Concat(options_.dump_to, "/", file_name), kDumpOutput, text));
 }
 
 void StepLog::Report(std::string_view activity) {

@@ -1,4 +1,4 @@
-# The server is built where its libraries are installed, and unoptimised: it is only tested here.
+# The server is built where its libraries are installed.
 find_package(nlohmann_json QUIET)
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
@@ -6,5 +6,4 @@ if(PkgConfig_FOUND)
 endif()
 if(nlohmann_json_FOUND AND httplib_FOUND)
   add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples/server server)
-  target_compile_options(kiln-server PRIVATE -O0)
 endif()

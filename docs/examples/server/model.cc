@@ -1,39 +1,14 @@
 #include "model.h"
 
 #include <dlfcn.h>
-#include <elf.h>
-#include <sys/stat.h>
 
-#include <cstdio>
 #include <filesystem>
 #include <stdexcept>
 
+#include "absl/strings/str_replace.h"
+#include "private_files.h"
+
 namespace {
-
-// dlopen would map a file that is cut short, and a later call would crash.
-bool IsWhole(std::FILE* file, const std::string& path) {
-  Elf64_Ehdr header;
-  if (std::fread(&header, sizeof header, 1, file) != 1) return false;
-  for (int i = 0; i < header.e_phnum; ++i) {
-    Elf64_Phdr segment;
-    if (std::fseek(file, header.e_phoff + i * sizeof segment, SEEK_SET) != 0 ||
-        std::fread(&segment, sizeof segment, 1, file) != 1 ||
-        segment.p_offset + segment.p_filesz > std::filesystem::file_size(path)) {
-      return false;
-    }
-  }
-  return true;
-}
-
-// dlopen hands back a loaded library that has the same path, even if the file is another by now.
-// So each file gets a path of its own, which has its inode's bits as "./" and "/".
-std::string OwnPath(std::FILE* file) {
-  struct stat about = {};
-  fstat(fileno(file), &about);
-  std::string path = "/proc/self/fd/";
-  for (ino_t bits = about.st_ino; bits != 0; bits /= 2) path += bits % 2 != 0 ? "./" : "/";
-  return path + std::to_string(fileno(file));
-}
 
 const kiln_program* FindProgram(void* library, const std::string& wanted) {
   auto* list = static_cast<const kiln_program* const*>(dlsym(library, "kiln_library_programs"));
@@ -60,24 +35,40 @@ Model::Model(const std::string& source) {
   const std::string path = source.substr(0, colon);
   const std::string wanted = colon == source.npos ? "" : source.substr(colon + 1);
 
-  std::FILE* file = std::fopen(path.c_str(), "rbe");
-  if (file == nullptr) throw std::runtime_error("cannot open " + path);
-  const std::shared_ptr<std::FILE> closer(file, std::fclose);
-  const std::string own_path = OwnPath(file);
-  if (!IsWhole(file, own_path)) throw std::runtime_error(path + " is not a whole shared library");
-  void* library = dlopen(own_path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) throw std::runtime_error(path + ": " + dlerror());
-  library_.reset(library, dlclose);
-
-  program_ = FindProgram(library, wanted);
+  library_ = LoadPrivateLibrary(path);
+  program_ = FindProgram(library_.get(), wanted);
+  if (const char* compiled = kiln_program_weights_path(program_)) {
+    const std::filesystem::path weights = compiled;
+    const auto beside = std::filesystem::path(path).replace_filename(weights.filename());
+    weights_ = OpenPrivateFile(!exists(weights) && exists(beside) ? beside : weights);
+  }
   idle_.push_back(NewContext());
 }
 
 Model::Context Model::NewContext() const {
+  const std::string weights =
+      weights_ ? "/proc/self/fd/" + std::to_string(fileno(weights_.get())) : "";
+  char cause[512] = "";
+  kiln_options options = {};
+  options.size = sizeof options;
+  options.weights_path = weights_ ? weights.c_str() : nullptr;
+  options.error = cause;
+  options.error_bytes = sizeof cause;
   kiln_context* context = nullptr;
-  const int status = kiln_context_create(program_, nullptr, &context);
-  if (status != KILN_OK) throw std::runtime_error(kiln_status_text(status));
-  return {context, kiln_context_destroy};
+  if (kiln_context_create(program_, &options, &context) == KILN_OK)
+    return {context, kiln_context_destroy};
+  if (!weights_) throw std::runtime_error(cause);
+  throw std::runtime_error(
+      absl::StrReplaceAll(cause, {{weights, kiln_program_weights_path(program_)}}));
+}
+
+Model::Context Model::TakeContext() {
+  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    Context context = std::move(idle_.back());
+    idle_.pop_back();
+    return context;
+  }
+  return NewContext();
 }
 
 std::vector<Array> Model::Run(std::vector<Array> arguments) {
@@ -89,15 +80,12 @@ std::vector<Array> Model::Run(std::vector<Array> arguments) {
     results.push_back(info.alias >= 0 ? std::move(arguments[info.alias]) : Array(info.bytes));
   }
 
-  std::unique_lock lock(mutex_);
-  if (idle_.empty()) idle_.push_back(NewContext());
-  Context context = std::move(idle_.back());
-  idle_.pop_back();
-  lock.unlock();
-  if (kiln_run(context.get(), inputs.data(), AddressesOf(results).data()) != KILN_OK) {
-    throw std::runtime_error(kiln_context_error(context.get()));
-  }
-  lock.lock();
+  Context context = TakeContext();
+  const int status = kiln_run(context.get(), inputs.data(), AddressesOf(results).data());
+  const std::string cause = status != KILN_OK ? kiln_context_error(context.get()) : "";
+  const std::lock_guard lock(mutex_);
   idle_.push_back(std::move(context));
+  if (status == KILN_CHECK_FAILED) throw std::invalid_argument(cause);
+  if (status != KILN_OK) throw std::runtime_error(cause);
   return results;
 }

@@ -4,6 +4,7 @@
 
 #include <kiln/runtime.h>
 
+#include <cstdio>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -23,14 +24,17 @@ class Model {
   const kiln_program* program() const { return program_; }
 
   // From any number of threads. The pool grows to as many contexts as there are calls at once.
+  // Throws std::invalid_argument if the model refuses the arguments, as it does a bad index.
   std::vector<Array> Run(std::vector<Array> arguments);
 
  private:
   using Context = std::unique_ptr<kiln_context, decltype(&kiln_context_destroy)>;
   Context NewContext() const;
+  Context TakeContext();
 
   // These are destroyed from the last to the first.
   std::shared_ptr<void> library_;
+  std::shared_ptr<std::FILE> weights_;
   const kiln_program* program_ = nullptr;
   std::mutex mutex_;
   std::vector<Context> idle_;

@@ -1,12 +1,12 @@
 #include "protocol.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
+#include <string_view>
 #include <utility>
+
+#include "datatypes.h"
 
 namespace {
 
@@ -16,72 +16,6 @@ using nlohmann::json;
 constexpr int kDeepestRequest = 70;
 
 [[noreturn]] void Refuse(const std::string& cause) { throw std::invalid_argument(cause); }
-
-// NaN and the infinities, which JSON lacks, are written as null.
-struct Datatype {
-  const char* name;
-  size_t bytes;
-  bool (*read)(const json& value, char* element);
-  json (*write)(const char* element);
-};
-
-template <typename T>
-bool Fits(const json& value) {
-  if constexpr (std::is_same_v<T, bool>) {
-    return value.is_boolean();
-  } else if constexpr (std::is_integral_v<T>) {
-    return value.is_number_unsigned()
-               ? std::in_range<T>(value.get<uint64_t>())
-               : value.is_number_integer() && std::in_range<T>(value.get<int64_t>());
-  } else {
-    return value.is_number();
-  }
-}
-
-struct BFloat16 {
-  explicit BFloat16(float x = 0) {
-    const auto wide = std::bit_cast<uint32_t>(x);
-    bits = (wide + 0x7FFF + (wide >> 16 & 1)) >> 16;
-  }
-  explicit operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
-  uint16_t bits;
-};
-
-// An element is a T in memory, and a Number in JSON.
-template <typename T, typename Number = T>
-Datatype DatatypeOf(const char* name) {
-  const auto read = [](const json& value, char* element) {
-    if (!Fits<Number>(value)) return false;
-    const T converted(value.get<Number>());
-    std::memcpy(element, &converted, sizeof converted);
-    return true;
-  };
-  const auto write = [](const char* element) {
-    T value;
-    std::memcpy(&value, element, sizeof value);
-    return json(static_cast<Number>(value));
-  };
-  return {name, sizeof(T), read, write};
-}
-
-const Datatype& DatatypeOf(const kiln_buffer_info& info) {
-  static const std::map<std::string, Datatype> all = {{"pred", DatatypeOf<bool>("BOOL")},
-                                                      {"u8", DatatypeOf<uint8_t>("UINT8")},
-                                                      {"u16", DatatypeOf<uint16_t>("UINT16")},
-                                                      {"u32", DatatypeOf<uint32_t>("UINT32")},
-                                                      {"u64", DatatypeOf<uint64_t>("UINT64")},
-                                                      {"s8", DatatypeOf<int8_t>("INT8")},
-                                                      {"s16", DatatypeOf<int16_t>("INT16")},
-                                                      {"s32", DatatypeOf<int32_t>("INT32")},
-                                                      {"s64", DatatypeOf<int64_t>("INT64")},
-                                                      {"f16", DatatypeOf<_Float16, float>("FP16")},
-                                                      {"bf16", DatatypeOf<BFloat16, float>("BF16")},
-                                                      {"f32", DatatypeOf<float>("FP32")},
-                                                      {"f64", DatatypeOf<double>("FP64")}};
-  if (all.contains(info.type)) return all.at(info.type);
-  throw std::runtime_error(std::string(info.name) + " is " + info.type +
-                           ", which the protocol lacks");
-}
 
 json Describe(const kiln_buffer_info& info) {
   return {{"name", info.name},
@@ -93,76 +27,181 @@ std::string Text(const json& value) {
   return value.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
+std::string Excerpt(const json& value) { return Text(value).substr(0, 60); }
+
 const json& Member(const json& object, const char* key) {
   static const json missing;
   return object.is_object() && object.contains(key) ? object.at(key) : missing;
 }
 
-// Data is flat or nested, in row-major order.
-void Append(const json& data, const kiln_buffer_info& info, const Datatype& type, Array& array) {
-  if (data.is_array()) {
-    for (const json& item : data) Append(item, info, type, array);
-    return;
+const json& Parameter(const json& object, const char* key) {
+  return Member(Member(object, "parameters"), key);
+}
+
+bool Flag(const json& object, const char* key, bool otherwise) {
+  const json& flag = Parameter(object, key);
+  if (!flag.is_null() && !flag.is_boolean()) Refuse(std::string(key) + " must be true or false");
+  return flag.is_null() ? otherwise : flag.get<bool>();
+}
+
+// Bounds the depth, and quotes the bare NaN and Infinity that Python writes. The parser's own hook
+// for the depth takes quadratic time.
+std::string Standardised(std::string_view text) {
+  std::string standard;
+  bool in_string = false;
+  for (int depth = 0; !text.empty();) {
+    const char c = text[0];
+    size_t size = in_string && c == '\\' ? 2 : 1;
+    const char* quote = "";
+    if (c == '"') in_string = !in_string;
+    if (!in_string) {
+      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+      if (depth > kDeepestRequest) Refuse("the request is nested too deeply");
+      for (std::string_view word : {kNan, kInfinity, kMinusInfinity}) {
+        if (text.starts_with(word)) size = word.size(), quote = "\"";
+      }
+    }
+    const std::string_view piece = text.substr(0, size);
+    size == 1 ? standard += c : standard.append(quote).append(piece).append(quote);
+    text.remove_prefix(piece.size());
   }
-  array.resize(array.size() + type.bytes);
-  if (!type.read(data, &array[array.size() - type.bytes])) {
-    Refuse(std::string("input ") + info.name + " holds " + Text(data).substr(0, 40) +
-           ", which is no " + type.name);
+  return standard;
+}
+
+json Parse(std::string_view text) {
+  try {
+    return json::parse(Standardised(text));
+  } catch (const json::out_of_range& error) {
+    Refuse("a number is out of range: " + std::string(error.what()).substr(0, 200));
+  } catch (const json::exception& error) {
+    Refuse("the request is not JSON: " + std::string(error.what()).substr(0, 200));
   }
 }
 
-Array ReadInput(const json& inputs, const kiln_buffer_info& info) {
-  const std::string what = std::string("input ") + info.name;
-  const auto input = std::find_if(inputs.begin(), inputs.end(), [&](const json& each) {
-    return Member(each, "name") == info.name;
-  });
-  if (input == inputs.end()) Refuse(what + " is missing");
-  const json expected = Describe(info);
-  for (const char* key : {"datatype", "shape"}) {
-    if (Member(*input, key) != expected[key])
-      Refuse(what + " must have the " + key + " " + Text(expected[key]));
+class InputReader {
+ public:
+  explicit InputReader(const kiln_buffer_info& info)
+      : info_(info), type_(DatatypeOf(info)), what_(std::string("input ") + info.name) {}
+
+  // Takes its bytes, if it has any, from the front of `binary`.
+  Array Read(const json& input, std::string_view& binary) && {
+    const json expected = Describe(info_);
+    for (const char* key : {"datatype", "shape"}) {
+      if (Member(input, key) != expected[key])
+        Refuse(what_ + " must have the " + key + " " + Text(expected[key]));
+    }
+    const json &data = Member(input, "data"), &size = Parameter(input, "binary_data_size");
+    if (data.is_null() == size.is_null())
+      Refuse(what_ + " needs either data or a binary_data_size");
+    if (!size.is_null()) {
+      Take(size, binary);
+    } else if (data.is_array() && !data.empty() && data[0].is_array()) {
+      AppendNested(data, 0);
+    } else {
+      AppendFlat(data);
+    }
+    return std::move(array_);
   }
-  const Datatype& type = DatatypeOf(info);
-  Array array;
-  Append(Member(*input, "data"), info, type, array);
-  if (std::ssize(array) != info.bytes) {
-    Refuse(what + " has " + std::to_string(array.size() / type.bytes) + " elements, not " +
-           std::to_string(info.bytes / type.bytes));
+
+ private:
+  void Take(const json& size, std::string_view& binary) {
+    if (size != info_.bytes)
+      Refuse(what_ + " must have the binary_data_size " + std::to_string(info_.bytes));
+    if (std::ssize(binary) < info_.bytes) Refuse("the body ends before the bytes of " + what_);
+    array_.assign(binary.begin(), binary.begin() + info_.bytes);
+    binary.remove_prefix(info_.bytes);
+    if (std::string_view(info_.type) == "pred" &&
+        std::ranges::any_of(array_, [](unsigned char byte) { return byte > 1; })) {
+      Refuse(what_ + " holds a byte that is neither 0 nor 1");
+    }
   }
-  return array;
+
+  // A lone value counts as a list of one.
+  void AppendFlat(const json& data) {
+    const size_t count = info_.bytes / type_.bytes, given = data.is_array() ? data.size() : 1;
+    if (given != count)
+      Refuse(what_ + " has " + std::to_string(given) + " elements, not " + std::to_string(count));
+    if (!data.is_array()) return AppendElement(data);
+    for (const json& item : data) AppendElement(item);
+  }
+
+  void AppendNested(const json& data, int64_t axis) {
+    if (axis == info_.rank ? data.is_array()
+                           : !data.is_array() || std::ssize(data) != info_.dims[axis]) {
+      Refuse(what_ + " must be flat, or nested as its shape " + Text(Describe(info_)["shape"]));
+    }
+    if (axis == info_.rank) return AppendElement(data);
+    for (const json& item : data) AppendNested(item, axis + 1);
+  }
+
+  void AppendElement(const json& value) {
+    array_.resize(array_.size() + type_.bytes);
+    if (!type_.read(value, &array_[array_.size() - type_.bytes]))
+      Refuse(what_ + " holds " + Excerpt(value) + ", which is no " + type_.name);
+  }
+
+  const kiln_buffer_info& info_;
+  const Datatype& type_;
+  const std::string what_;
+  Array array_;
+};
+
+std::vector<Array> ReadInputs(const json& inputs, std::string_view binary,
+                              const kiln_program* program) {
+  if (!inputs.is_array()) Refuse("the request needs a list called inputs");
+  std::vector<Array> arguments(kiln_program_argument_count(program));
+  // Arguments that share a name take the inputs of that name in order.
+  std::multimap<json, size_t> missing;
+  for (size_t i = 0; i < arguments.size(); ++i)
+    missing.emplace(kiln_program_argument(program, i)->name, i);
+  for (const json& input : inputs) {
+    const json& name = Member(input, "name");
+    if (!missing.contains(name)) continue;
+    const size_t i = missing.extract(missing.lower_bound(name)).mapped();
+    arguments[i] = InputReader(*kiln_program_argument(program, i)).Read(input, binary);
+  }
+  if (!missing.empty())
+    Refuse("input " + missing.begin()->first.get<std::string>() + " is missing");
+  if (inputs.size() != arguments.size())
+    Refuse("the model takes only " + std::to_string(arguments.size()) + " inputs");
+  if (!binary.empty()) Refuse(std::to_string(binary.size()) + " bytes belong to no input");
+  return arguments;
 }
+
+struct Wanted {
+  size_t result;
+  bool is_binary;
+};
 
 // All of them, unless the request names some.
-std::vector<size_t> WantedResults(const json& outputs, const kiln_program* program) {
-  std::vector<json> names;
-  std::vector<size_t> wanted;
+std::vector<Wanted> WantedResults(const json& request, const kiln_program* program) {
+  const json& outputs = Member(request, "outputs");
+  if (!outputs.is_null() && !outputs.is_array()) Refuse("outputs must be a list");
+  const bool is_binary = Flag(request, "binary_data_output", false);
+  std::map<json, size_t> numbers;
+  std::vector<Wanted> wanted;
   for (size_t i = 0; i < kiln_program_result_count(program); ++i) {
-    names.emplace_back(kiln_program_result(program, i)->name);
-    if (outputs.empty()) wanted.push_back(i);
+    numbers.emplace(kiln_program_result(program, i)->name, i);
+    if (outputs.empty()) wanted.push_back({i, is_binary});
   }
+  std::vector<bool> is_wanted(kiln_program_result_count(program));
   for (const json& output : outputs) {
-    const size_t i = std::find(names.begin(), names.end(), Member(output, "name")) - names.begin();
-    if (i == names.size())
-      Refuse("there is no output " + Text(Member(output, "name")).substr(0, 80));
-    if (std::count(wanted.begin(), wanted.end(), i) == 0) wanted.push_back(i);
+    const auto found = numbers.find(Member(output, "name"));
+    if (found == numbers.end()) Refuse("there is no output " + Excerpt(Member(output, "name")));
+    for (const char* extension : {"classification", "shared_memory_region"}) {
+      if (!Parameter(output, extension).is_null())
+        Refuse(std::string("this server does not offer ") + extension);
+    }
+    if (!is_wanted[found->second])
+      wanted.push_back({found->second, Flag(output, "binary_data", is_binary)});
+    is_wanted[found->second] = true;
   }
   return wanted;
 }
 
-json Parse(const std::string& text) {
-  try {
-    return json::parse(text, [](int depth, json::parse_event_t, json&) {
-      if (depth > kDeepestRequest) Refuse("the request is nested too deeply");
-      return true;
-    });
-  } catch (const json::exception& error) {
-    Refuse(std::string("the request is not JSON: ") + std::string(error.what()).substr(0, 200));
-  }
-}
-
 }  // namespace
 
-std::string ModelMetadata(const std::string& name, const Model& model) {
+Body ModelMetadata(const std::string& name, const Model& model) {
   json inputs = json::array(), outputs = json::array();
   for (size_t i = 0; i < kiln_program_argument_count(model.program()); ++i) {
     inputs.push_back(Describe(*kiln_program_argument(model.program(), i)));
@@ -170,35 +209,41 @@ std::string ModelMetadata(const std::string& name, const Model& model) {
   for (size_t i = 0; i < kiln_program_result_count(model.program()); ++i) {
     outputs.push_back(Describe(*kiln_program_result(model.program(), i)));
   }
-  return Text({{"name", name}, {"platform", "kiln"}, {"inputs", inputs}, {"outputs", outputs}});
+  return {Text({{"name", name}, {"platform", "kiln"}, {"inputs", inputs}, {"outputs", outputs}})};
 }
 
-std::string Infer(const std::string& name, Model& model, const std::string& text) {
+Body Infer(const std::string& name, Model& model, const Body& body) {
   const kiln_program* program = model.program();
-  const json request = Parse(text);
-  const json& inputs = Member(request, "inputs");
-  if (!inputs.is_array()) Refuse("the request needs a list called inputs");
-  std::vector<Array> arguments;
-  for (size_t i = 0; i < kiln_program_argument_count(program); ++i) {
-    arguments.push_back(ReadInput(inputs, *kiln_program_argument(program, i)));
-  }
-  if (inputs.size() != arguments.size())
-    Refuse("the model takes only " + std::to_string(arguments.size()) + " inputs");
-  const std::vector<size_t> wanted = WantedResults(Member(request, "outputs"), program);
+  const std::string_view bytes = body.bytes;
+  const size_t json_bytes = body.json_bytes.value_or(bytes.size());
+  if (json_bytes > bytes.size()) Refuse("the body is shorter than the JSON that it announces");
+  const json request = Parse(bytes.substr(0, json_bytes));
+  std::vector<Array> arguments =
+      ReadInputs(Member(request, "inputs"), bytes.substr(json_bytes), program);
+  const std::vector<Wanted> wanted = WantedResults(request, program);
 
   const std::vector<Array> results = model.Run(std::move(arguments));
   json response = {{"model_name", name}, {"outputs", json::array()}};
   if (request.contains("id")) response["id"] = request["id"];
-  for (size_t i : wanted) {
+  for (const auto& [i, is_binary] : wanted) {
     const kiln_buffer_info& info = *kiln_program_result(program, i);
+    json& output = response["outputs"].emplace_back(Describe(info));
+    if (is_binary) {
+      output["parameters"]["binary_data_size"] = info.bytes;
+      continue;
+    }
     const Datatype& type = DatatypeOf(info);
-    json output = Describe(info);
     json& data = output["data"] = json::array();
     for (size_t at = 0; at < results[i].size(); at += type.bytes)
       data.push_back(type.write(&results[i][at]));
-    response["outputs"].push_back(std::move(output));
   }
-  return Text(response);
+  Body answer = {Text(response)};
+  for (const auto& [i, is_binary] : wanted) {
+    if (!is_binary) continue;
+    answer.json_bytes = answer.json_bytes.value_or(answer.bytes.size());
+    answer.bytes.append(results[i].data(), results[i].size());
+  }
+  return answer;
 }
 
-std::string ErrorBody(const std::string& cause) { return Text({{"error", cause}}); }
+Body ErrorBody(const std::string& cause) { return {Text({{"error", cause}})}; }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "kiln/abseil.h"
 #include "kiln/runtime.h"
 
 namespace mlir {
@@ -39,7 +40,7 @@ struct CompileOptions {
   // The most that kiln_program_scratch_bytes may be. Negative: no limit.
   int64_t memory_limit = -1;
 
-  // Safetensors files. A parameter that one of them names becomes a constant.
+  // Safetensors files, or indexes of shards. A parameter that one names becomes a constant.
   std::vector<std::string> weights;
   // If not empty, the file that gets the weights, which the output then lacks.
   std::string external_weights;

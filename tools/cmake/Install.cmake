@@ -16,11 +16,16 @@ else()
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT KilnCompilerTargets NAMESPACE Kiln:: DESTINATION ${config})
   install(DIRECTORY include/kiln TYPE INCLUDE)
+  if(absl_VERSION)  # Only Abseil's long-term releases have one.
+    configure_file(${here}/abseil_release.h.in abseil_release.h @ONLY)
+    install(FILES ${PROJECT_BINARY_DIR}/abseil_release.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kiln)
+  endif()
 endif()
 install(EXPORT KilnTargets NAMESPACE Kiln:: DESTINATION ${config})
 
 write_basic_package_version_file(KilnConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${here}/KilnConfig.cmake ${here}/KilnAddModel.cmake
+configure_file(${here}/KilnConfig.cmake.in KilnConfig.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/KilnConfig.cmake ${here}/KilnAddModel.cmake
   ${PROJECT_BINARY_DIR}/KilnConfigVersion.cmake DESTINATION ${config})
 
 file(RELATIVE_PATH include_from_pkgconfig /${CMAKE_INSTALL_LIBDIR}/pkgconfig /${CMAKE_INSTALL_INCLUDEDIR})

@@ -1,0 +1,3 @@
+#include "kiln/abseil.h"
+
+const char KILN_ABSEIL_SYMBOL = 0;

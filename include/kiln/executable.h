@@ -43,6 +43,8 @@ class Executable {
   virtual void Cancel() {}
   // The working memory that it holds between calls.
   virtual int64_t scratch_bytes() const { return 0; }
+  // The memory that Compile has filled with constants.
+  virtual int64_t weights_bytes() const { return 0; }
 
   // A kernel, copy or custom call.
   struct Step {

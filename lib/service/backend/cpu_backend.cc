@@ -127,7 +127,7 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Compile(const HloModule&
   std::vector<Step> steps;
   for (cpu::Thunk& thunk : artifact.programs[0].tables[0].thunks)
     steps.push_back(std::move(thunk.step));
-  return StartProgram(std::move(program), run, std::move(steps));
+  return StartProgram(std::move(program), run, std::move(steps), artifact.weights.bytes());
 }
 
 absl::StatusOr<std::unique_ptr<Executable>> Executable::Load(const std::string& path,

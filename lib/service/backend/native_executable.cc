@@ -50,7 +50,8 @@ absl::StatusCode CodeOf(int status) {
 
 class NativeExecutable final : public Executable {
  public:
-  explicit NativeExecutable(std::vector<Step> steps) : steps_(std::move(steps)) {}
+  NativeExecutable(std::vector<Step> steps, int64_t weights_bytes)
+      : steps_(std::move(steps)), weights_bytes_(weights_bytes) {}
   absl::Status Start(std::shared_ptr<const kiln_program> program, const RunOptions& run) {
     if (run.threads < 0) return InvalidArgument("the number of threads is negative");
     program_ = std::move(program);
@@ -89,6 +90,7 @@ class NativeExecutable final : public Executable {
   void Cancel() override { kiln_context_cancel(context_); }
 
   int64_t scratch_bytes() const override { return kiln_context_scratch_bytes(context_); }
+  int64_t weights_bytes() const override { return weights_bytes_; }
 
   absl::Status Profile(std::span<void* const> arguments, std::span<void* const> results,
                        const StepListener& listener) override {
@@ -115,14 +117,15 @@ class NativeExecutable final : public Executable {
   kiln_context* context_ = nullptr;
   Signature signature_;
   std::vector<Step> steps_;
+  int64_t weights_bytes_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Executable>> StartProgram(
     std::shared_ptr<const kiln_program> program, const RunOptions& run,
-    std::vector<Executable::Step> steps) {
-  auto executable = std::make_unique<NativeExecutable>(std::move(steps));
+    std::vector<Executable::Step> steps, int64_t weights_bytes) {
+  auto executable = std::make_unique<NativeExecutable>(std::move(steps), weights_bytes);
   KILN_RETURN_IF_ERROR(executable->Start(std::move(program), run));
   return executable;
 }

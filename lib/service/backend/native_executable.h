@@ -14,7 +14,7 @@ namespace kiln {
 // process's runtime, which reads every older format.
 absl::StatusOr<std::unique_ptr<Executable>> StartProgram(
     std::shared_ptr<const kiln_program> program, const RunOptions& run,
-    std::vector<Executable::Step> steps = {});
+    std::vector<Executable::Step> steps = {}, int64_t weights_bytes = 0);
 
 }  // namespace kiln
 

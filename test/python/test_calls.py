@@ -81,7 +81,7 @@ def test_signature(double):
 @pytest.mark.parametrize("name", _dtypes.BY_HLO_NAME)
 def test_every_element_type_has_numpys_encoding(name):
     dtype = _dtypes.BY_HLO_NAME[name]
-    is_unsigned = name.startswith(("u", "pred", "f8e8m0"))
+    is_unsigned = name.startswith(("u", "pred", "f8e8m0", "f8e5m3"))
     values = np.array([1, 2] if is_unsigned else [1, -2], np.float32).astype(dtype)
     wide = "c128" if name.startswith("c") else "f64"
     round_trip = compile_entry(f"""

@@ -1,5 +1,6 @@
 """Reading modules, writing and loading files, and the tools in the package."""
 
+import importlib.metadata
 import json
 import struct
 import subprocess
@@ -102,7 +103,7 @@ def test_bad_options():
         kiln.compile(HLO, threads=-1)
     with pytest.raises(ValueError, match=r"must end in \.o, \.so or \.pb"):
         kiln.export(HLO, path="m.a")
-    with pytest.raises(ValueError, match="weight files need"):
+    with pytest.raises(ValueError, match="module alone, without external_weights"):
         kiln.export(HLO, path="m.pb", external_weights="m.weights")
     with pytest.raises(TypeError, match="takes no example arguments"):
         kiln.export(HLO, TWOS, path="m.o")
@@ -114,6 +115,35 @@ def test_options_reach_the_compiler_and_saved_files():
     strict = kiln.compile(HLO, strict_numerics=True)
     strict.save("strict.so")
     assert strict(denormals).all() and kiln.load("strict.so")(denormals).all()
+
+
+def test_a_saved_module_drops_no_option():
+    with pytest.raises(ValueError, match="without cpu, strict_numerics"):
+        kiln.export(HLO, path="m.pb", cpu="x86-64", strict_numerics=True)
+    with pytest.raises(TypeError, match="no dynamic_shapes; export each size"):
+        kiln.export(HLO, path="m.pb", dynamic_shapes={})
+    assert not Path("m.pb").exists()
+
+
+def test_a_file_of_the_users_is_not_replaced():
+    Path("m.pb").write_text("notes")
+    with pytest.raises(kiln.Error, match="m.pb"):
+        kiln.export(HLO, path="m.pb")
+    assert Path("m.pb").read_text() == "notes"
+
+
+def test_an_unknown_attribute_is_refused_unless_it_is_named():
+    text = HLO.replace("(x, factors)", "(x, factors), nonsense=7")
+    Path("m.hlo").write_text(text)
+    for module in text, text.encode(), "m.hlo":
+        with pytest.raises(kiln.Error, match="nonsense"):
+            kiln.compile(module, ignore_attributes=["other"])
+        kiln.compile(module, ignore_attributes=["nonsense"]).save("m.so")
+        kiln.export(module, path="m.pb", ignore_attributes="nonsense")
+        assert_scales(kiln.load("m.so"))
+        assert_scales(kiln.compile("m.pb"))
+    with pytest.raises(TypeError, match="'ignore_attributes' cannot be 3"):
+        kiln.compile(HLO, ignore_attributes=3)
 
 
 def test_save_and_load():
@@ -213,6 +243,21 @@ def test_tools_and_entry_points():
         kiln.load("m.so")
     assert "multiply" in run(SCRIPTS / "hlo-opt", "up.hlo")
     assert "f32[3]" in run(SCRIPTS / "hlo-run", "up.hlo", "--seed=1")
+
+
+@pytest.mark.parametrize(
+    ("library", "holder"),
+    [
+        ("nanobind", "Wenzel Jakob"),
+        ("robin_map", "Thibaut Goetghebuer-Planchon"),
+        ("numpy", "NumPy Developers"),
+        ("xla", "The OpenXLA Authors"),
+    ],
+)
+def test_the_package_has_the_notices_of_what_is_compiled_in(library, holder):
+    assert holder in importlib.metadata.distribution("kiln").read_text(
+        f"licenses/bundled/{library}"
+    )
 
 
 def test_the_core_imports_no_framework():

@@ -299,3 +299,84 @@ def test_export_keeps_donation_and_constants(jit, tmp_path):
     state = TABLE.copy()
     kiln.load(path)(state, out=state)
     np.testing.assert_array_equal(state, 2 * TABLE)
+
+
+@pytest.mark.parametrize("lower", [lambda f, *a: f.lower(*a), lambda f, *a: f.trace(*a).lower()])
+def test_lowering_and_compiling_gives_kilns_program(lower, compilations):
+    def function(weights, n, x):
+        return {"y": predict(weights, x) * n + jnp.asarray(TABLE)[:3], "key": jax.random.key(n)}
+
+    example = jax.ShapeDtypeStruct(X.shape, X.dtype)
+    ours, theirs = (
+        lower(jit(function, static_argnums=1), WEIGHTS, 3, example) for jit in (kiln.jit, jax.jit)
+    )
+    assert isinstance(ours, jax.stages.Lowered) and "tanh" in ours.as_text()
+    ours, theirs = ours.compile(), theirs.compile()
+    assert compilations == [ours.runtime_executable()]
+    assert (ours.in_tree, ours.out_tree) == (theirs.in_tree, theirs.out_tree)
+    assert ours.out_info["y"].shape == (2, 3) and ours.cost_analysis()["flops"] > 0
+    assert_same(ours(WEIGHTS, X), theirs(WEIGHTS, X))
+
+
+def test_a_compiled_stage_refuses_what_jaxs_does():
+    compiled = kiln.jit(predict).lower(WEIGHTS, x=X).compile()
+    with pytest.raises(TypeError, match=r"float32\[2, 4\] as kwargs\['x'\], not int32"):
+        compiled(WEIGHTS, x=X.astype(np.int32))
+    with pytest.raises(TypeError, match="predict was compiled for PyTreeDef"):
+        compiled(WEIGHTS, X)
+    with pytest.raises(TypeError, match="cannot transform"):
+        jax.grad(lambda x: compiled(WEIGHTS, x=x).sum())(X)
+
+
+def test_a_compiled_stage_keeps_options_and_donation():
+    denormals = np.full(4, 1e-40, np.float32)
+    lowered = kiln.jit(lambda x: x + x, strict_numerics=True, donate_argnums=0).lower(denormals)
+    state = jnp.asarray(denormals.copy())
+    assert np.asarray(lowered.compile()(state)).all() and state.is_deleted()
+    assert not np.asarray(lowered.compile({"strict_numerics": False})(denormals)).any()
+    with pytest.raises(TypeError, match="unknown option 'xla_cpu_enable_fast_math'"):
+        lowered.compile({"xla_cpu_enable_fast_math": True})
+
+
+def test_jax_exports_what_kiln_has_jitted():
+    exported = jax.export.export(kiln.jit(predict))(WEIGHTS, X)
+    assert_same(exported.call(WEIGHTS, X), predict(WEIGHTS, X))
+
+
+@pytest.mark.parametrize(("setting", "bad"), [(jax.debug_nans, -1.0), (jax.debug_infs, 0.0)])
+def test_jaxs_debugging_finds_the_op(setting, bad):
+    function = kiln.jit(lambda x: jnp.log(x) + 1, donate_argnums=0)
+    compiled = function.lower(bad).compile()
+    assert not np.isfinite(function(bad))
+    with setting(True):
+        assert function(1.0) == 1
+        with pytest.raises(FloatingPointError, match="encountered in log"):
+            function(jnp.array(bad))
+        with pytest.raises(FloatingPointError, match="invalid value"):
+            compiled(bad)
+
+
+def test_disable_jit(compilations):
+    with jax.disable_jit():
+        assert kiln.jit(lambda x: x + 1 if x > 0 else x)(jnp.array(2)) == 3
+    assert not compilations
+
+
+def test_export_refuses_symbolic_shapes(tmp_path):
+    example = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32)
+    with pytest.raises(kiln.Error, match="symbolic shapes.*fixed sizes"):
+        kiln.export(jnp.sin, example, path=tmp_path / "m.o")
+
+
+def test_functions_that_newer_versions_lower_to_new_ops():
+    check(lambda key: jax.random.normal(key, (5,)), jax.random.key(0))
+    check(lambda x: (jax.nn.gelu(x, approximate=False), jnp.exp2(x), jnp.log2(x + 2)), X)
+    check(lambda x: (jax.lax.lgamma(x + 4), jax.lax.digamma(x + 4)), X)
+    check(lambda a: jnp.searchsorted(a, a[:2], side="right"), jnp.array([1, 2, jnp.nan]))
+
+
+def test_export_keeps_the_options_of_kiln_jit(tmp_path):
+    denormals = np.full(4, 1e-40, np.float32)
+    function = kiln.jit(lambda x: x + x, strict_numerics=True, threads=1, ignore_attributes="none")
+    kiln.export(function, denormals, path=tmp_path / "m.so")
+    assert kiln.load(tmp_path / "m.so")(denormals).all() and np.asarray(function(denormals)).all()

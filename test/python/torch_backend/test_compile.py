@@ -113,13 +113,15 @@ def test_changed_weights_are_seen(freeze):
 
 
 @pytest.mark.parametrize("freeze", [False, True])
-@torch.no_grad()
-def test_only_freezing_misses_a_write_through_data(freeze):
-    model, x = nn.Linear(4, 3), torch.randn(2, 4)
-    fast = compiled(model, freeze=freeze)
-    before = fast(x)
-    model.weight.data.mul_(2)
-    assert_close(fast(x), before if freeze else model(x))
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("view", [lambda w: w.data, lambda w: w.detach().numpy()])
+def test_writes_that_pytorch_does_not_count_are_seen(freeze, mode, view):
+    with mode():
+        model, x = nn.Linear(64, 48), torch.randn(2, 64)
+        fast = compiled(model, freeze=freeze)
+        fast(x)
+        view(model.weight)[...] *= 2
+        assert_close(fast(x), model(x))
 
 
 @pytest.fixture
@@ -178,32 +180,51 @@ def test_small_programs_are_kept_and_many_sizes_warn_once(compilations):
 
 
 @pytest.mark.parametrize(
-    ("freeze", "rows", "kept"), [(False, 2, 4), (True, 2, 3), (False, 1000, 2)]
+    ("freeze", "rows", "kept"), [(False, 2, 5), (True, 2, 3), (False, 5000, 2)]
 )
 @torch.no_grad()
-def test_weights_and_scratch_memory_limit_the_programs_kept(
-    compilations, monkeypatch, freeze, rows, kept
-):
-    monkeypatch.setattr(_cache, "_ALWAYS_KEPT", 2)
-    monkeypatch.setattr(_cache, "_BUDGET", 2.5 * _cache._LEAST_BYTES)
-    fast = compiled(nn.Linear(512, 512), dynamic=True, freeze=freeze)
+def test_weights_and_scratch_memory_limit_the_programs_kept(compilations, freeze, rows, kept):
+    model = nn.Sequential(nn.Linear(512, 512), nn.Softmax(0), nn.Linear(512, 1024))
+    fast = compiled(model, dynamic=True, freeze=freeze, memory_budget=14 * 2**20)
     for extra in range(5):
         fast(torch.randn(rows + extra, 512))
-    gc.collect()
     alive = [program() is not None for program in compilations]
     assert alive == [False] * (5 - kept) + [True] * kept
 
 
-def test_graphs_share_one_budget_and_the_least_used_program_goes(monkeypatch):
-    monkeypatch.setattr(_cache, "_ALWAYS_KEPT", 1)
-    monkeypatch.setattr(_cache, "_BUDGET", 2 * _cache._LEAST_BYTES)
-    first, second = _cache.Cache(), _cache.Cache()
+def test_graphs_share_one_budget_and_the_least_used_program_goes():
+    first, second = (_cache.Cache(4 * _cache._LEAST_BYTES) for _ in range(2))
     for key in "abc":
         first.put(key, key, 0)
     first.get("a")
     for key in "de":
         second.put(key, key, 0)
     assert [*map(first.get, "abc"), *map(second.get, "de")] == ["a", None, "c", "d", "e"]
+
+
+def test_a_loop_that_exceeds_the_budget_stops_compiling(compilations):
+    steps = [compiled(f, memory_budget=0) for f in (lambda x: x + 1, lambda x: x * 2, lambda x: -x)]
+    counts = []
+    for _ in range(4):
+        assert [step(torch.ones(1)).item() for step in steps] == [2, 2, -1]
+        counts.append(len(compilations))
+    assert counts[1] == counts[3] <= 6
+
+
+def test_denormals_are_as_in_eager():
+    def function(x):
+        return x.log(), x * 2, x > 0
+
+    torch.set_num_threads(2)
+    fast, x = compiled(function), torch.full([100_000], 1e-40)
+    assert_close(fast(x), function(x), atol=0, rtol=1e-6)
+    assert fast(x)[0][-1] == pytest.approx(-92.1034)
+    torch.set_flush_denormal(True)
+    try:
+        flushed = fast(x)[1]
+    finally:
+        torch.set_flush_denormal(False)
+    assert not flushed.any() and fast(x)[1].all()
 
 
 @torch.no_grad()
@@ -313,8 +334,48 @@ def test_random_numbers_follow_the_seed_and_their_distributions():
 def test_an_index_out_of_bounds_raises(token):
     fast = compiled(nn.Embedding(10, 4))
     fast(torch.tensor([0, 9]))
-    with pytest.raises(IndexError, match="size 10"):
+    with pytest.raises(IndexError, match=f"index {token} is out of bounds.* size 10 in aten.embed"):
         fast(torch.tensor([0, token]))
+
+
+@pytest.mark.parametrize("index", [-6, 5, 2**63 - 1, -(2**63)])
+def test_an_index_counts_from_either_end_and_no_further(index):
+    fast, x = compiled(lambda x, i: x[i]), torch.arange(5)
+    assert fast(x, torch.tensor([-5, 4])).tolist() == [0, 4]
+    with pytest.raises(IndexError, match=f"index {index} is"):
+        fast(x, torch.tensor([-5, index]))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda state, row: state.index_put_([torch.tensor([1])], row),
+        lambda state, row: state.index_add_(0, torch.tensor([1]), row),
+        lambda state, row: state[1:2].copy_(row),
+        lambda state, row: state[2].index_copy_(0, torch.tensor([1]), row[0, :1]),
+        lambda state, row: state.T[:, ::2].add_(row.T),
+        lambda state, row: state.copy_(row),
+    ],
+)
+def test_no_write_follows_a_failed_op(write):
+    def step(state, count, table, token):
+        write(state, table[token])
+        count += 1
+
+    fast, table = compiled(step), torch.randn(5, 4)
+    ours, eager = ([torch.ones(3, 4), torch.zeros(())] for _ in range(2))
+    for candidate, state in (fast, ours), (step, eager):
+        candidate(*state, table, torch.tensor([2]))
+        with pytest.raises(IndexError):
+            candidate(*state, table, torch.tensor([5]))
+    assert_close(ours, eager)
+
+
+def test_an_assertions_message_stays_text():
+    message = 'a "{}" \\ é\n%s'
+    with pytest.raises(RuntimeError) as error:
+        compiled(lambda x: (torch._assert_async(x > 0, message), x + 1))(torch.zeros(()))
+    assert str(error.value) == message
 
 
 def test_a_mask_must_pick_as_many_places_as_there_are_values():

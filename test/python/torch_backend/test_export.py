@@ -49,8 +49,8 @@ def test_state_is_updated_in_place(tmp_path, suffix):
 
 
 def test_the_header_names_the_arguments(tmp_path):
-    program = torch.export.export(Recorder(), (torch.randn(1, 4), torch.tensor([0])))
-    kiln.export(program, path=tmp_path / "recorder.o", name="recorder")
+    examples = torch.randn(1, 4), torch.tensor([0])
+    kiln.export(Recorder(), *examples, path=tmp_path / "recorder.o", name="recorder")
     fields = re.findall(r"const (\w+)\* (\w+);", (tmp_path / "recorder.h").read_text())
     assert fields == [("float", "history"), ("float", "features"), ("int64_t", "step")]
 
@@ -60,7 +60,7 @@ def test_a_network_takes_row_major_arrays_of_its_examples_size(tmp_path):
     layers = nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(36, 2)
     model = nn.Sequential(*layers).eval()
     x = torch.randn(5, 3, 8, 8).to(memory_format=torch.channels_last)
-    program = exported(model, tmp_path, x, dynamic_shapes=({0: torch.export.Dim.AUTO},))
+    program = exported(model, tmp_path, x)
     assert_close(torch.tensor(program(x.contiguous())), model(x))
 
 
@@ -111,5 +111,56 @@ def test_an_unsupported_op_is_named(tmp_path):
 def test_a_saved_program_must_be_loaded_first(tmp_path):
     path = tmp_path / "model.pt2"
     torch.export.save(torch.export.export(torch.nn.ReLU(), (torch.ones(2),)), path)
-    with pytest.raises(kiln.Error, match="model.pt2 is a torch.export archive.*torch.export.load"):
+    with pytest.raises(kiln.Error, match="model.pt2: .* torch.export archive.*torch.export.load"):
         kiln.export(path, path=tmp_path / "model.o")
+
+
+@pytest.mark.parametrize("suffix", [".so", ".pb"])
+def test_denormals_are_kept(tmp_path, suffix):
+    class Log(nn.Module):
+        def forward(self, x):
+            return x.log(), x * 2
+
+    x = torch.full([3], 1e-40)
+    results = exported(Log(), tmp_path, x, suffix=suffix)(x)
+    assert_close(tuple(map(torch.tensor, results)), Log()(x), atol=0, rtol=1e-6)
+
+
+class Decoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed = nn.Embedding(10, 4)
+        self.cache = nn.Buffer(torch.zeros(3, 4))
+
+    def forward(self, token, position, divisor):
+        self.cache[position] = self.embed(token // divisor).detach()
+        return self.cache.sum()
+
+
+@pytest.mark.parametrize("suffix", [".so", ".pb"])
+def test_a_bad_value_fails_the_call_and_leaves_the_state(tmp_path, suffix):
+    model, cache = Decoder(), torch.zeros(3, 4)
+    program = exported(model, tmp_path, *(torch.tensor([1]) for _ in range(3)), suffix=suffix)
+    for inputs, cause in (
+        ([10, 0, 1], "index 10 is out of bounds for a dimension of size 10 in aten.embedding"),
+        ([-1, 0, 1], "index -1 is out of bounds"),
+        ([1, 3, 1], "index 3 is out of bounds for a dimension of size 3 in aten.index_put"),
+        ([1, 0, 0], "an integer is divided by zero"),
+    ):
+        with pytest.raises(kiln.Error, match=cause):
+            program(cache, *torch.tensor(inputs)[:, None], out=[None, cache])
+        assert not cache.any()
+    inputs = torch.tensor([[9], [-1], [1]])
+    program(cache, *inputs, out=[None, cache])
+    model(*inputs)
+    assert_close(cache, model.cache)
+
+
+@pytest.mark.parametrize("size", [torch.export.Dim("batch"), torch.export.Dim.AUTO])
+def test_dynamic_shapes_are_refused_with_a_way_that_works(tmp_path, size):
+    model, x = nn.Linear(4, 3).requires_grad_(False), torch.randn(5, 4)
+    program = torch.export.export(model, (x[:2],), dynamic_shapes=({0: size},))
+    with pytest.raises(kiln.Error, match=r"dynamic_shapes .* of input open.*program.module\(\)"):
+        kiln.export(program, path=tmp_path / "model.so")
+    assert not list(tmp_path.iterdir())
+    assert_close(torch.tensor(exported(program.module(), tmp_path, x)(x)), model(x))

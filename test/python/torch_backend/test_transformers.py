@@ -71,3 +71,15 @@ def test_an_exported_encoder(tmp_path):
     model, (x,) = for_inference(nn.TransformerEncoder(layer, 2)), sequences()
     kiln.export(torch.export.export(model, (x,)), path=tmp_path / "encoder.so")
     assert_close(torch.from_numpy(kiln.load(tmp_path / "encoder.so")(x)), model(x))
+
+
+def test_padding_is_as_on_eagers_ordinary_path():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    model, (x,) = for_inference(nn.TransformerEncoder(layer, 2)), sequences()
+    padding = torch.arange(5) >= torch.tensor([[3], [0]])
+    result = compiled(model)(x, src_key_padding_mask=padding)
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        assert_close(result, model(x, src_key_padding_mask=padding))
+    finally:
+        torch.backends.mha.set_fastpath_enabled(True)

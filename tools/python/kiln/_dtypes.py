@@ -30,6 +30,7 @@ _TYPES: list[tuple[str, Any, tuple[int, int] | None]] = [
     ("f8e4m3fnuz", ml_dtypes.float8_e4m3fnuz, (11, 8)),
     ("f8e5m2", ml_dtypes.float8_e5m2, (12, 8)),
     ("f8e5m2fnuz", ml_dtypes.float8_e5m2fnuz, (13, 8)),
+    ("f8e5m3fnu", ml_dtypes.float8_e5m3fnu, None),
     ("f8e8m0fnu", ml_dtypes.float8_e8m0fnu, (14, 8)),
     ("bf16", ml_dtypes.bfloat16, (4, 16)),
     ("f16", np.float16, (2, 16)),

@@ -1,6 +1,7 @@
 """A compiled program in this process, and the two ways to get one."""
 
 import os
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 from kiln import _arrays, _dtypes, _modules, _native, _options
@@ -11,7 +12,7 @@ class Executable:
     """A program to call on arrays. Make one with `kiln.compile` or `kiln.load`."""
 
     def __init__(
-        self, runner: _native.Runner, module: _native.Module | None, options: _options.Options
+        self, runner: _native.Runner, module: _native.Module | None, options: Mapping[str, Any]
     ) -> None:
         self._runner = runner
         self._module = module
@@ -48,7 +49,7 @@ class Executable:
         """
         if self._module is None:
             raise _native.Error("a loaded library has no module to compile; copy its file instead")
-        _modules.write(self._module, path, {**self._options, **options})
+        _modules.write(self._module, path, options, inherited=self._options)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{buffer.name}: {_spell(buffer)}" for buffer in self._arguments)
@@ -78,11 +79,13 @@ def compile(module: object, *, threads: int = 0, **options: Unpack[_options.Opti
     `module` is a path, the bytes or text of a file that hlo-compile reads, a `jax.stages.Lowered`
     or a `jax.export.Exported`. A call uses at most `threads` threads; 0 is one for each CPU.
     """
-    _options.check_names(options, _options.IN_PROCESS | {"threads"})
-    native = _options.to_native(options, for_file=False)
-    parsed = _modules.read(module)
+    _options.check_names(options, _options.IN_PROCESS | _options.FOR_READING | {"threads"})
+    kept = dict(options)
+    ignored = _options.take_ignored(kept)
+    native = _options.to_native(kept, for_file=False)
+    parsed = _modules.read(module, ignored)
     runner = _native.Runner.compile(parsed, native, threads, _dtypes.BY_HLO_NAME)
-    return Executable(runner, parsed, options)
+    return Executable(runner, parsed, kept)
 
 
 def load(

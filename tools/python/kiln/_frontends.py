@@ -47,27 +47,38 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Unpack[JitOpti
 def export(program: Any, /, *examples: Any, path: _options.Path, **options: Any) -> None:
     """Writes an object and its header (.o), a shared library (.so) or a module (.pb).
 
-    `program` is a JAX function, followed by examples of its arguments; or a program from
-    `torch.export`; or anything that `kiln.compile` takes. The options are those of
+    `program` is a JAX function or a `torch.nn.Module`, followed by examples of its arguments; or a
+    program from `torch.export`; or anything that `kiln.compile` takes. The options are those of
     `Executable.save`, and for a function that is not yet jitted, its static and donated arguments.
+    A function from `kiln.jit` keeps the options that it has, unless these replace them.
     """
-    if _modules.is_instance(program, "torch.nn", "Module"):
-        raise TypeError("give kiln.export what torch.export.export(model, arguments) returns")
     if isinstance(program, Executable):
         raise TypeError("to write an executable, call its save method")
+    if "dynamic_shapes" in options:
+        raise TypeError(
+            "Kiln compiles for fixed sizes, and has no dynamic_shapes; export each size that you "
+            "need to a .pb, and give those to hlo-compile as the entry points of one library"
+        )
+    if _modules.is_instance(program, "torch.nn", "Module"):
+        import torch
+
+        program, examples = torch.export.export(program, examples), ()
     is_torch = _modules.is_instance(program, "torch.export", "ExportedProgram")
+    known = _options.FOR_FILE | _options.FOR_READING
+    inherited: dict[str, Any] = {}
     if callable(program) and not is_torch:
-        from kiln._jax import function, modules
+        from kiln._jax import function
 
         for_jax = function.take_jax_options(options)
-        _options.check_names(options, _options.FOR_FILE | function.jax_options_for(program))
-        traced = function.trace(program, examples, for_jax)
-        _modules.write(modules.from_traced(traced), path, options)
+        _options.check_names(options, known | function.jax_options_for(program))
+        inherited = function.kiln_options_of(program)
+        program = function.lower(program, examples, for_jax)
     elif examples:
         raise TypeError(f"a {type(program).__name__} takes no example arguments")
-    elif is_torch:
+    _options.check_names(options, known)
+    if is_torch:
         from kiln import _torch
 
-        _torch.export(program, path=path, **options)
-    else:
-        _modules.write(_modules.read(program), path, options)
+        program = _torch.to_module(program)
+    ignored = _options.take_ignored(inherited) + _options.take_ignored(options)
+    _modules.write(_modules.read(program, ignored), path, options, inherited)

@@ -9,7 +9,7 @@ from kiln import _native
 Path: TypeAlias = str | os.PathLike[str]
 
 
-class Options(TypedDict, total=False):
+class _Common(TypedDict, total=False):
     name: str
     cpu: str
     strict_numerics: bool
@@ -21,7 +21,13 @@ class Options(TypedDict, total=False):
     explain: Path
 
 
-class FileOptions(Options, total=False):
+class Options(_Common, total=False):
+    """Adds the one for reading a module."""
+
+    ignore_attributes: str | Sequence[str]
+
+
+class FileOptions(_Common, total=False):
     """Adds those that only make sense for an output file."""
 
     target: str
@@ -29,7 +35,8 @@ class FileOptions(Options, total=False):
     cache: Path
 
 
-IN_PROCESS = Options.__optional_keys__
+IN_PROCESS = _Common.__optional_keys__
+FOR_READING = Options.__optional_keys__ - IN_PROCESS
 FOR_FILE = FileOptions.__optional_keys__
 
 
@@ -38,6 +45,15 @@ def check_names(given: Iterable[str], known: Collection[str]) -> None:
     for key in given:
         if key not in known:
             raise TypeError(f"unknown option {key!r}; the options are {', '.join(sorted(known))}")
+
+
+def take_ignored(options: dict[str, Any]) -> list[str]:
+    """Moves the names of the attributes to ignore out of `options`."""
+    given = options.pop("ignore_attributes", ())
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"the option 'ignore_attributes' cannot be {given!r}")
+    return list(names)
 
 
 def to_native(options: Mapping[str, Any], *, for_file: bool) -> _native.CompileOptions:

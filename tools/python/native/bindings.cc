@@ -8,6 +8,7 @@
 
 #include "arrays.h"
 #include "gil.h"
+#include "interrupt.h"
 #include "kiln/compiler.h"
 #include "openmp.h"
 #include "runner.h"
@@ -15,6 +16,8 @@
 
 namespace kiln::python {
 namespace {
+
+using Names = std::vector<std::string>;
 
 template <typename Function>
 auto WithoutGil(const Function& function) {
@@ -83,18 +86,23 @@ void BindModule(nb::module_& m) {
   const nb::call_guard<GilReleased> without_gil;
   nb::class_<HloModule>(m, "Module")
       .def_static(
-          "read", [](const std::string& path) { return ValueOf(LoadModule(path)); }, without_gil)
-      .def_static("parse",
-                  [](const nb::bytes& bytes) {
-                    const std::string_view content(bytes.c_str(), bytes.size());
-                    return ValueOf(WithoutGil([&] { return ParseModule(content); }));
-                  })
+          "read",
+          [](const std::string& path, const Names& ignored) {
+            return ValueOf(LoadModule(path, {.ignore_attributes = ignored}));
+          },
+          without_gil)
+      .def_static(
+          "parse",
+          [](const nb::bytes& bytes, const Names& ignored) {
+            const std::string_view content(bytes.c_str(), bytes.size());
+            const LoadOptions options = {.ignore_attributes = ignored};
+            return ValueOf(WithoutGil([&] { return ParseModule(content, "module", options); }));
+          })
       .def("freeze", Freeze)
-      .def("serialize",
-           [](const HloModule& module) {
-             const std::string bytes = ValueOf(WithoutGil([&] { return SerializeModule(module); }));
-             return nb::bytes(bytes.data(), bytes.size());
-           })
+      .def(
+          "write_proto",
+          [](const HloModule& module, const std::string& path) { Check(SaveModule(module, path)); },
+          without_gil)
       .def(
           "write_object",
           [](const HloModule& module, const std::string& path, const CompileOptions& options) {
@@ -130,6 +138,7 @@ void BindRunner(nb::module_& m) {
       .def_static("load", Load)
       .def("arguments", [](const Runner& runner) { return Describe(runner.signature().arguments); })
       .def("results", [](const Runner& runner) { return Describe(runner.signature().results); })
+      .def("held_bytes", &Runner::held_bytes)
       .def("try_call", &Runner::TryCall)
       .def("run", &Runner::Run);
 }
@@ -140,6 +149,7 @@ NB_MODULE(_native, m) {
   // The caches of JAX and PyTorch keep executables alive until the process ends.
   nb::set_leak_warnings(false);
   ImportNumpy();
+  ImportSignals();
   BindError(m);
   BindOptions(m);
   BindModule(m);

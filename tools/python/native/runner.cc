@@ -2,17 +2,26 @@
 
 #include <nanobind/stl/string_view.h>
 
+#include <chrono>
 #include <cstring>
 #include <utility>
 
 #include "absl/container/fixed_array.h"
 #include "gil.h"
+#include "interrupt.h"
 #include "status.h"
 
 namespace kiln::python {
 namespace {
 
 using Addresses = absl::FixedArray<void*>;
+
+// Too short for a person who has pressed Ctrl-C to notice.
+constexpr std::chrono::milliseconds kLongestWait(50);
+
+void RaisePendingSignal() {
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
 
 std::vector<ArrayType> TypesOf(const std::vector<Signature::Buffer>& buffers,
                                const nb::dict& dtypes) {
@@ -72,10 +81,24 @@ void Runner::Run(const std::vector<uintptr_t>& arguments, const std::vector<uint
 }
 
 void Runner::RunOnBuffers(std::span<void* const> arguments, std::span<void* const> results) {
+  std::optional<absl::Status> status;
+  RaisePendingSignal();
+  while (!status) {
+    status = RunIfFree(arguments, results);
+    RaisePendingSignal();
+  }
+  Check(*status);
+}
+
+std::optional<absl::Status> Runner::RunIfFree(std::span<void* const> arguments,
+                                              std::span<void* const> results) {
+  const bool is_interruptible = IsInterruptible();
   // In this order, so that no thread waits for one lock while it holds the other.
   const GilReleased released;
-  const std::scoped_lock lock(running_);
-  Check(executable_->RunOnBuffers(arguments, results));
+  std::unique_lock lock(running_, std::try_to_lock);
+  if (!lock && !lock.try_lock_for(kLongestWait)) return std::nullopt;
+  const CancelOnInterrupt armed(is_interruptible ? executable_.get() : nullptr);
+  return executable_->RunOnBuffers(arguments, results);
 }
 
 }  // namespace kiln::python

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,13 +15,14 @@
 namespace kiln::python {
 
 // Its functions are entered with the GIL, and release it while the program runs. Calls from several
-// threads take turns.
+// threads take turns. Ctrl-C ends a call, or the wait for one.
 class Runner {
  public:
   // `dtypes` maps the HLO name of each element type to its NumPy dtype.
   Runner(std::unique_ptr<Executable> executable, const nb::dict& dtypes);
 
   const Signature& signature() const { return executable_->signature(); }
+  int64_t held_bytes() const { return executable_->scratch_bytes() + executable_->weights_bytes(); }
 
   // `out` is empty, or has an array or None for each result. Returns the only result, or a tuple.
   // Returns None, having run nothing, if an array cannot be used as it is.
@@ -30,10 +32,13 @@ class Runner {
 
  private:
   void RunOnBuffers(std::span<void* const> arguments, std::span<void* const> results);
+  // Nothing if another thread's call does not end soon.
+  std::optional<absl::Status> RunIfFree(std::span<void* const> arguments,
+                                        std::span<void* const> results);
 
   std::unique_ptr<Executable> executable_;
   std::vector<ArrayType> argument_types_, result_types_;
-  std::mutex running_;
+  std::timed_mutex running_;
 };
 
 }  // namespace kiln::python

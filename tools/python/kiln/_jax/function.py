@@ -9,8 +9,8 @@ from typing import Any
 
 import jax
 
-from kiln import _executable, _options
-from kiln._jax import internals, modules
+from kiln import _options
+from kiln._jax import debugging, internals, modules, stages
 from kiln._jax.specialization import Specialization
 
 _JAX_OPTIONS = ("static_argnums", "static_argnames", "donate_argnums", "donate_argnames")
@@ -18,8 +18,7 @@ _JAX_OPTIONS = ("static_argnums", "static_argnames", "donate_argnums", "donate_a
 
 def jax_options_for(function: Callable[..., Any]) -> set[str]:
     """A function that is jitted already takes none."""
-    unbound = function.__func__ if inspect.ismethod(function) else function
-    return set() if isinstance(unbound, jax.stages.Wrapped) else set(_JAX_OPTIONS)
+    return set() if isinstance(_unbound(function), jax.stages.Wrapped) else set(_JAX_OPTIONS)
 
 
 def take_jax_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -27,17 +26,27 @@ def take_jax_options(options: dict[str, Any]) -> dict[str, Any]:
     return {key: options.pop(key) for key in _JAX_OPTIONS if key in options}
 
 
-def trace(
+def kiln_options_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """Those that kiln.jit was given, less the one that only concerns running."""
+    unbound = _unbound(function)
+    return dict(unbound.options) if isinstance(unbound, Function) else {}
+
+
+def _unbound(function: Callable[..., Any]) -> Callable[..., Any]:
+    return function.__func__ if inspect.ismethod(function) else function
+
+
+def lower(
     function: Callable[..., Any], examples: tuple[Any, ...], for_jax: dict[str, Any]
-) -> jax.stages.Traced:
-    """Traces a function, whether or not jax.jit or kiln.jit has wrapped it."""
+) -> jax.stages.Lowered:
+    """Lowers a function, whether or not jax.jit or kiln.jit has wrapped it."""
     if inspect.ismethod(function) and isinstance(function.__func__, jax.stages.Wrapped):
         examples, function = (function.__self__, *examples), function.__func__
     if not isinstance(function, jax.stages.Wrapped):
-        return jax.jit(function, keep_unused=True, **for_jax).trace(*examples)
-    if for_jax:
+        function = jax.jit(function, keep_unused=True, **for_jax)
+    elif for_jax:
         raise TypeError(f"the function is jitted already; give {', '.join(for_jax)} to jit")
-    return function.trace(*examples)
+    return modules.lower(function.trace(*examples))
 
 
 class Function:
@@ -46,8 +55,9 @@ class Function:
     def __init__(self, function: Callable[..., Any], /, threads: int = 0, **options: Any) -> None:
         functools.update_wrapper(self, function, updated=())
         for_jax = take_jax_options(options)
-        _options.to_native(options, for_file=False)  # Reports a bad value before the first call.
-        self._threads, self._options = threads, options
+        self._function, self._threads, self.options = function, threads, dict(options)
+        _options.take_ignored(options)  # These two report a bad value before the first call.
+        _options.to_native(options, for_file=False)
         self._jitted = jax.jit(function, keep_unused=True, **for_jax)
         self._static_numbers, self._static_names = _static_parameters(
             function, for_jax.get("static_argnums"), for_jax.get("static_argnames")
@@ -56,7 +66,7 @@ class Function:
         self._compiling = threading.RLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if internals.is_tracing():
+        if internals.is_left_to_jax():
             return self._jitted(*args, **kwargs)
         static, dynamic = self._split(args, kwargs)
         leaves, tree = jax.tree.flatten(dynamic)
@@ -66,23 +76,24 @@ class Function:
         if specialization is None:
             with self._compiling:
                 if key not in self._compiled:
-                    self._compiled[key] = self._compile(self.trace(*args, **kwargs), avals)
+                    self._compiled[key] = self.lower(*args, **kwargs).compile().specialization
             specialization = self._compiled[key]
-        return specialization(leaves)
+        try:
+            return specialization(leaves)
+        except debugging.InvalidValue as error:
+            found = error
+        self._function(*args, **kwargs)  # One op at a time, so that JAX names the one at fault.
+        raise found
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
-    def trace(self, /, *args: Any, **kwargs: Any) -> jax.stages.Traced:
-        return self._jitted.trace(*args, **kwargs)
+    def trace(self, /, *args: Any, **kwargs: Any) -> stages.Traced:
+        options = {**self.options, "threads": self._threads}
+        return stages.Traced(self._jitted.trace(*args, **kwargs), options)
 
-    def lower(self, /, *args: Any, **kwargs: Any) -> jax.stages.Lowered:
-        return self.trace(*args, **kwargs).lower(lowering_platforms=("cpu",))
-
-    def _compile(self, traced: jax.stages.Traced, avals: tuple[Any, ...]) -> Specialization:
-        module = modules.from_traced(traced)
-        executable = _executable.compile(module, threads=self._threads, **self._options)
-        return Specialization(executable, traced, avals)
+    def lower(self, /, *args: Any, **kwargs: Any) -> stages.Lowered:
+        return self.trace(*args, **kwargs).lower()
 
     def _split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], Any]:
         """The static arguments, as a key that tells 1 from 1.0, and a pytree of the others."""

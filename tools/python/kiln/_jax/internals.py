@@ -11,8 +11,17 @@ from jaxlib import _jax
 from numpy.typing import NDArray
 
 
-def is_tracing() -> bool:
-    return not core.trace_state_clean()
+def is_left_to_jax() -> bool:
+    """Whether JAX is tracing, or the user has turned compiling off."""
+    return not core.trace_state_clean() or config.disable_jit.value
+
+
+def debugs_nans() -> bool:
+    return config.debug_nans.value
+
+
+def debugs_infinities() -> bool:
+    return config.debug_infs.value
 
 
 def settings() -> Hashable:

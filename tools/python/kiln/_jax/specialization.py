@@ -1,6 +1,5 @@
 """A JAX function that is compiled for one set of argument types."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -8,19 +7,17 @@ import numpy as np
 
 from kiln import _native
 from kiln._executable import Executable
-from kiln._jax import donation, leaves
+from kiln._jax import debugging, donation, leaves
 
 
 class Specialization:
-    def __init__(
-        self, executable: Executable, traced: jax.stages.Traced, avals: Sequence[Any]
-    ) -> None:
-        out_avals = traced.jaxpr.out_avals
+    def __init__(self, executable: Executable, traced: jax.stages.Traced) -> None:
+        avals, out_avals = jax.tree.leaves(traced.in_avals), traced.jaxpr.out_avals
         if (len(avals), len(out_avals)) != (len(executable.arguments), len(executable.results)):
             raise _native.Error(
                 f"{traced.fun_name} has state besides its arguments and results, such as a jax.Ref"
             )
-        self._executable = executable
+        self.name, self.executable = traced.fun_name, executable
         self._tree = traced.out_tree
         self._readers = [leaves.reader(aval) for aval in avals]
         self._makers = list(map(leaves.maker, out_avals, executable.results))
@@ -29,10 +26,15 @@ class Specialization:
 
     def __call__(self, arguments: list[Any]) -> Any:
         """Takes the leaves of the dynamic arguments, and returns the function's pytree."""
-        arrays, out = self._donate(arguments) if self._heirs else (self._read(arguments), None)
-        results = self._executable(*arrays, out=out)
+        is_debugged = debugging.is_on()
+        # Finding where a NaN came from takes the arguments again.
+        donates = self._heirs and not is_debugged
+        arrays, out = self._donate(arguments) if donates else (self._read(arguments), None)
+        results = self.executable(*arrays, out=out)
         if len(self._makers) == 1:
             results = (results,)
+        if is_debugged:
+            debugging.check_results(self.name, results)
         made = [make(result) for make, result in zip(self._makers, results, strict=True)]
         for heir in self._heirs.values():
             donation.note_loan(results[heir])
@@ -55,7 +57,7 @@ class Specialization:
             arrays[i] = array
             if is_ours:
                 heir = self._heirs[i]
-                result = self._executable.results[heir]  # It may have only the size in common.
+                result = self.executable.results[heir]  # It may have only the size in common.
                 out[heir] = array.reshape(-1).view(result.dtype).reshape(result.shape)
         return arrays, out
 

@@ -1,6 +1,6 @@
 """Kiln for PyTorch: the backend of `torch.compile`, and the export of `torch.export` programs."""
 
 from ._backend import backend
-from ._export import export
+from ._export import to_module
 
-__all__ = ["backend", "export"]
+__all__ = ["backend", "to_module"]

@@ -17,7 +17,7 @@ from ._resizing import separate_resizing
 from ._runner import Runner
 from ._translate import obstacles
 
-_OPTIONS = _options.IN_PROCESS - {"weights"} | {"freeze", "fallback"}
+_OPTIONS = _options.IN_PROCESS - {"weights"} | {"freeze", "fallback", "memory_budget"}
 
 
 def backend(
@@ -31,13 +31,14 @@ def backend(
     The options are those of `kiln.compile` other than `threads` and `weights`, and:
       freeze: in inference, compile parameters and buffers in as constants.
       fallback: run the ops that Kiln lacks in eager mode, with a warning, instead of failing.
+      memory_budget: the bytes that the programs kept for all graphs may take.
     """
     options = dict(options or {})
     if "weights" in options:
         raise TypeError("torch.compile takes its weights from the model; the option is 'freeze'")
     _options.check_names(options, _OPTIONS)
     freeze, fallback = options.pop("freeze", False), options.pop("fallback", False)
-    _options.to_native(options, for_file=False)  # Reports a bad value before the first call.
+    _check_values(**options)
     separate_resizing(graph)
     compiler = functools.partial(compile_graph, fallback=fallback, **options)
     return aot_autograd(
@@ -71,3 +72,10 @@ def compile_graph(
 def _weight_positions() -> list[int]:
     metadata = TracingContext.get().fw_metadata
     return metadata.static_input_indices if metadata else []
+
+
+def _check_values(memory_budget: object = 0, **options: Any) -> None:
+    """Reports a bad value before the first call."""
+    if not isinstance(memory_budget, int) or memory_budget < 0:
+        raise TypeError(f"the option 'memory_budget' cannot be {memory_budget!r}")
+    _options.to_native(options, for_file=False)

@@ -1,13 +1,13 @@
-"""Compiles a `torch.export` program to a file."""
+"""Makes a module of a `torch.export` program."""
 
-import os
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
-import kiln
+from kiln import Error, _native
 
 from ._decompositions import decompositions
 from ._lowerings import Traced
@@ -15,16 +15,17 @@ from ._module import Module
 from ._translate import Translator, obstacles
 
 
-def export(program: ExportedProgram, *, path: str | os.PathLike[str], **options: Any) -> None:
-    """Writes the program for the sizes of its example inputs. The options are `kiln.export`'s.
+def to_module(program: ExportedProgram) -> _native.Module:
+    """Translates the program for the sizes of its example inputs.
 
     Weights become constants. The arguments are the buffers that the program mutates, its tensor
     inputs, and `seed` if it draws random numbers. The results are its tensor outputs, and then the
     new value of each mutated argument, which may take that argument's memory.
     """
+    _refuse_dynamic_shapes(program)
     program = program.run_decompositions(dict(decompositions()))
     if missing := obstacles(program.graph_module):
-        raise kiln.Error(f"Kiln cannot compile {missing}")
+        raise Error(f"Kiln cannot compile {missing}")
     signature = program.graph_signature
     mutated = [
         spec.target for spec in signature.output_specs if spec.kind != OutputKind.USER_OUTPUT
@@ -37,14 +38,15 @@ def export(program: ExportedProgram, *, path: str | os.PathLike[str], **options:
     for spec, node in zip(
         signature.input_specs, program.graph.find_nodes(op="placeholder"), strict=True
     ):
-        example, name = _example(node.meta["val"]), spec.target or node.name
+        example, name = node.meta["val"], spec.target or node.name
         if not isinstance(example, torch.Tensor):
             inputs.append(example)
         elif spec.kind == InputKind.USER_INPUT or name in mutated:
-            parameters[name] = module.parameter_count, example
-            inputs.append(
-                translator.input(example, module.parameter(example.dtype, example.shape, name))
-            )
+            number = module.parameter_count
+            value = module.parameter(example.dtype, example.shape, name)
+            value = value.as_state() if name in mutated else value
+            parameters[name] = number, value
+            inputs.append(translator.input(example, value))
         else:
             inputs.append(translator.input(example, module.constant(state[name])))
 
@@ -59,13 +61,20 @@ def export(program: ExportedProgram, *, path: str | os.PathLike[str], **options:
         if spec.kind != OutputKind.USER_OUTPUT:
             aliases[len(results)], target = parameters[spec.target]
             # Export leaves out the final copy, and with it the cast and the broadcast.
-            results.append(x.value.to(target.dtype).expand(target.shape))
-    kiln.export(module.finish(results, aliases), path=path, **options)
+            results.append(target.overwritten(x.value))
+    return module.finish(results, aliases)
 
 
-def _example(x: Any) -> Any:
-    """What the program was traced with, but with no symbols."""
-    if isinstance(x, torch.Tensor):
-        shape, strides = ([_example(n) for n in each] for each in (x.shape, x.stride()))
-        return torch.empty_strided(shape, strides, dtype=x.dtype, device="meta")
-    return x.node.hint if isinstance(x, torch.SymInt) else x
+def _refuse_dynamic_shapes(program: ExportedProgram) -> None:
+    inputs = program.graph.find_nodes(op="placeholder")
+    if names := [node.name for node in inputs if has_free_symbols(_sizes(node.meta["val"]))]:
+        raise Error(
+            f"dynamic_shapes leaves the size of {', '.join(names)} open, and Kiln compiles for "
+            "fixed sizes. Call torch.export.export without it, on the model or on "
+            "program.module(), for each size that you need; hlo-compile can join their .pb files "
+            "as the entry points of one library"
+        )
+
+
+def _sizes(x: Any) -> list[Any]:
+    return list(x.shape) if isinstance(x, torch.Tensor) else [x] * isinstance(x, torch.SymInt)

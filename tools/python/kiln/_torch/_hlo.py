@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -33,6 +33,11 @@ def braces(items: Iterable[object]) -> str:
     return "{" + ",".join(map(str, items)) + "}"
 
 
+def quoted(text: str) -> str:
+    plain = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in text.encode())
+    return f'"{"".join(plain)}"'
+
+
 def _array_type(dtype: torch.dtype, shape: Dims) -> str:
     return f"{ELEMENT_TYPES[dtype]}[{','.join(map(str, shape))}]"
 
@@ -55,6 +60,7 @@ class Computation:
         self._lines: list[str] = []
         self._callees: list[str] = []
         self.parameter_count = 0
+        self.passed: Value | None = None  # Whether all checks so far hold, once there are any.
 
     def _append(self, type_: str, opcode: str, operands: str, **attributes: object) -> str:
         name = f"%{opcode}.{len(self._lines)}"
@@ -90,7 +96,7 @@ class Computation:
 
     def parameter(self, dtype: torch.dtype, shape: Dims, label: str | None = None) -> Value:
         """The next parameter. A header names it after its label."""
-        metadata = {"metadata": f'{{op_name="{label}"}}'} if label else {}
+        metadata = {"metadata": f"{{op_name={quoted(label)}}}"} if label else {}
         name = self._append(
             _array_type(dtype, shape), "parameter", str(self.parameter_count), **metadata
         )
@@ -103,6 +109,19 @@ class Computation:
 
     def iota(self, shape: Dims, dim: int, dtype: torch.dtype = torch.int64) -> Value:
         return self.emit("iota", dtype, shape, iota_dimension=dim)
+
+    def check(self, holds: Value, message: str, *numbers: Value) -> None:
+        """Makes the call fail unless every element is true. Each number fills a `{}`."""
+        holds = holds.reduce("and", range(holds.rank))
+        self._append(
+            "token[]",
+            "custom-call",
+            ", ".join(value.name for value in (holds, *numbers)),
+            custom_call_target='"kiln.check"',
+            custom_call_has_side_effect="true",
+            backend_config=quoted(message),
+        )
+        self.passed = holds if self.passed is None else self.passed & holds
 
     def function(
         self, dtypes: Sequence[torch.dtype], body: Callable[..., Value | Sequence[Value]]
@@ -124,10 +143,16 @@ class Computation:
             last = f"%results = ({types}) tuple({', '.join(value.name for value in root)})"
         return "\n  ".join([f"%{self._name} {{", *lines, f"ROOT {last}"]) + "\n}"
 
-    def module_text(self, results: Sequence[Value], aliases: Mapping[int, int]) -> str:
+    def module_text(
+        self, results: Sequence[Value], aliases: Mapping[int, int], keeps_denormals: bool
+    ) -> str:
         """A module with this entry. `aliases` maps results to the parameters that they update."""
-        pairs = [f"{{{result}}}: ({source}, {{}}, may-alias)" for result, source in aliases.items()]
-        header = f"HloModule {self._name}" + f", input_output_alias={braces(pairs)}" * bool(pairs)
+        header = f"HloModule {self._name}"
+        if aliases:
+            pairs = (f"{{{to}}}: ({source}, {{}}, may-alias)" for to, source in aliases.items())
+            header += f", input_output_alias={braces(pairs)}"
+        if keeps_denormals:
+            header += ', frontend_attributes={kiln.denormals="keep"}'
         return "\n\n".join([header, *self._callees, f"ENTRY {self._text(results)}\n"])
 
 
@@ -145,6 +170,8 @@ class Value:
     name: str
     dtype: torch.dtype
     shape: tuple[int, ...]
+    # The name of a mutated input, if this is that input after writes that a failed check stops.
+    state: str | None = None
 
     __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
@@ -189,7 +216,9 @@ class Value:
         return self.computation.emit("bitcast-convert", dtype, self.shape, self)
 
     def reshape(self, shape: Dims) -> Value:
-        return self if tuple(shape) == self.shape else self.emit("reshape", shape)
+        if tuple(shape) == self.shape:
+            return self
+        return replace(self.emit("reshape", shape), state=self.state)
 
     def flatten(self) -> Value:
         return self.reshape([math.prod(self.shape)])
@@ -228,6 +257,26 @@ class Value:
         ]
         text = "x".join("_".join(map(str, amount)) for amount in amounts)
         return self.emit("pad", shape, self.scalar(fill), padding=text)
+
+    def as_state(self) -> Value:
+        return replace(self, state=self.name)
+
+    def guarded(self, wanted: Value, harmless: Callable[[], Operand]) -> Value:
+        """An operand for a write to this value, which must not reach state after a failed check.
+
+        A check does not order other ops, so the write may well run before the call ends.
+        """
+        passed = self.computation.passed
+        return where(passed, wanted, harmless()) if self.state and passed else wanted
+
+    def write(self, opcode: str, /, *others: Value, **attributes: object) -> Value:
+        """A write to part of this value, with an operand that is `guarded`."""
+        return replace(self.emit(opcode, self.shape, *others, **attributes), state=self.state)
+
+    def overwritten(self, new: Value) -> Value:
+        """The last value of this state. One that is guarded already needs no pass over it all."""
+        new = new.to(self.dtype).expand(self.shape)
+        return new if new.state == self.state else self.guarded(new, lambda: self)
 
     def reverse(self, dims: Dims) -> Value:
         return self.emit("reverse", self.shape, dimensions=braces(dims)) if dims else self

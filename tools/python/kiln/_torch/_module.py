@@ -1,6 +1,7 @@
-"""An HLO module under construction, with what its caller must supply and check."""
+"""An HLO module under construction, with its weights and its seed."""
 
 import ctypes
+import sys
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -10,11 +11,15 @@ from kiln import _native
 from ._hlo import Computation, Value
 
 
+def keeps_denormals() -> bool:
+    """PyTorch cannot be asked about `set_flush_denormal`, but that sets this thread's CPU mode."""
+    return sys.float_info.min / 2 != 0
+
+
 class Module(Computation):
     def __init__(self) -> None:
         super().__init__("torch")
         self.seed: Value | None = None  # A parameter, once an op has drawn random numbers.
-        self.checks: list[tuple[Value, Exception]] = []
         self._constants: dict[int, torch.Tensor] = {}
         self._streams = 0
 
@@ -22,10 +27,6 @@ class Module(Computation):
         """It is a parameter until `finish`, so that no large array becomes text."""
         self._constants[self.parameter_count] = tensor
         return self.parameter(tensor.dtype, tensor.shape)
-
-    def check(self, holds: Value, error: Exception) -> None:
-        """Asks the caller to raise the error unless every element is true."""
-        self.checks.append((holds.reduce("and", range(holds.rank)), error))
 
     def new_random_stream(self) -> tuple[Value, int]:
         """The seed, and a number that no other stream has."""
@@ -35,7 +36,8 @@ class Module(Computation):
         return self.seed, self._streams
 
     def finish(self, results: Sequence[Value], aliases: Mapping[int, int]) -> _native.Module:
-        module = _native.Module.parse(self.module_text(results, aliases).encode())
+        text = self.module_text(results, aliases, keeps_denormals())
+        module = _native.Module.parse(text.encode(), ())
         for number, tensor in reversed(self._constants.items()):
             dense = tensor.detach().resolve_neg().contiguous()
             elements = (ctypes.c_char * dense.nbytes).from_address(dense.data_ptr())

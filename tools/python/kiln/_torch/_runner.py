@@ -10,13 +10,14 @@ from typing import Any
 import torch
 from torch import fx
 
-from kiln import _dtypes, _native, _options
+from kiln import Error, _dtypes, _native, _options
 
-from ._cache import Cache
+from ._cache import DEFAULT_BUDGET, Cache
+from ._checks import as_eager
 from ._freezing import Watch
-from ._hlo import Value, concatenate
+from ._hlo import Value
 from ._lowerings import Traced
-from ._module import Module
+from ._module import Module, keeps_denormals
 from ._strides import inverse, memory_order
 from ._translate import Translator, is_update
 
@@ -29,16 +30,15 @@ class Runner:
     def __init__(
         self, graph: fx.GraphModule, frozen: Collection[int], options: Mapping[str, Any]
     ) -> None:
-        mutated = {node.args[0] for node in graph.graph.nodes if is_update(node)}
-        inputs = graph.graph.find_nodes(op="placeholder")
         self._boxed_call = True  # Asks AOTAutograd for the inputs as one list.
         self._graph = graph
-        self._frozen = [i for i in frozen if inputs[i] not in mutated]
-        self._options = options
+        self._frozen = sorted(set(frozen) - _mutated(graph))
+        self._options = dict(options)
         # Only these ops can tell where in its storage an input starts.
         self._sees_offsets = any("as_strided" in str(node.target) for node in graph.graph.nodes)
         self._lock = threading.Lock()
-        self._programs: Cache[tuple[_Program, Watch]] = Cache()
+        budget = self._options.pop("memory_budget", DEFAULT_BUDGET)
+        self._programs: Cache[tuple[_Program, Watch]] = Cache(budget)
         self._sizes_met: set[tuple[Any, ...]] = set()
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
@@ -49,7 +49,8 @@ class Runner:
             *[(x.shape, x.stride()) if isinstance(x, torch.Tensor) else x for x in inputs],
             *[x.storage_offset() for x in placed if isinstance(x, torch.Tensor)],
         )
-        key = (sizes, *[weight.data_ptr() for weight in weights], torch.get_num_threads())
+        addresses = [weight.data_ptr() for weight in weights]
+        key = (sizes, *addresses, torch.get_num_threads(), keeps_denormals())
         with self._lock:
             entry = self._programs.get(key)
             if entry is None or not entry[1].is_current(weights):
@@ -106,14 +107,13 @@ class _Program:
         self._passed = [i for i in tensors if i not in frozen]
         self._staged = [i for i in self._passed if memory_order(inputs[i]) is None]
 
-        traced = list(inputs)
+        traced, mutated = list(inputs), _mutated(graph)
         for i in self._passed:
-            traced[i] = translator.input(inputs[i], _parameter(module, inputs[i]))
+            value = _parameter(module, inputs[i])
+            traced[i] = translator.input(inputs[i], value.as_state() if i in mutated else value)
         for i in frozen:
             traced[i] = translator.input(inputs[i], module.constant(inputs[i]))
         translation = translator.translate(traced)
-        # An estimate in bytes. Scratch memory holds a few tensors at a time.
-        self.footprint = 4 * translation.largest + sum(inputs[i].nbytes for i in frozen)
 
         owners = {traced[i]: i for i in tensors}
         made = dict.fromkeys(x.owner for x in translation.outputs if isinstance(x, Traced))
@@ -124,13 +124,10 @@ class _Program:
         self._staged += [owners[x] for x in results if memory_order(x.fake) is None]
         updated = [owners[x] for x in translation.updates]
         self._written = updated + [owners[x] for x in results]
-        self._errors = [error for _, error in module.checks]
         self._is_random = module.seed is not None
 
         roots = [_as_stored(value, x.fake) for x, value in translation.updates.items()]
         roots += [_as_stored(x.value, x.fake) for x in results]
-        if module.checks:
-            roots.append(concatenate([holds.reshape([1]) for holds, _ in module.checks], 0))
         aliases = {result: self._passed.index(i) for result, i in enumerate(updated)}
         self._compiled = _native.Runner.compile(
             module.finish(roots, aliases),
@@ -139,6 +136,7 @@ class _Program:
             _dtypes.BY_HLO_NAME,
             openmp=True,
         )
+        self.footprint = self._compiled.held_bytes()
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         tensors = [*inputs]
@@ -160,13 +158,16 @@ class _Program:
         if self._is_random:
             seed = torch.randint(2**63 - 1, (), device="cpu")
             arguments.append(seed.data_ptr())
-        if self._errors:
-            checks = torch.empty(len(self._errors), dtype=torch.bool, device="cpu")
-            results.append(checks.data_ptr())
-        self._compiled.run(arguments, results)
-        if self._errors and not all(passed := checks.tolist()):
-            error = self._errors[passed.index(False)]
-            raise type(error)(*error.args)
+        try:
+            self._compiled.run(arguments, results)
+        except Error as error:
+            raise as_eager(error) from None
+
+
+def _mutated(graph: fx.GraphModule) -> set[int]:
+    """The positions of the inputs that the graph writes."""
+    written = {node.args[0] for node in graph.graph.nodes if is_update(node)}
+    return {i for i, x in enumerate(graph.graph.find_nodes(op="placeholder")) if x in written}
 
 
 def _stored_order(tensor: torch.Tensor) -> list[int]:

@@ -70,7 +70,6 @@ def obstacles(graph: fx.GraphModule) -> str:
 class Translation:
     outputs: list[Any]  # Traced tensors, numbers and None.
     updates: dict[Traced, Value]  # The new elements of the inputs that the graph mutates.
-    largest: int  # The bytes of the largest tensor that it makes.
 
 
 class Translator(fx.Interpreter):
@@ -80,7 +79,6 @@ class Translator(fx.Interpreter):
         self._hlo = module
         self._fake_mode = FakeTensorMode()
         self._updates: dict[Traced, Value] = {}
-        self._largest = 0
 
     def input(self, like: torch.Tensor, value: Value) -> Traced:
         """A tensor with the strides and offset of `like` and the elements of `value`."""
@@ -96,7 +94,7 @@ class Translator(fx.Interpreter):
     def translate(self, inputs: Sequence[Any]) -> Translation:
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
             outputs = self.run(*inputs, enable_io_processing=False)
-        return Translation(list(outputs), self._updates, self._largest)
+        return Translation(list(outputs), self._updates)
 
     def run_node(self, node: fx.Node) -> Any:
         if node.op == "get_attr":
@@ -107,7 +105,7 @@ class Translator(fx.Interpreter):
         args, kwargs = self.fetch_args_kwargs_from_env(node)
         if is_update(node):
             target, source = args[:2]
-            self._updates[target] = source.value.to(target.fake.dtype).expand(target.fake.shape)
+            self._updates[target] = target.value.overwritten(source.value)
             return Traced(target.fake, self._updates[target], target)
         fake_args, fake_kwargs = tree_map_only(Traced, lambda x: x.fake, (args, kwargs))
         with self._fake_mode, enable_python_dispatcher():
@@ -118,7 +116,7 @@ class Translator(fx.Interpreter):
         rest = op._schema.arguments[len(args) :]
         arguments = [*args, *(kwargs.get(each.name, each.default_value) for each in rest)]
         several = isinstance(fakes, tuple | list)
-        call = Call(self._hlo, arguments, list(fakes) if several else [fakes])
+        call = Call(str(op), self._hlo, arguments, list(fakes) if several else [fakes])
         try:
             values = LOWERINGS[str(op)](call, *tree_map_only(Traced, lambda x: x.value, arguments))
         except NotImplementedError as error:
@@ -128,10 +126,7 @@ class Translator(fx.Interpreter):
             if fake is None or value is None:
                 return None
             assert value.shape == fake.shape, f"{op} gave {value.shape}, not {fake.shape}"
-            base = _viewed(arguments[0], fake)
-            if base is None:
-                self._largest = max(self._largest, fake.nbytes)
-            return Traced(fake, value.to(fake.dtype), base)
+            return Traced(fake, value.to(fake.dtype), _viewed(arguments[0], fake))
 
         if several:
             return [trace(*pair) for pair in zip(fakes, values, strict=True)]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import torch
 
+from .._checks import ZERO_DIVISION
 from .._hlo import Operand, Scalar, Value, compare, elementwise, where
 from .table import Call, lowers, widened
 
@@ -140,7 +141,7 @@ _PREDICATES: dict[str, Callable[[Value], Value]] = {
 def _divisor(call: Call, operand: Operand) -> Value:
     divisor = call.cast(operand)
     if not divisor.dtype.is_floating_point and (isinstance(operand, Value) or operand == 0):
-        call.module.check(divisor.differs(0), RuntimeError("ZeroDivisionError"))
+        call.module.check(divisor.differs(0), f"{ZERO_DIVISION} in {call.op}")
     return divisor
 
 
@@ -203,7 +204,7 @@ def select(call: Call, condition: Value, a: Value, b: Value) -> Value:
 
 @lowers("_assert_async", "_assert_async.msg")
 def check(call: Call, holds: Value, message: str = "an assertion failed") -> None:
-    call.module.check(holds.to(torch.bool), RuntimeError(message))
+    call.module.check(holds.to(torch.bool), message)
 
 
 @lowers("_assert_tensor_metadata")

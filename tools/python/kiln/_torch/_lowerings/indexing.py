@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import torch
 
+from .._checks import bad_index
 from .._hlo import (
     Operand,
     Value,
@@ -59,10 +60,9 @@ def scatter(x: Value, indices: Indices, at: int, updates: Value, opcode: str | N
     else:
         x = x.to(arithmetic_type(x.dtype))
         combine = x.computation.reducer(opcode, x.dtype)
-    return x.emit(
+    return x.write(
         "scatter",
-        x.shape,
-        vectors,
+        x.guarded(vectors, lambda: -1),
         updates.to(x.dtype).expand(shape),
         update_window_dims=braces(window_dims),
         inserted_window_dims=braces(indices),
@@ -72,16 +72,25 @@ def scatter(x: Value, indices: Indices, at: int, updates: Value, opcode: str | N
     )
 
 
-def _checked(call: Call, index: Value, size: int) -> Value:
-    error = IndexError(f"an index is out of bounds for a dimension of size {size}")
-    call.module.check((index >= 0) & (index < size), error)
+def _checked(call: Call, index: Value, size: int, lowest: int = 0) -> Value:
+    if math.prod(index.shape):
+        # Without their signs, the distances of those below the lowest are the greatest.
+        distances = (index.to(torch.int64) - lowest).bitcast(torch.uint64)
+        farthest = distances.reduce("maximum", range(index.rank))
+        message = bad_index(size, call.op)
+        call.module.check(farthest < size - lowest, message, farthest.bitcast(torch.int64) + lowest)
     return index
+
+
+def _from_either_end(call: Call, index: Value, size: int) -> Value:
+    index = _checked(call, index.to(torch.int64), size, -size)
+    return where(index < 0, index + size, index)
 
 
 def _advanced(call: Call, x: Value, indices: Sequence[Value | None]) -> tuple[Indices, int]:
     """NumPy's rules: negative positions count from the end, and a split block goes first."""
     found = {
-        dim: _checked(call, where(index < 0, index + x.shape[dim], index), x.shape[dim])
+        dim: _from_either_end(call, index, x.shape[dim])
         for dim, index in enumerate(indices)
         if index is not None
     }
@@ -157,8 +166,8 @@ def index_put(
         updates = updates.reshape(replaced(updates.shape, dim, *[1] * mask.rank))
     else:
         count = mask.to(torch.int64).reduce("add", range(mask.rank))
-        error = RuntimeError(f"shape mismatch: the mask does not pick {updates.shape[dim]} places")
-        call.module.check(compare("EQ", count, updates.shape[dim]), error)
+        message = f"shape mismatch: the mask does not pick {updates.shape[dim]} places"
+        call.module.check(compare("EQ", count, updates.shape[dim]), message)
         updates = gather(updates, {dim: _count_before(mask)}, dim)
     x, updates = call.cast(x), call.cast(updates)
     mask = mask.broadcast(x.shape, range(dim, dim + mask.rank))
@@ -176,7 +185,7 @@ def put(call: Call, x: Value, index: Value, source: Value, accumulate: bool) -> 
 def masked_scatter(call: Call, x: Value, mask: Value, source: Value) -> Value:
     mask, count = mask.expand(call.shape), math.prod(source.shape)
     positions = _count_before(mask)
-    call.module.check(positions < count, RuntimeError("masked_scatter has too short a source"))
+    call.module.check(positions < count, "masked_scatter has too short a source")
     return where(mask, gather(source.flatten(), {0: positions}, 0), x)
 
 

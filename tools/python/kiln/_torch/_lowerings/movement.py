@@ -91,7 +91,8 @@ def slice_scatter(
     if step == 1:
         starts = replaced([0] * x.rank, dim, kept.start)
         corner = [call.module.full(each, torch.int64) for each in starts]
-        return x.emit("dynamic-update-slice", x.shape, part, *corner)
+        guarded = x.guarded(part, lambda: x.slice(dim, kept.start, len(kept)))
+        return x.write("dynamic-update-slice", guarded, *corner)
     padding = {dim: (kept.start, x.shape[dim] - 1 - kept[-1], step - 1)}
     covered = call.module.full(True, torch.bool, part.shape).pad(False, padding)
     return where(covered, part.pad(0, padding), x)

@@ -49,6 +49,7 @@ class Traced:
 
 @dataclass(frozen=True)
 class Call:
+    op: str
     module: Module
     arguments: Sequence[Any]  # With a `Traced` for each tensor.
     results: Sequence[torch.Tensor]  # Fake.

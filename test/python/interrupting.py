@@ -1,0 +1,79 @@
+"""The cases of test_interrupt.py. Each runs in a process of its own, which signals itself."""
+
+import os
+import signal
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import kiln
+
+FOR_EVER = 2**62
+
+
+def counting_down(width):
+    state = f"(s64[], f32[{width}])"
+    return kiln.compile(f"""HloModule m
+    body {{
+      s = {state} parameter(0)
+      n = s64[] get-tuple-element(s), index=0
+      x = f32[{width}] get-tuple-element(s), index=1
+      ROOT r = tuple(s64[] subtract(n, s64[] constant(1)), f32[{width}] cosine(x))
+    }}
+    more {{
+      s = {state} parameter(0)
+      n = s64[] get-tuple-element(s), index=0
+      ROOT r = pred[] compare(n, s64[] constant(0)), direction=NE
+    }}
+    ENTRY main {{
+      n = s64[] parameter(0)
+      x = f32[{width}] parameter(1)
+      ROOT r = {state} while(tuple(n, x)), condition=more, body=body
+    }}""")
+
+
+def run(program, trips):
+    return program(trips, np.ones(program.arguments[1].shape, np.float32))[0]
+
+
+def press_soon():
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+
+
+def interrupt(program):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # As a notebook does for each cell.
+    press_soon()
+    with pytest.raises(KeyboardInterrupt):
+        run(program, FOR_EVER)
+
+
+def loop(width):
+    program = counting_down(int(width))
+    for _ in range(2):
+        interrupt(program)
+    assert run(program, 3) == 0
+
+
+def waiting_for_another_thread():
+    program = counting_down(1)
+    other = threading.Thread(target=run, args=(program, FOR_EVER), daemon=True)
+    other.start()
+    time.sleep(0.2)
+    interrupt(program)
+    other.join(0.2)
+    assert other.is_alive()
+
+
+def own_handler():
+    program, pressed = counting_down(1), []
+    interrupt(program)
+    signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+    press_soon()
+    while not pressed:
+        assert run(program, 10**6) == 0
+
+
+globals()[sys.argv[1]](*sys.argv[2:])

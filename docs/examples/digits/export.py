@@ -90,8 +90,12 @@ def main() -> None:
 
     # A module records the source line of each op. Keep the file's name, but not its folder.
     jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")
-    # Lowering needs only the shape and type of each argument.
-    lowered = jax.jit(digits).lower(jax.ShapeDtypeStruct((8, 8), jnp.float32))
+    # Exporting needs only the shape and type of each argument.
+    example = jax.ShapeDtypeStruct((8, 8), jnp.float32)
+    exported = jax.export.export(jax.jit(digits), platforms=["cpu"])(example)
+    # Lowering that gives a proto, which is smaller than its text. To lower `digits` itself would
+    # leave out the weights, from JAX 0.12 on.
+    lowered = jax.jit(lambda image: exported.call(image)).lower(example)
     module = lowered.compiler_ir("hlo")
     assert module is not None
     (HERE / "digits.pb").write_bytes(module.as_serialized_hlo_module_proto())

@@ -9,9 +9,8 @@
 
 enum { kSamples = sizeof samples / sizeof samples[0], kDigits = 10 };
 
-static void check(int status) {
-  if (status == KILN_OK) return;
-  fprintf(stderr, "digits: %s\n", kiln_status_text(status));
+static void fail(const char* cause) {
+  fprintf(stderr, "digits: %s\n", cause);
   exit(1);
 }
 
@@ -19,7 +18,7 @@ static void check(int status) {
 static void classify(kiln_context* context, int sample, float probabilities[kDigits]) {
   void* arguments[] = {samples[sample].pixels};
   void* results[] = {probabilities};
-  check(kiln_run(context, arguments, results));
+  if (kiln_run(context, arguments, results) != KILN_OK) fail(kiln_context_error(context));
 }
 
 static void draw_samples(void) {
@@ -61,8 +60,11 @@ static void print_time(kiln_context* context) {
 }
 
 int main(void) {
+  char cause[256];
+  const kiln_options options = {
+      .size = sizeof options, .error = cause, .error_bytes = sizeof cause};
   kiln_context* context = NULL;
-  check(kiln_context_create(&digits_program, NULL, &context));
+  if (kiln_context_create(&digits_program, &options, &context) != KILN_OK) fail(cause);
   draw_samples();
   print_predictions(context);
   print_time(context);

@@ -1,7 +1,11 @@
 #include "analysis/combiner.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
+#include <utility>
+#include <vector>
 
 namespace kiln {
 
@@ -12,6 +16,30 @@ std::optional<Opcode> CombinerOpcode(const HloComputation& combiner) {
     if (!operand->is(Opcode::kParameter)) return std::nullopt;
   }
   return root.opcode();
+}
+
+// Numbers the values of both versions, so that equal ones get equal numbers.
+bool Commutes(const HloComputation& combiner) {
+  const auto count = std::ssize(combiner.parameters());
+  std::map<std::pair<int64_t, Dims>, int64_t> known;
+  const auto root_number = [&](int64_t shift) {
+    Dims numbers(combiner.id_limit());
+    for (const HloInstruction* x : combiner.PostOrder()) {
+      Dims operands;
+      for (const HloInstruction* operand : x->operands())
+        operands.push_back(numbers[operand->id()]);
+      if (IsCommutative(x->opcode())) std::ranges::sort(operands);
+      // Any other op is taken to equal only itself.
+      const bool is_plain = x->attrs_if<NoAttrs>() != nullptr && x->operand_count() == 2;
+      const int64_t kind = is_plain ? -1 - static_cast<int64_t>(x->opcode()) : x->id();
+      numbers[x->id()] =
+          x->is(Opcode::kParameter)
+              ? (x->attrs<IndexAttrs>().index + shift) % count
+              : known.try_emplace({kind, operands}, count + std::ssize(known)).first->second;
+    }
+    return numbers[combiner.root()->id()];
+  };
+  return root_number(0) == root_number(count / 2);
 }
 
 std::optional<Literal> IdentityOf(const HloComputation& combiner) {

@@ -105,7 +105,11 @@ Leaves ReduceWindow(const Leaves& operands, const Window& window, const ScalarFu
   for (int64_t k = 0; k < count; ++k) {
     results.push_back(Broadcast(operands[count + k], WindowCounts(dims, window)));
   }
-  ForEachIndex(WindowSizes(window), [&](const Dims& index) {
+  ForEachIndex(WindowSizes(window), [&](Dims index) {
+    // A running product from the end starts there, or a part of it might overflow.
+    for (size_t d = 0; d < window.size() && combine.plain_op == Opcode::kMultiply; ++d) {
+      if (window[d].pad_low < window[d].pad_high) index[d] = window[d].size - 1 - index[d];
+    }
     FoldTap(TapAt(dims, window, index), arrays, combine, results);
   });
   return results;

@@ -88,7 +88,7 @@ class Splitter {
     const Dims dims = x[0]->dims();
     if (dims[across_.dim] > kBlockLength) return ByLoop(x);
     if (!across_.is_reverse) return Apply(across_, dims, x);
-    if (!CombinerOpcode(*combiner_)) return ByLoop(x);
+    if (!Commutes(*combiner_)) return ByLoop(x);
     const auto flip = [&](Op y, Op) { return b_.Reverse(y, {across_.dim}); };
     return Each(Apply({across_.dim, false}, dims, Each(x, flip)), flip);
   }
@@ -205,6 +205,24 @@ class Splitter {
   Scan across_;
 };
 
+// A short forward scan of the last dimension. As a window, each step would load a shifted vector;
+// so it takes in one element, in the lanes from there on. The order stays as it is.
+Op OneElementEachStep(Rewriter& b, const HloInstruction& reduce) {
+  const std::optional<Literal> identity = IdentityOf(*reduce.callee());
+  if (!identity) return nullptr;
+  const Dims& dims = reduce.dims();
+  const int64_t last = std::ssize(dims) - 1;
+  const Dims pairs = Join(dims, Dims{dims[last]});
+  const Shape square(ElementType::kS32, {dims[last], dims[last]});
+  Op counts = b.Compare(b.Iota(square, 0), b.Iota(square, 1), {Comparison::kLe});
+  Op terms = b.Select(b.Broadcast(counts, pairs, {last, last + 1}),
+                      b.Broadcast(reduce.operand(0), pairs, Sequence(0, last + 1)),
+                      b.Repeat(b.Constant(*identity), pairs));
+  Window window(pairs.size());
+  window[last].size = dims[last];
+  return b.Reshape(b.ReduceWindow({terms}, {reduce.operand(1)}, window, reduce.callee()), dims);
+}
+
 Op SplitIntoBlocks(Rewriter& b, HloInstruction& reduce) {
   const auto middle = reduce.operands().begin() + reduce.operand_count() / 2;
   const Ops arrays(reduce.operands().begin(), middle);
@@ -215,8 +233,10 @@ Op SplitIntoBlocks(Rewriter& b, HloInstruction& reduce) {
   const int64_t length = arrays[0]->dims()[scan->dim];
   const bool adds = AddsFloats(*reduce.callee()),
              in_order = adds || MultipliesFloats(*reduce.callee());
-  if (in_order ? length <= kBlockLength && !scan->is_reverse : length <= kShortScan) return nullptr;
+  if (!in_order && length <= kShortScan) return nullptr;
   if (Op widened = b.strict() ? nullptr : WidenSum(b, &reduce)) return widened;
+  if (in_order && length <= kBlockLength && !scan->is_reverse)
+    return scan->dim + 1 == arrays[0]->shape().rank() ? OneElementEachStep(b, reduce) : nullptr;
 
   const Splitter splitter(b, reduce.callee(), Ops(middle, reduce.operands().end()), *scan);
   const bool splits = adds ? length > kBlockLength : !in_order && length > kLongestUnsplit;

@@ -50,7 +50,7 @@ class Reduction {
         index_(index),
         plan_(PlanInnerLoops(op, index, loops_.machine())),
         step_size_(generator.TraceAt(op, index).size),
-        keeps_order_(plan_.lanes > 1 && !IsContraction(op) && !CombinerOpcode(*op.callee())) {}
+        keeps_order_(plan_.lanes > 1 && !IsContraction(op) && !Commutes(*op.callee())) {}
 
   Values Emit() {
     const Values initial = Initial();

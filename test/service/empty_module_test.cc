@@ -23,6 +23,7 @@ TEST(EmptyModule, IsRefusedByAllThatNeedsAnEntry) {
   for (const absl::Status& status : {
            PrintAsStableHlo(module).status(),
            SerializeModule(module).status(),
+           SerializeSnapshot(module, {}).status(),
            SaveModule(module, path),
            AddAlias(module, 0, 0),
            RunPasses(module, {"default"}),

@@ -57,6 +57,7 @@ void WriteBufferDemands(const HloInstruction& call, proto::Instruction& message)
 class Writer {
  public:
   absl::StatusOr<std::string> Run(const HloModule& module) {
+    if (module.entry() == nullptr) return InvalidArgument("the module has no entry computation");
     const std::vector<HloComputation*> computations = Computations(module);
     const std::vector<std::string> names = UniqueNamesOf(computations);
     for (size_t i = 0; i < computations.size(); ++i) {

@@ -4,7 +4,6 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <filesystem>
 #include <new>
 #include <utility>
 
@@ -12,7 +11,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "ir/dims.h"
 #include "ir/status.h"
 
 namespace kiln {
@@ -110,7 +108,7 @@ void ModuleFlags::AddTo(std::vector<Flag>& flags) {
   flags.push_back({"alias", "RESULT:PARAMETER",
                    "let a result take a parameter's buffer; both count arrays", add_alias});
   flags.push_back({"weights", "FILE",
-                   "make constants of the parameters that a safetensors file names",
+                   "freeze the parameters that a safetensors file or index.json names",
                    Appends(options.weights)});
   flags.push_back({"ignore-attribute", "NAME", "skip an attribute or field that Kiln does not know",
                    Appends(load_options.ignore_attributes)});
@@ -161,27 +159,12 @@ void ModuleFlags::AddExtensionsTo(std::vector<Flag>& flags) {
         Stores(options.pass_pipeline)}});
 }
 
-std::vector<std::string> ModuleFlags::Inputs() const {
-  return Join(options.weights, options.link, options.plugins, options.pass_plugins);
-}
-
 absl::StatusOr<std::unique_ptr<HloModule>> ModuleFlags::Load(const std::string& path) const {
   KILN_ASSIGN_OR_RETURN(auto module, LoadModule(path == "-" ? "/dev/stdin" : path, load_options));
   for (const auto& [result, argument] : aliases) {
     KILN_RETURN_IF_ERROR(AddAlias(*module, result, argument));
   }
   return module;
-}
-
-absl::Status CheckNotInputs(const std::vector<std::string>& outputs,
-                            const std::vector<std::string>& inputs) {
-  for (const std::string& output : outputs) {
-    for (const std::string& input : inputs) {
-      if (std::error_code missing; std::filesystem::equivalent(output, input, missing))
-        return InvalidArgument("writing ", output, " would destroy an input");
-    }
-  }
-  return absl::OkStatus();
 }
 
 absl::Status InModule(const std::string& path, const absl::Status& status) {

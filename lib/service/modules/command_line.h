@@ -43,15 +43,9 @@ struct ModuleFlags {
   void AddBackendTo(std::vector<Flag>& flags);
   // Adds the flags for custom calls, plug-ins and MLIR passes.
   void AddExtensionsTo(std::vector<Flag>& flags);
-  // The files that the flags name to be read.
-  std::vector<std::string> Inputs() const;
   // The path "-" is standard input.
   absl::StatusOr<std::unique_ptr<HloModule>> Load(const std::string& path) const;
 };
-
-// Refuses to write over any of `inputs`.
-absl::Status CheckNotInputs(const std::vector<std::string>& outputs,
-                            const std::vector<std::string>& inputs);
 
 // Puts the module's path before an error about its instructions or its size.
 absl::Status InModule(const std::string& path, const absl::Status& status);

@@ -1,10 +1,9 @@
-"""Usage: check_aarch64.py HLO_COMPILE CONFORMANCE_FOLDER EVERY [REGEX]
+"""Usage: check_aarch64.py HLO_COMPILE CONFORMANCE_FOLDER EVERY
 
 Runs every Nth conformance case that needs no LAPACK on AArch64, under qemu-user.
 """
 
 import importlib
-import re
 import subprocess
 import sys
 import tempfile
@@ -51,8 +50,7 @@ cases = []
 for suite in sorted(SUITES.glob("*.zip")):
     archive = zipfile.ZipFile(suite)
     for name in check.case_names(suite, "module.pb"):
-        wanted = re.search("".join(sys.argv[4:]), name)
-        if wanted and b"lapack_" not in archive.read(f"{name}/module.pb"):
+        if b"lapack_" not in archive.read(f"{name}/module.pb"):
             cases.append((archive, name))
 cases = cases[::EVERY]
 

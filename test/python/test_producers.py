@@ -25,10 +25,6 @@ FORMATS = {
 }
 
 
-def bf16_product(x):
-    return jnp.dot(x.reshape(4, 8), x.reshape(8, 4), precision="BF16_BF16_F32")
-
-
 CASES = {
     "searchsorted": (
         lambda x: jnp.searchsorted(x, x[:2], side="right"),
@@ -41,7 +37,6 @@ CASES = {
     "exp2_log2": (lambda x: jnp.exp2(x) + jnp.log2(jnp.abs(x)), X),
     "lgamma": (lax.lgamma, np.concatenate([X[1:-1], POLES])),
     "digamma": (lax.digamma, np.concatenate([X[1:-1], POLES])),
-    "algorithm": (bf16_product, X),
     "accuracy": (lambda x: lax.exp(x, accuracy=lax.AccuracyMode.HIGHEST), X),
 }
 
@@ -55,10 +50,20 @@ def test_agrees_with_jax(case, form):
     np.testing.assert_allclose(actual, lowered.compile()(x), rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("form", ["proto", "hlo", "stablehlo", "generic"])
+def test_an_algorithm_rounds_its_factors(form):
+    """StableHLO says that it does. XLA:CPU does so only for some shapes."""
+    x = X.reshape(4, 8)
+    lowered = jax.jit(lambda x: jnp.dot(x, x.T, precision="BF16_BF16_F32")).lower(x)
+    rounded = x.astype(jnp.bfloat16).astype(np.float32)
+    np.testing.assert_allclose(kiln.compile(FORMATS[form](lowered))(x), rounded @ rounded.T, 1e-6)
+
+
 def test_lgamma_keeps_its_digits_near_its_zeros():
     x = np.array([1 - 1e-9, 1 + 1e-9, 2 - 1e-9, 2 + 1e-9, 0.3, 7.7, 11.9, 12, 1e5, -1e-200, -3.3])
     module = f"""ENTRY e {{
-      ROOT y = f64[{x.size}] custom-call(f64[{x.size}] parameter(0)), custom_call_target="cpu_lgamma_ffi"
+      x = f64[{x.size}] parameter(0)
+      ROOT y = f64[{x.size}] custom-call(x), custom_call_target="cpu_lgamma_ffi"
     }}"""
     expected = np.array([math.lgamma(each) for each in x])
     # Two terms of the series at each zero, where Python's own function loses digits.

@@ -126,5 +126,6 @@ static void run_batch(const kiln_custom_call_frame* frame) {
 }
 
 const char* kiln_lapack(const kiln_custom_call_frame* frame) {
-  return kiln_on_one_thread(run_batch, frame) ? NULL : "LAPACK: out of memory";
+  kiln_on_one_thread(run_batch, frame);
+  return NULL;
 }

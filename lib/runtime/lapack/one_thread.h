@@ -3,12 +3,9 @@
 #ifndef KILN_RUNTIME_LAPACK_ONE_THREAD_H_
 #define KILN_RUNTIME_LAPACK_ONE_THREAD_H_
 
-#include <stdbool.h>
-
 #include "runtime/custom_call.h"
 
-// False if there was no memory, in which case `work` has not run.
-__attribute__((visibility("hidden"))) bool kiln_on_one_thread(
+__attribute__((visibility("hidden"))) void kiln_on_one_thread(
     void (*work)(const kiln_custom_call_frame*), const kiln_custom_call_frame* frame);
 
 #endif  // KILN_RUNTIME_LAPACK_ONE_THREAD_H_

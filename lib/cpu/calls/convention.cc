@@ -24,10 +24,11 @@ constexpr unsigned kSecondsToAnswer = 10;
 
 using Answer = std::optional<bool>;
 
-// XLA's C++ headers put this text into an error of every handler.
-bool HoldsHandlers(const std::string& path) {
+// XLA's macro gives each handler a static variable, whose name stays unless the library is
+// stripped.
+bool IsMadeByXlasMacro(const std::string& path, const std::string& symbol) {
   const auto file = llvm::MemoryBuffer::getFile(path);
-  return file && (*file)->getBuffer().contains("XLA_FFI_CallFrame");
+  return file && (*file)->getBuffer().contains(Concat("_ZZ", symbol.size(), symbol, "E7handler"));
 }
 
 // The function may crash, exit or print, and the host must see none of that.
@@ -73,8 +74,10 @@ Answer IsHandler(const std::string& path, const std::string& symbol) {
 absl::Status CheckConvention(const std::string& library, const std::string& symbol,
                              bool wants_handler) {
   KILN_ASSIGN_OR_RETURN(const std::string path, FindLibrary(library));
-  if (!wants_handler && !HoldsHandlers(path)) return absl::OkStatus();
-  if (IsHandler(path, symbol).value_or(wants_handler) == wants_handler) return absl::OkStatus();
+  // Only a function that the module calls a handler may be asked, since asking runs it.
+  const bool is_handler =
+      IsMadeByXlasMacro(path, symbol) || (wants_handler && IsHandler(path, symbol).value_or(true));
+  if (is_handler == wants_handler) return absl::OkStatus();
   return InvalidArgument(
       "the function '", symbol, "' in ", library,
       wants_handler

@@ -21,6 +21,11 @@ bool IsCheck(const HloInstruction& instruction) {
   return call != nullptr && call->target == kCheckTarget;
 }
 
+bool AlwaysHolds(const HloInstruction& check) {
+  const auto* constant = check.operand(0)->attrs_if<ConstantAttrs>();
+  return constant != nullptr && constant->literal.GetInteger(0) != 0;
+}
+
 absl::Status VerifyCheck(const CustomCallAttrs& attrs, const std::vector<Shape>& operands,
                          const Shape& result) {
   const auto is_number = [](const Shape& shape) { return shape == Shape(ElementType::kS64, {}); };

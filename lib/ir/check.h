@@ -19,6 +19,8 @@ namespace kiln {
 inline constexpr std::string_view kCheckTarget = "kiln.check";
 
 bool IsCheck(const HloInstruction& instruction);
+// Such a check has no side effect.
+bool AlwaysHolds(const HloInstruction& check);
 absl::Status VerifyCheck(const CustomCallAttrs& attrs, const std::vector<Shape>& operands,
                          const Shape& result);
 

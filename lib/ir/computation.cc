@@ -1,12 +1,14 @@
 #include "ir/computation.h"
 
 #include "absl/container/flat_hash_set.h"
+#include "ir/check.h"
 #include "ir/status.h"
 
 namespace kiln {
 namespace {
 
 bool HasOwnSideEffect(const HloInstruction& instruction) {
+  if (IsCheck(instruction)) return !AlwaysHolds(instruction);
   const auto* custom_call = instruction.attrs_if<CustomCallAttrs>();
   return custom_call != nullptr ? custom_call->has_side_effect
                                 : HasSideEffect(instruction.opcode());

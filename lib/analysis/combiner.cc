@@ -30,7 +30,8 @@ bool Commutes(const HloComputation& combiner) {
         operands.push_back(numbers[operand->id()]);
       if (IsCommutative(x->opcode())) std::ranges::sort(operands);
       // Any other op is taken to equal only itself.
-      const bool is_plain = x->attrs_if<NoAttrs>() != nullptr && x->operand_count() == 2;
+      const bool is_plain = IsElementwise(x->opcode()) && x->attrs_if<NoAttrs>() != nullptr &&
+                            x->operand_count() == 2;
       const int64_t kind = is_plain ? -1 - static_cast<int64_t>(x->opcode()) : x->id();
       numbers[x->id()] =
           x->is(Opcode::kParameter)

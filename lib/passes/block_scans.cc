@@ -76,6 +76,15 @@ bool AddsFloats(const HloComputation& combiner) {
   return CombinerOpcode(combiner) == Opcode::kAdd && IsFloat(combiner.root()->type());
 }
 
+// Whether result `i` of several is a sum of floats that the others have no part in.
+bool IsSeparateSum(const HloComputation& combiner, int64_t i) {
+  const HloInstruction& root = *combiner.root();
+  if (!root.is(Opcode::kTuple) || !root.operand(i)->is(Opcode::kAdd)) return false;
+  const Ops sides = {combiner.parameter(i), combiner.parameter(root.operand_count() + i)};
+  return IsFloat(sides[0]->type()) &&
+         std::ranges::is_permutation(root.operand(i)->operands(), sides);
+}
+
 // One reduce-window. It scans one array, or several together.
 class Splitter {
  public:
@@ -240,9 +249,14 @@ Op SplitIntoBlocks(Rewriter& b, HloInstruction& reduce) {
 
   const Splitter splitter(b, reduce.callee(), Ops(middle, reduce.operands().end()), *scan);
   const bool splits = adds ? length > kBlockLength : !in_order && length > kLongestUnsplit;
-  const Ops results = splits     ? splitter.ByBlocks(arrays)
-                      : in_order ? splitter.InOrder(arrays)
-                                 : splitter.ByDoubling(arrays);
+  Ops results = splits     ? splitter.ByBlocks(arrays)
+                : in_order ? splitter.InOrder(arrays)
+                           : splitter.ByDoubling(arrays);
+  for (int64_t i = 0; i < std::ssize(arrays); ++i) {
+    if (!IsSeparateSum(*reduce.callee(), i) || SplatValue(middle[i]) != 0) continue;
+    HloComputation* add = MakeCombiner(reduce.parent().module(), Opcode::kAdd, arrays[i]->type());
+    results[i] = b.ReduceWindow({arrays[i]}, {middle[i]}, scan->WindowFor(arrays[i]->dims()), add);
+  }
   return reduce.shape().is_tuple() ? b.Tuple(results) : results[0];
 }
 

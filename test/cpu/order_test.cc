@@ -79,6 +79,21 @@ TEST(Order, ARunningSumNeverFallsAndStaysAtAZero) {
   }
 }
 
+TEST(Order, AComplexRunningSumIsThatOfItsParts) {
+  const std::string real = ScanModule("add", ElementType::kF32, 1, 300, false);
+  Literal x(Shape(ElementType::kF32, {1, 300}));
+  for (int64_t i = 0; i < 300; ++i) x.SetDouble(i, i % 3 / (1.0 + i));
+  const Literal parts = RunOnOne(R"(HloModule m
+    f { a = c64[] parameter(0)  b = c64[] parameter(1)  ROOT c = add(a, b) }
+    ENTRY e {
+      x = f32[1,300] parameter(0)
+      sums = reduce-window(complex(x, x), c64[] constant((0, 0))), window={size=1x300 pad=0_0x299_0}, to_apply=f
+      ROOT y = imag(sums)
+    })",
+                                 x);
+  EXPECT_TRUE(parts == RunOnOne(real, x));
+}
+
 TEST(Order, ALongRunningSumDoesNotDrift) {
   constexpr int64_t kLength = 1 << 20;
   Literal x(Shape(ElementType::kF32, {1, kLength}));

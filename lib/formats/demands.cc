@@ -5,6 +5,7 @@
 #include <limits>
 #include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "formats/names.h"
 #include "ir/float_format.h"
 #include "ir/status.h"
@@ -102,6 +103,12 @@ absl::StatusOr<Value> Accurately(const Demands& demands, Opcode opcode, const Va
 }
 
 }  // namespace
+
+absl::Status CheckPrecision(std::string_view name) {
+  const std::string lower = absl::AsciiStrToLower(std::string(name));
+  if (lower == "default" || lower == "high" || lower == "highest") return absl::OkStatus();
+  return Unimplemented("unknown precision ", Excerpt(name));
+}
 
 absl::StatusOr<Value> MeetDemands(const Demands& demands, Opcode opcode, const Values& operands,
                                   const Attrs& attrs, const Shape& result) {

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "ir/formula.h"
@@ -29,6 +30,10 @@ struct Demands {
     return order.empty() && algorithm.empty() && !highest_accuracy && !tolerance;
   }
 };
+
+// Kiln never narrows a factor, so it meets every precision. Refuses a name that is none, since XLA
+// has had one that changes what the factors mean.
+absl::Status CheckPrecision(std::string_view name);
 
 // The op, which is well typed and has the shape `result`, computed as `demands` say. Errors of
 // building are left in the operands' builder.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/harmless.h"
 #include "formats/names.h"
 #include "formats/refusals.h"
 #include "formats/special_functions.h"
@@ -104,6 +105,12 @@ absl::Status AddAliases(const DraftInstruction& draft, CustomCallAttrs& attrs) {
   return absl::OkStatus();
 }
 
+absl::Status Blame(const DraftComputation& computation, const DraftInstruction& instruction,
+                   const absl::Status& status) {
+  return AtPosition(instruction.position,
+                    InContext(Concat("%", instruction.name, " in ", computation.name), status));
+}
+
 class ComputationAssembler {
  public:
   // `computations` has all that `draft` calls.
@@ -123,7 +130,8 @@ class ComputationAssembler {
     }
     const Ordering ordering = InputsFirst(inputs);
     if (ordering.cycle) {
-      return Blame(draft_.instructions[*ordering.cycle], InvalidArgument("it depends on itself"));
+      return Blame(draft_, draft_.instructions[*ordering.cycle],
+                   InvalidArgument("it depends on itself"));
     }
     for (int64_t i : ordering.order) KILN_RETURN_IF_ERROR(Expand(i));
     target_.set_root(values_[draft_.root]);
@@ -140,11 +148,6 @@ class ComputationAssembler {
   }
 
  private:
-  absl::Status Blame(const DraftInstruction& instruction, const absl::Status& status) const {
-    return AtPosition(instruction.position,
-                      InContext(Concat("%", instruction.name, " in ", draft_.name), status));
-  }
-
   absl::Status CheckParameterNumbers() const {
     std::vector<const DraftInstruction*> parameters;
     for (const DraftInstruction& instruction : draft_.instructions) {
@@ -154,11 +157,13 @@ class ComputationAssembler {
     for (const DraftInstruction* parameter : parameters) {
       const int64_t number = std::get<IndexAttrs>(parameter->attrs).index;
       if (number < 0 || number >= std::ssize(taken)) {
-        return Blame(*parameter, InvalidArgument("parameter number ", number, " is not in 0 to ",
-                                                 taken.size() - 1));
+        return Blame(
+            draft_, *parameter,
+            InvalidArgument("parameter number ", number, " is not in 0 to ", taken.size() - 1));
       }
       if (taken[number]) {
-        return Blame(*parameter, InvalidArgument("parameter number ", number, " is used twice"));
+        return Blame(draft_, *parameter,
+                     InvalidArgument("parameter number ", number, " is used twice"));
       }
       taken[number] = true;
     }
@@ -170,7 +175,7 @@ class ComputationAssembler {
     const DraftInstruction& draft = draft_.instructions[i];
     const int64_t first_id = target_.id_limit();
     const absl::StatusOr<HloInstruction*> value = AddValue(draft);
-    if (!value.ok()) return Blame(draft, value.status());
+    if (!value.ok()) return Blame(draft_, draft, value.status());
     values_[i] = *value;
     values_[i]->set_name(draft.name);
     values_[i]->set_control_predecessors(Pick(values_, draft.control_predecessors));
@@ -305,12 +310,15 @@ std::shared_ptr<const SourceInfo> StackFrames::Complete(SourceInfo source, int64
   return std::make_shared<SourceInfo>(std::move(source));
 }
 
-absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft) {
+absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft,
+                                                    const LoadOptions& options) {
   std::vector<Dims> callees;
   for (const DraftComputation& computation : draft.computations) {
     Dims& all = callees.emplace_back();
     for (const DraftInstruction& instruction : computation.instructions) {
       all.insert(all.end(), instruction.callees.begin(), instruction.callees.end());
+      if (const auto* call = std::get_if<CustomCallAttrs>(&instruction.attrs))
+        KILN_RETURN_IF_ERROR(Blame(computation, instruction, CheckCallKeys(*call, options)));
     }
   }
   const Ordering ordering = InputsFirst(callees);

@@ -14,6 +14,7 @@
 #include "formats/layout.h"
 #include "ir/instruction.h"
 #include "kiln/module.h"
+#include "kiln/options.h"
 
 namespace kiln {
 
@@ -88,7 +89,8 @@ struct StackFrames {
 
 // Orders the draft, removes its layouts, demands, special functions and tuple constants, and
 // verifies the result.
-absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft);
+absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft,
+                                                    const LoadOptions& options);
 
 }  // namespace kiln
 

@@ -4,6 +4,7 @@
 
 #include "formats/names.h"
 #include "formats/refusals.h"
+#include "ir/backend_config.h"
 #include "ir/status.h"
 
 namespace kiln {
@@ -47,7 +48,7 @@ constexpr Harmless kHarmless[] = {
      " mhlo.xla_entry_computation_result_tiles "},
     {"argument", " jax.buffer_donor "},
     // Leave to be less exact, which Kiln does not take.
-    {"", " operand_precision precision precision_config "},
+    {"plain-dot", " precision precision_config "},
     {"scan", " is_associative "},
     {"topk", " is_stable "},
     // What the types, the operands or the syntax say too.
@@ -62,6 +63,20 @@ constexpr Harmless kHarmless[] = {
     {"reshape", " dimensions inferred_dimension "},
     // XLA sets these on every custom call, and no function of Kiln's is told of them.
     {"custom-call", " batch_group_count feature_group_count "},
+};
+
+// The keys of the calls that Kiln serves itself, by target. One that ends in _ stands for a family.
+constexpr Harmless kCallKeys[] = {
+    {"ApproxTopK",
+     " aggregate_to_topk is_fallback recall_target reduction_dim reduction_input_size_override "
+     "top_k "},
+    {"TopK", " is_stable "},
+    {"cpu_csr_sparse_dense_ffi", ""},
+    {"cpu_digamma_ffi", ""},
+    {"cpu_lgamma_ffi", ""},
+    {"lapack_",
+     " compute_left compute_right diag high left low mode side sort trans_x transpose uplo "},
+    {"tridiagonal_solve_perturbed_ffi", ""},
 };
 
 bool IsAmong(std::string_view name, std::string_view names) {
@@ -83,6 +98,16 @@ absl::Status SkipAttribute(std::string_view owner, std::string_view name,
     return (row.owner.empty() || row.owner == owner) && IsAmong(name, row.names);
   };
   return std::ranges::any_of(kHarmless, lists_it) ? absl::OkStatus() : SkipUnknown(name, options);
+}
+
+absl::Status CheckCallKeys(const CustomCallAttrs& call, const LoadOptions& options) {
+  for (const auto& [target, keys] : kCallKeys) {
+    if (target.ends_with('_') ? !call.target.starts_with(target) : call.target != target) continue;
+    for (const std::string& key : ConfigKeys(call.backend_config)) {
+      if (!IsAmong(key, keys)) KILN_RETURN_IF_ERROR(SkipUnknown(key, options));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SkipUnknown(std::string_view name, const LoadOptions& options) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "ir/attrs.h"
 #include "kiln/options.h"
 
 namespace kiln {
@@ -14,6 +15,9 @@ namespace kiln {
 // harmless there, or the user has named it.
 absl::Status SkipAttribute(std::string_view owner, std::string_view name,
                            const LoadOptions& options);
+
+// The same for each key in the backend config, if the call is one that Kiln serves itself.
+absl::Status CheckCallKeys(const CustomCallAttrs& call, const LoadOptions& options);
 
 // The same for a field that the schema in proto/ neither declares nor reserves.
 absl::Status SkipUnknown(std::string_view name, const LoadOptions& options);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "ir/dims.h"
 
@@ -16,6 +17,16 @@ bool IsLayout(const Dims& layout, int64_t rank) {
 }
 
 Dims MajorToMinor(const Dims& layout) { return {layout.rbegin(), layout.rend()}; }
+
+std::vector<LaidOutShape> ElementsOf(const LaidOutShape& tuple) {
+  std::vector<LaidOutShape> elements;
+  auto next = tuple.layouts.begin();
+  for (const Shape& element : tuple.shape.elements()) {
+    const auto first = std::exchange(next, next + std::ssize(element.Leaves()));
+    elements.push_back({element, {first, next}, tuple.is_tiled});
+  }
+  return elements;
+}
 
 Literal ToRowMajor(const Literal& stored, const Dims& layout) {
   const Shape& shape = stored.shape();

@@ -21,6 +21,9 @@ struct LaidOutShape {
   bool is_tiled = false;
 };
 
+// None for an array.
+std::vector<LaidOutShape> ElementsOf(const LaidOutShape& tuple);
+
 // `stored` has the right shape, but its bytes are in the order of `layout`.
 Literal ToRowMajor(const Literal& stored, const Dims& layout);
 

@@ -4,13 +4,18 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace kiln {
 
 // The value of `key` in a flat MLIR dictionary such as "{left = true, uplo = 76 : ui8}", where true
 // is 1 and false is 0. Nothing if the key is missing or its value is of another kind.
 std::optional<int64_t> ConfigInteger(std::string_view config, std::string_view key);
+
+// The keys of such a dictionary. The JSON that XLA's passes leave there has none.
+std::vector<std::string> ConfigKeys(std::string_view config);
 
 }  // namespace kiln
 

@@ -1,6 +1,9 @@
 """Functions whose ops differ between versions of JAX, through each format that it writes."""
 
 import math
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -57,6 +60,18 @@ def test_an_algorithm_rounds_its_factors(form):
     lowered = jax.jit(lambda x: jnp.dot(x, x.T, precision="BF16_BF16_F32")).lower(x)
     rounded = x.astype(jnp.bfloat16).astype(np.float32)
     np.testing.assert_allclose(kiln.compile(FORMATS[form](lowered))(x), rounded @ rounded.T, 1e-6)
+
+
+def test_reads_what_xla_dumps(tmp_path):
+    program = "import jax; jax.jit(lambda x: jax.lax.top_k(x, 2)[0] + 1)(jax.numpy.arange(4.0))"
+    flags = f"--xla_dump_to={tmp_path} --xla_dump_hlo_as_text --xla_dump_hlo_as_proto"
+    subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | {"XLA_FLAGS": flags}, check=True
+    )
+    dumps = [*tmp_path.glob("*lambda*optimizations.txt"), *tmp_path.glob("*lambda*.hlo.pb")]
+    assert len(dumps) >= 4
+    for dump in dumps:
+        assert kiln.compile(dump)(np.arange(4, dtype=np.float32)).tolist() == [4, 3]
 
 
 def test_lgamma_keeps_its_digits_near_its_zeros():

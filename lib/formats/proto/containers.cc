@@ -136,7 +136,7 @@ absl::StatusOr<std::unique_ptr<HloModule>> TakeModule(proto::Module& message,
   }
   KILN_ASSIGN_OR_RETURN(const DraftModule draft, TakeDraft(message, options));
   message = proto::Module();
-  return Assemble(draft);
+  return Assemble(draft, options);
 }
 
 }  // namespace

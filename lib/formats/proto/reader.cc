@@ -74,6 +74,10 @@ absl::Status CheckDevices(const proto::Module& message) {
 
 absl::StatusOr<Demands> ReadDemands(const proto::Instruction& message) {
   Demands demands = {.order = message.comparison_order()};
+  for (const int precision : message.precision_config().operand_precision()) {
+    if (!proto::PrecisionConfig::Precision_IsValid(precision))
+      return CheckPrecision(Concat(precision));
+  }
   if (const int algorithm = message.precision_config().algorithm(); algorithm != 0) {
     const std::string& name = proto::PrecisionConfig::Algorithm_Name(algorithm);
     demands.algorithm =

@@ -109,6 +109,9 @@ absl::StatusOr<Literal> TakeArray(proto::Literal& message, const Shape& shape) {
   }
   const auto owner = std::make_shared<proto::Literal>(std::move(message));
   const std::span<const std::byte> bytes = ElementBytes(*owner, shape.type());
+  if (bytes.empty() && shape.byte_size() > 0)
+    return InvalidArgument(
+        "the constant's value was left out; export the module before XLA optimises it");
   if (std::ssize(bytes) != shape.byte_size()) {
     return InvalidArgument(shape.ToString(), " takes ", shape.byte_size(),
                            " bytes, but the literal has ", bytes.size());

@@ -188,6 +188,11 @@ absl::StatusOr<Attrs> ReadAttributes(Opcode opcode, const Operation& op,
 
 absl::StatusOr<Demands> ReadDemands(Opcode opcode, const Operation& op) {
   Demands demands;
+  for (const char* key : {"precision", "precision_config"}) {
+    const Attribute* list = op.attributes.Find(key);
+    for (size_t i = 0; list != nullptr && i < list->items.size(); ++i)
+      KILN_RETURN_IF_ERROR(CheckPrecision(list->items[i].text));
+  }
   if (const Attribute* accuracy = op.attributes.Find("result_accuracy"))
     KILN_RETURN_IF_ERROR(InContext("result_accuracy", ReadAccuracy(*accuracy, demands)));
   if (const Attribute* algorithm =

@@ -307,6 +307,18 @@ class Reader {
     if (operands.empty() || !shape.is_array()) return std::nullopt;
     const int64_t x = operands[0], rank = scope.ShapeOf(x).rank();
     if (name == "square") return scope.Add(kMultiply, shape, {x, x});
+    if (name == "dynamic-reshape" && operands.size() == 2) {
+      // HLO has a scalar for each size.
+      const ElementType type = scope.ShapeOf(operands[1]).type();
+      Dims all = {x};
+      for (int64_t d = 0; d < shape.rank(); ++d) {
+        const int64_t size =
+            scope.Add(kSlice, Shape(type, {1}), {operands[1]}, SliceAttrs{{d}, {d + 1}, {1}});
+        all.push_back(scope.Add(kConvert, Shape(ElementType::kS32, {}),
+                                {scope.Add(kReshape, Shape(type, {}), {size})}));
+      }
+      return scope.Add(kDynamicReshape, shape, all);
+    }
     if (name == "plain-dot") return scope.Add(kDot, shape, operands, DotAttrs{{rank - 1}, {0}});
     if (name == "prefix-broadcast")
       return scope.Add(
@@ -374,7 +386,7 @@ absl::StatusOr<std::unique_ptr<HloModule>> ParseStableHlo(std::string_view text,
                                                           const LoadOptions& options) {
   KILN_ASSIGN_OR_RETURN(const stablehlo::File file, stablehlo::ParseFile(text));
   KILN_ASSIGN_OR_RETURN(const DraftModule draft, stablehlo::Reader(file, options).Run());
-  return Assemble(draft);
+  return Assemble(draft, options);
 }
 
 }  // namespace kiln

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -166,6 +167,7 @@ class Parser {
     const std::string_view name = in_.Name();
     computation_ = {.name = std::string(name)};
     instructions_ = Places();
+    elements_.clear();
     if (in_.At('(')) SkipSignature();
     ParseBody();
     ParseAttributes([&](std::string_view key) { Skip("computation", key); });
@@ -272,22 +274,16 @@ class Parser {
         shape.elements()[0].elements().size() != draft.operands.size() || draft.operands.empty()) {
       return in_.FailAt(draft.position, InvalidArgument("expected ((operands), result, ...)"));
     }
-    size_t next_layout = 0;
-    auto next_part = [&](const Shape& part) {
-      const auto first = draft.shape->layouts.begin() + next_layout;
-      const size_t count = part.Leaves().size();
-      next_layout += count;
-      return LaidOutShape{part, {first, first + count}, draft.shape->is_tiled};
-    };
+    const std::vector<LaidOutShape> parts = ElementsOf(*draft.shape);
     DraftComputation body{.name = draft.name, .root = std::ssize(draft.operands)};
-    for (const Shape& operand : shape.elements()[0].elements()) {
+    for (const LaidOutShape& operand : ElementsOf(parts[0])) {
       body.instructions.push_back({.name = "parameter",
                                    .opcode = Opcode::kParameter,
-                                   .shape = next_part(operand),
+                                   .shape = operand,
                                    .attrs = IndexAttrs{std::ssize(body.instructions)}});
     }
     DraftInstruction& inner = body.instructions.emplace_back(draft);
-    inner.shape = next_part(shape.elements()[1]);
+    inner.shape = parts[1];
     inner.operands = Sequence(0, body.root);
     inner.control_predecessors.clear();
     draft.opcode = Opcode::kAsyncStart;
@@ -318,7 +314,7 @@ class Parser {
       if (depth <= kMaxOperandDepth) return ParseInstruction(name, start, std::move(shape), depth);
       in_.Fail(InvalidArgument("operands nest deeper than the limit of ", kMaxOperandDepth));
     }
-    const int64_t place = ParseReference(instructions_, "%");
+    const int64_t place = ParseValueReference();
     if (!in_.ok() || !shape) return place;
     const std::optional<LaidOutShape>& defined = computation_.instructions[place].shape;
     if (defined && !SameBounds(defined->shape, shape->shape)) {
@@ -326,6 +322,38 @@ class Parser {
                                         shape->shape.ToString()));
     }
     return place;
+  }
+
+  // XLA may write a get-tuple-element in place, as in %tuple#1#0.
+  int64_t ParseValueReference() {
+    int64_t place = ParseReference(instructions_, "%");
+    while (in_.ok() && in_.AcceptJoined('#')) {
+      const Position start = in_.position();
+      const Dims& elements = ElementsAt(place, start);
+      const int64_t index = in_.Integer();
+      if (index >= 0 && index < std::ssize(elements)) {
+        place = elements[index];
+      } else {
+        in_.FailAt(start, InvalidArgument("the declared shape has no element ", index));
+      }
+    }
+    return place;
+  }
+
+  // The first call for a tuple adds a get-tuple-element for each of its elements.
+  const Dims& ElementsAt(int64_t tuple, Position start) {
+    Dims& places = elements_[tuple];
+    if (!places.empty() || !computation_.instructions[tuple].shape) return places;
+    for (LaidOutShape& shape : ElementsOf(*computation_.instructions[tuple].shape)) {
+      computation_.instructions.push_back({.name = "element",
+                                           .position = start,
+                                           .opcode = Opcode::kGetTupleElement,
+                                           .shape = std::move(shape),
+                                           .attrs = IndexAttrs{std::ssize(places)},
+                                           .operands = {tuple}});
+      places.push_back(std::ssize(computation_.instructions) - 1);
+    }
+    return places;
   }
 
   int64_t ParseReference(const Places& places, std::string_view kind) {
@@ -352,8 +380,7 @@ class Parser {
       in_.List("{}",
                [&] { draft.callees.push_back(ParseReference(computations_, "computation ")); });
     } else if (key == "control-predecessors") {
-      in_.List("{}",
-               [&] { draft.control_predecessors.push_back(ParseReference(instructions_, "%")); });
+      in_.List("{}", [&] { draft.control_predecessors.push_back(ParseValueReference()); });
     } else if (key == "operand_layout_constraints") {
       draft.operand_constraints = std::vector<LaidOutShape>();
       in_.List("{}", [&] { draft.operand_constraints->push_back(ParseShape(in_)); });
@@ -368,6 +395,8 @@ class Parser {
     } else if (key == "algorithm") {
       const std::string_view name = in_.Word("an algorithm");
       if (name != "unset") draft.demands.algorithm = name;
+    } else if (key == "operand_precision") {
+      in_.List("{}", [&] { in_.FailAt(start, CheckPrecision(in_.Word("a precision"))); });
     } else if (key == "result_accuracy") {
       ParseAccuracy(draft.demands);
     } else {
@@ -436,6 +465,7 @@ class Parser {
   // The computation in hand.
   DraftComputation computation_;
   Places instructions_;
+  std::map<int64_t, Dims> elements_;
 };
 
 }  // namespace
@@ -443,7 +473,7 @@ class Parser {
 absl::StatusOr<std::unique_ptr<HloModule>> ParseHloText(std::string_view text,
                                                         const LoadOptions& options) {
   KILN_ASSIGN_OR_RETURN(const DraftModule draft, Parser(text, options).Run());
-  return Assemble(draft);
+  return Assemble(draft, options);
 }
 
 }  // namespace kiln

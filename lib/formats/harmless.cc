@@ -70,7 +70,7 @@ constexpr Harmless kCallKeys[] = {
     {"ApproxTopK",
      " aggregate_to_topk is_fallback recall_target reduction_dim reduction_input_size_override "
      "top_k "},
-    {"TopK", " is_stable "},
+    {"TopK", " is_stable order "},
     {"cpu_csr_sparse_dense_ffi", ""},
     {"cpu_digamma_ffi", ""},
     {"cpu_lgamma_ffi", ""},

@@ -30,12 +30,17 @@ std::vector<std::string> ConfigKeys(std::string_view config) {
   return keys;
 }
 
-std::optional<int64_t> ConfigInteger(std::string_view config, std::string_view key) {
+std::string ConfigWord(std::string_view config, std::string_view key) {
   for (const Words& words : Entries(config)) {
-    if (words.size() < 2 || words[0] != key) continue;
-    if (words[1] == "true" || words[1] == "false") return words[1] == "true";
-    if (int64_t value = 0; absl::SimpleAtoi(words[1], &value)) return value;
+    if (words.size() >= 2 && words[0] == key) return words[1];
   }
+  return "";
+}
+
+std::optional<int64_t> ConfigInteger(std::string_view config, std::string_view key) {
+  const std::string word = ConfigWord(config, key);
+  if (word == "true" || word == "false") return word == "true";
+  if (int64_t value = 0; absl::SimpleAtoi(word, &value)) return value;
   return std::nullopt;
 }
 

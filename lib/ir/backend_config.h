@@ -14,6 +14,9 @@ namespace kiln {
 // is 1 and false is 0. Nothing if the key is missing or its value is of another kind.
 std::optional<int64_t> ConfigInteger(std::string_view config, std::string_view key);
 
+// The same as it is written, or empty.
+std::string ConfigWord(std::string_view config, std::string_view key);
+
 // The keys of such a dictionary. The JSON that XLA's passes leave there has none.
 std::vector<std::string> ConfigKeys(std::string_view config);
 

@@ -26,6 +26,12 @@ Expanded TopK(const Site& site) {
   if (site.instruction.operand_count() != 1 || results.empty() || results[0].rank() == 0) {
     return InvalidArgument("it needs one operand, and values and indices as results");
   }
+  // The total order is one way to settle the ties of a partial one, if they may fall any way.
+  const std::string& config = site.attrs<CustomCallAttrs>().backend_config;
+  const std::string order = ConfigWord(config, "order");
+  const bool ties_are_free = order == R"("PARTIAL")" && ConfigInteger(config, "is_stable") == 0;
+  if (!order.empty() && order != R"("TOTAL")" && !ties_are_free)
+    return Unimplemented("only a total order, or a partial one that is not stable, is supported");
   return Apply(Opcode::kTopK, site.operands(), TopKAttrs{results[0].dims().back()});
 }
 

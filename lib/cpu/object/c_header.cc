@@ -13,8 +13,8 @@ namespace {
 
 constexpr char kFile[] = R"(/* Written by Kiln for $processors.
  * Link the object with: $librarieslibkiln_runtime.a -lm -pthread */
-#ifndef KILN_PROGRAM_$name_H_
-#define KILN_PROGRAM_$name_H_
+#ifndef $guard
+#define $guard
 
 #include <kiln/typed.h>
 $programs
@@ -129,6 +129,12 @@ std::string Declare(const Program& program, Identifiers& identifiers) {
                                         {"$out_spans", out.spans}});
 }
 
+// Two underscores in a row are reserved. Hexadecimal starts with a digit, which no name does.
+std::string Guard(const std::string& name) {
+  const bool is_reserved = Concat("_", name, "_").find("__") != std::string::npos;
+  return Concat("KILN_PROGRAM_", is_reserved ? absl::BytesToHexString(name) : name, "_H_");
+}
+
 }  // namespace
 
 std::string CHeader(const Artifact& artifact) {
@@ -138,7 +144,7 @@ std::string CHeader(const Artifact& artifact) {
   for (const std::string& flag : artifact.Needs().Flags()) libraries += absl::CEscape(flag) + " ";
   Identifiers identifiers;
   for (const Program& program : artifact.programs) programs += Declare(program, identifiers);
-  return absl::StrReplaceAll(kFile, {{"$name", artifact.name},
+  return absl::StrReplaceAll(kFile, {{"$guard", Guard(artifact.name)},
                                      {"$processors", absl::StrJoin(processors, ", ")},
                                      {"$libraries", libraries},
                                      {"$programs", programs}});

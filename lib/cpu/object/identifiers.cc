@@ -3,6 +3,8 @@
 #include <string_view>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "ir/status.h"
 
 namespace kiln::cpu {
@@ -41,12 +43,16 @@ std::string Stem(const std::string& name) {
   return word;
 }
 
+// C and C++ reserve names that start with an underscore or have two in a row.
+std::string MacroName(const std::string& words) {
+  const std::string name = absl::StrJoin(absl::StrSplit(words, '_', absl::SkipEmpty()), "_");
+  return absl::AsciiStrToUpper(absl::ascii_isdigit(name[0]) ? "x" + name : name);
+}
+
 }  // namespace
 
 Identifier Identifiers::Add(const std::string& program, const std::string& name) {
-  const auto macro = [&](const std::string& stem) {
-    return absl::AsciiStrToUpper(Concat(program, "_", stem));
-  };
+  const auto macro = [&](const std::string& stem) { return MacroName(Concat(program, "_", stem)); };
   const std::string first = Stem(name);
   std::string stem = first;
   while (!repeats_.try_emplace(macro(stem), 1).second)

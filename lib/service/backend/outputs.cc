@@ -7,6 +7,7 @@
 #include "ir/status.h"
 #include "service/backend/cache.h"
 #include "service/backend/compilation.h"
+#include "service/backend/header_digest.h"
 #include "service/modules/inputs.h"
 #include "service/modules/output_file.h"
 
@@ -52,7 +53,7 @@ absl::Status Fill(Files& files, Kind kind, const std::vector<EntryPoint>& entrie
                                                 ? cpu::LinkObject(artifact)
                                                 : cpu::LinkSharedLibrary(artifact));
   if (kind == Kind::kObject) {
-    KILN_RETURN_IF_ERROR(files.kept[1]->Write(cpu::CHeader(artifact)));
+    KILN_RETURN_IF_ERROR(files.kept[1]->Write(WithDigest(cpu::CHeader(artifact))));
     for (const std::string& flag : artifact.Needs().Flags()) {
       if (options.note) options.note(Concat("link the object with ", flag, " too"));
     }

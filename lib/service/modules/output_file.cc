@@ -66,6 +66,11 @@ absl::Status OutputFile::CheckReplaceable() const {
   // As from mktemp or touch.
   if (old.st_size == 0) return absl::OkStatus();
   KILN_ASSIGN_OR_RETURN(const FileContents file, ReadContents(target_));
+  if (kind_.is_edited != nullptr && kind_.is_edited(file.bytes)) {
+    return InvalidArgument(path_,
+                           " has been edited since Kiln wrote it; move the edits to a file of your "
+                           "own and remove it, or choose another name");
+  }
   if (kind_.is_written_by_kiln(file.bytes)) return absl::OkStatus();
   return InvalidArgument(path_, " exists, and is not ", kind_.name,
                          " that Kiln wrote; remove it, or choose another name");

@@ -133,8 +133,6 @@ bool IsTrace(Bytes text) {
 }  // namespace
 
 const OutputKind kProgramOutput = {"an object or a library", IsProgram};
-const OutputKind kHeaderOutput = {"a header",
-                                  [](Bytes b) { return b.starts_with("/* Written by Kiln for "); }};
 const OutputKind kWeightsOutput = {"a weights file",
                                    [](Bytes b) { return b.starts_with("KILNWGTS"); }};
 const OutputKind kPageOutput = {"a page", IsPage};

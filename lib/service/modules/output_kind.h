@@ -10,11 +10,12 @@ struct OutputKind {
   // As in "a header".
   const char* name;
   bool (*is_written_by_kiln)(std::string_view content);
+  // Null for a kind that has no digest.
+  bool (*is_edited)(std::string_view content) = nullptr;
 };
 
-extern const OutputKind kProgramOutput, kHeaderOutput, kWeightsOutput, kPageOutput, kTuningOutput,
-    kModuleOutput, kKernelsOutput, kDumpOutput, kSnapshotOutput, kTraceOutput, kArrayOutput,
-    kCacheOutput;
+extern const OutputKind kProgramOutput, kWeightsOutput, kPageOutput, kTuningOutput, kModuleOutput,
+    kKernelsOutput, kDumpOutput, kSnapshotOutput, kTraceOutput, kArrayOutput, kCacheOutput;
 
 }  // namespace kiln
 

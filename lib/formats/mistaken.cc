@@ -38,7 +38,11 @@ bool IsSafetensors(Bytes bytes) { return HasAt(bytes, 4, "\0\0\0\0{"sv); }
 
 // A ModelProto starts with its ir_version (1), and has a graph (7).
 bool IsOnnx(Bytes bytes) {
-  return bytes.starts_with('\x08') && FindField(WireFields(bytes), 7).bytes;
+  // Its text form starts with that field too, and its own syntax with "<ir_version".
+  const std::string text = Opening(bytes);
+  const size_t first = std::min(text.find_first_not_of("< \t\r\n"), text.size());
+  return HasAt(text, first, "ir_version") ||
+         (bytes.starts_with('\x08') && FindField(WireFields(bytes), 7).bytes);
 }
 
 // It has a schema version (1) and meta graphs (2).
@@ -76,17 +80,20 @@ struct Format {
   const char* name;
   bool (*matches)(Bytes);
   // What to do, by role. Null: the role's usual advice.
-  const char* advice[3];
+  const char* advice[4];
 };
 
-constexpr const char* kRoleNames[] = {"a module", "a safetensors file", "a .npy file"};
+constexpr const char* kRoleNames[] = {"a module", "a safetensors file", "a .npy file",
+                                      "a file of Kiln's external weights", "a shared library"};
 constexpr const char* kUsualAdvice[] = {
     "export the model from JAX, TensorFlow or PyTorch, as docs/export.md and docs/pytorch.md show",
     "save the tensors by name with safetensors.numpy.save_file",
-    "save each argument with numpy.save"};
+    "save each argument with numpy.save",
+    "give the file that hlo-compile --external-weights wrote with this program",
+    "make one with hlo-compile MODULE -o model.so"};
 
 constexpr Format ForAnyRole(const char* name, bool (*matches)(Bytes), const char* advice) {
-  return {name, matches, {advice, advice, advice}};
+  return {name, matches, {advice, advice, advice, advice}};
 }
 
 constexpr char kOnlyWeights[] =
@@ -213,8 +220,15 @@ absl::Status ExplainMistake(std::string_view bytes, Role role, const absl::Statu
   if (format == std::end(kFormats) || (role == Role::kWeights && format->matches == IsSafetensors))
     return error;
   const int i = static_cast<int>(role);
+  // The way to a library is the way to a module.
+  const char* advice = format->advice[role == Role::kLibrary ? 0 : i];
   return InvalidArgument("this is ", format->name, ", not ", kRoleNames[i], "; ",
-                         format->advice[i] != nullptr ? format->advice[i] : kUsualAdvice[i]);
+                         advice != nullptr ? advice : kUsualAdvice[i]);
+}
+
+absl::Status WrongKind(Role role) {
+  const int i = static_cast<int>(role);
+  return InvalidArgument("this is not ", kRoleNames[i], "; ", kUsualAdvice[i]);
 }
 
 absl::StatusOr<FileContents> ReadInput(const std::string& path, Role role) {

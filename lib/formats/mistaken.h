@@ -12,11 +12,14 @@
 namespace kiln {
 
 // What a file was given as.
-enum class Role : uint8_t { kModule, kWeights, kArray };
+enum class Role : uint8_t { kModule, kWeights, kArray, kExternalWeights, kLibrary };
 
 // For bytes that a reader has refused with `error`: an error that names their format and the way
 // forward, or `error` if the format is not known. So no file that Kiln can read is misjudged.
 absl::Status ExplainMistake(std::string_view bytes, Role role, const absl::Status& error);
+
+// The error for a file that has no known format and lacks the magic number of `role`.
+absl::Status WrongKind(Role role);
 
 // ReadContents, which also knows the folders that are given by mistake.
 absl::StatusOr<FileContents> ReadInput(const std::string& path, Role role);

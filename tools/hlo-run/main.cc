@@ -10,6 +10,7 @@
 #include "ir/status.h"
 #include "kiln/backend.h"
 #include "kiln/runner.h"
+#include "service/backend/shared_library.h"
 #include "service/modules/command_line.h"
 #include "service/modules/inputs.h"
 #include "service/modules/output_file.h"
@@ -145,7 +146,8 @@ absl::Status RunLibrary(const Flags& flags, const std::string& path,
     return InvalidArgument("--check, --interpreter and --snapshot need a module, and ", path,
                            " is compiled");
   }
-  KILN_ASSIGN_OR_RETURN(const auto executable, Executable::Load(path, flags.run, flags.entry));
+  const CodeFrom code = flags.benchmark ? CodeFrom::kFile : CodeFrom::kPrivateCopy;
+  KILN_ASSIGN_OR_RETURN(const auto executable, LoadEntryPoint(path, flags.run, flags.entry, code));
   KILN_ASSIGN_OR_RETURN(auto arguments, Arguments(flags, executable->signature(), inputs));
   return Run(flags, nullptr, *executable, {std::move(arguments)}, DrawsArguments(flags, inputs));
 }

@@ -42,6 +42,8 @@ SAVED_MODEL = b"\x08\x01" + field(2, field(2, GRAPH))
 TEXT = Path("batch1.hlo").read_bytes()
 FILES = [
     ("an ONNX model", b"\x08\x0a" + field(2, b"pytorch") + field(7, field(2, b"main"))),
+    ("an ONNX model", b"ir_version: 8\ngraph {\n}\n"),
+    ("an ONNX model", b"<\n   ir_version: 8\n>\nmain (float x) => (float y) {}"),
     ("a TensorFlow GraphDef", GRAPH),
     ("a TensorFlow GraphDef", b'node {\n  name: "x"\n}\n'),
     ("a TensorFlow SavedModel", SAVED_MODEL),
@@ -70,6 +72,13 @@ for name, content in FILES:
     Path("file").write_bytes(content)
     for message in in_each_role("file"):
         assert f"file: this is {name}" in message and "; " in message, (name, message)
+    if not content.startswith(b"KILNWGTS"):
+        message = error("hlo-run", "external.so", "--seed=0", "--external-weights=file")
+        assert f"file: this is {name}" in message, (name, message)
+    if not content.startswith(b"\x7fELF"):
+        Path("file.so").write_bytes(content)
+        message = error("hlo-run", "file.so", "--seed=0")
+        assert f"file.so: this is {name}" in message, (name, message)
 
 Path("saved").mkdir()
 Path("saved/saved_model.pb").write_bytes(SAVED_MODEL)

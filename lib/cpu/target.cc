@@ -72,6 +72,24 @@ void UseHostCaches(Machine& machine) {
   if (int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) machine.l2_bytes = bytes;
 }
 
+bool KnowsCpu(const llvm::Triple& triple, const std::string& name) {
+  std::string error;
+  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
+  const std::unique_ptr<llvm::MCSubtargetInfo> any(backend->createMCSubtargetInfo(triple, "", ""));
+  return any->isCPUStringValid(name);
+}
+
+absl::Status UnknownCpu(const Target& target, bool is_x86) {
+  const llvm::Triple other(is_x86 ? "aarch64-linux-gnu" : "x86_64-linux-gnu");
+  if (KnowsCpu(other, target.cpu)) {
+    return InvalidArgument("CPU '", target.cpu, "' is not for ", target.triple,
+                           "; compile for it with --target=", other.str());
+  }
+  return InvalidArgument("unknown CPU '", target.cpu, "' for ", target.triple,
+                         "; use native, generic, or a name that LLVM knows, such as ",
+                         is_x86 ? "x86-64-v3" : "neoverse-n1");
+}
+
 }  // namespace
 
 absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view cpu_name) {
@@ -98,13 +116,9 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
   }
 
   // LLVM prints a warning when it is given a name that it does not know, so ask first.
-  std::unique_ptr<llvm::MCSubtargetInfo> cpu(backend->createMCSubtargetInfo(triple, "", ""));
-  if (!cpu->isCPUStringValid(target.cpu)) {
-    return InvalidArgument(
-        "unknown CPU '", target.cpu, "' for ", target.triple,
-        "; use native, generic, or a name that LLVM knows, such as x86-64-v3 or neoverse-n1");
-  }
-  cpu.reset(backend->createMCSubtargetInfo(triple, target.cpu, target.features));
+  if (!KnowsCpu(triple, target.cpu)) return UnknownCpu(target, is_x86);
+  std::unique_ptr<llvm::MCSubtargetInfo> cpu(
+      backend->createMCSubtargetInfo(triple, target.cpu, target.features));
   if (is_x86 && !cpu->checkFeatures("+64bit")) {
     return InvalidArgument("CPU '", target.cpu, "' cannot run 64-bit code");
   }

@@ -10,6 +10,8 @@
 
 namespace {
 
+namespace fs = std::filesystem;
+
 const kiln_program* FindProgram(void* library, const std::string& wanted) {
   auto* list = static_cast<const kiln_program* const*>(dlsym(library, "kiln_library_programs"));
   if (list == nullptr) throw std::runtime_error("the library was not written by hlo-compile");
@@ -31,18 +33,33 @@ std::vector<void*> AddressesOf(std::vector<Array>& arrays) {
 }  // namespace
 
 Model::Model(const std::string& source) {
-  const size_t colon = std::filesystem::exists(source) ? source.npos : source.rfind(':');
+  const size_t colon = fs::exists(source) ? source.npos : source.rfind(':');
   const std::string path = source.substr(0, colon);
   const std::string wanted = colon == source.npos ? "" : source.substr(colon + 1);
 
   library_ = LoadPrivateLibrary(path);
   program_ = FindProgram(library_.get(), wanted);
-  if (const char* compiled = kiln_program_weights_path(program_)) {
-    const std::filesystem::path weights = compiled;
-    const auto beside = std::filesystem::path(path).replace_filename(weights.filename());
-    weights_ = OpenPrivateFile(!exists(weights) && exists(beside) ? beside : weights);
+  const char* compiled = kiln_program_weights_path(program_);
+  if (compiled == nullptr) {
+    idle_.push_back(NewContext());
+    return;
   }
-  idle_.push_back(NewContext());
+  // Either place may hold the weights of another version, which the runtime refuses.
+  std::vector<fs::path> places = {compiled};
+  const fs::path beside = fs::path(path).replace_filename(places[0].filename());
+  if (beside != places[0]) places.push_back(beside);
+  std::string causes;
+  for (const fs::path& place : places) {
+    try {
+      weights_ = OpenPrivateFile(place);
+      weights_name_ = place;
+      idle_.push_back(NewContext());
+      return;
+    } catch (const std::runtime_error& error) {
+      causes += (causes.empty() ? "" : "; ") + std::string(error.what());
+    }
+  }
+  throw std::runtime_error(causes);
 }
 
 Model::Context Model::NewContext() const {
@@ -58,8 +75,7 @@ Model::Context Model::NewContext() const {
   if (kiln_context_create(program_, &options, &context) == KILN_OK)
     return {context, kiln_context_destroy};
   if (!weights_) throw std::runtime_error(cause);
-  throw std::runtime_error(
-      absl::StrReplaceAll(cause, {{weights, kiln_program_weights_path(program_)}}));
+  throw std::runtime_error(absl::StrReplaceAll(cause, {{weights, weights_name_}}));
 }
 
 Model::Context Model::TakeContext() {

@@ -35,6 +35,7 @@ class Model {
   // These are destroyed from the last to the first.
   std::shared_ptr<void> library_;
   std::shared_ptr<std::FILE> weights_;
+  std::string weights_name_;
   const kiln_program* program_ = nullptr;
   std::mutex mutex_;
   std::vector<Context> idle_;

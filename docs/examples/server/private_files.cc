@@ -39,8 +39,18 @@ class TemporaryFolder {
   std::string path_ = fs::canonical(fs::temp_directory_path()) / "kiln-server-XXXXXX";
 };
 
+// A file that ends within `magic` passes, to be called truncated later.
+void CheckKind(const fs::path& path, std::string_view magic, const std::string& kind) {
+  if (!fs::is_regular_file(path)) throw std::runtime_error("cannot open " + path.string());
+  std::string start(32, '\0');
+  start.resize(std::ifstream(path, std::ios::binary).read(start.data(), 32).gcount());
+  if (start.starts_with("version https://git-lfs"))
+    throw std::runtime_error(path.string() + " is a Git LFS pointer; fetch it with git lfs pull");
+  if (!magic.starts_with(start.substr(0, magic.size())))
+    throw std::runtime_error(path.string() + " is not " + kind);
+}
+
 void Copy(const fs::path& from, const fs::path& to) {
-  if (!fs::is_regular_file(from)) throw std::runtime_error("cannot open " + from.string());
   const auto written = fs::last_write_time(from);
   fs::create_directories(to.parent_path());
   fs::copy_file(from, to);
@@ -113,12 +123,16 @@ void CheckNoOtherIsLoaded(const fs::path& library, const fs::path& copy) {
 
 // Each library that it needs goes where the copy will look for it.
 void CopyLibrary(const fs::path& from, const fs::path& to, const TemporaryFolder& root) {
+  CheckKind(from, ELFMAG,
+            "a shared library; make one with hlo-compile MODULE -o model.so, or from PyTorch with "
+            "kiln.export");
   Copy(from, to);
   Needs needs;
   try {
     needs = ReadNeeds(to);
   } catch (const std::ios::failure&) {
-    throw std::runtime_error(from.string() + " is not a whole shared library");
+    throw std::runtime_error(from.string() +
+                             " is not a whole shared library; copy or compile it again");
   }
   const auto seen_from = [](const fs::path& library, const std::string& folder) -> fs::path {
     return absl::StrReplaceAll(folder, {{"$ORIGIN", library.parent_path().string()}});
@@ -154,6 +168,7 @@ std::shared_ptr<void> LoadPrivateLibrary(const fs::path& path) {
 }
 
 std::shared_ptr<std::FILE> OpenPrivateFile(const fs::path& path) {
+  CheckKind(path, "KILNWGTS", "a file that hlo-compile --external-weights wrote");
   const TemporaryFolder root;
   const std::string copy = root.path() + "/copy";
   Copy(path, copy);

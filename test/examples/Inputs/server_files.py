@@ -33,6 +33,18 @@ compile_entry(
 shutil.move("built", "moved")
 shutil.copytree("moved", "whole")
 
+# hlo-run's copy of a model finds the libraries beside the original.
+RUN = ["hlo-run", "moved/m.so", "--seed=0", "--external-weights=moved/w.bin"]
+assert "s32[2]" in subprocess.check_output(RUN, text=True)
+
+# Another version's weights are at the path that the model was compiled with.
+Path("built").mkdir()
+compile_entry(
+    "x = s32[2] parameter(0) w = s32[2] constant({4, 5}) ROOT y = multiply(x, w)",
+    "built/m.so",
+    "--external-weights=built/w.bin",
+)
+
 with serve("m=moved/m.so") as (_, port):
     connection = connect(port)
     for name, cause in [
@@ -48,6 +60,16 @@ with serve("m=moved/m.so") as (_, port):
             assert infer(connection, "INT32", [2], [1, 1]) == [102, 3]
         Path("moved", name).write_bytes(content)
         assert call(connection, LOAD, "")[0] == 200
+
+    for name, content, cause in [
+        ("m.so", b"HloModule m", "make one with hlo-compile"),
+        ("m.so", b"PK\3\4", "kiln.export"),
+        ("w.bin", b"PK\3\4", "moved/w.bin is not a file that hlo-compile"),
+        ("w.bin", b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+    ]:
+        Path("moved", name).write_bytes(content)
+        expect_error(call(connection, LOAD, ""), 500, cause)
+        shutil.copy(Path("whole", name), "moved")
 
     shutil.copy("other.so", "moved/libadd.so")
     expect_error(call(connection, LOAD, ""), 500, "is not the libadd.so that is loaded")

@@ -307,6 +307,15 @@ def test_dropout_keeps_its_rate_in_a_coarse_type(probability):
     assert (y == 0).float().mean() == pytest.approx(probability, rel=0.15)
 
 
+def test_distributions_take_tensors_as_parameters():
+    def draw(p):
+        return p.bernoulli(), torch.empty_like(p).bernoulli_(p[0]), torch.normal(-p, p)
+
+    draws = torch.stack(compiled(draw)(torch.full([100_000], 0.2)))
+    assert draws.mean(1).tolist() == pytest.approx([0.2, 0.2, -0.2], abs=0.005)
+    assert draws.std(1).tolist() == pytest.approx([0.4, 0.4, 0.2], abs=0.005)
+
+
 def test_random_numbers_follow_the_seed_and_their_distributions():
     @compiled
     def draw(x):
@@ -354,6 +363,9 @@ def test_an_index_counts_from_either_end_and_no_further(index):
         lambda state, row: state[1:2].copy_(row),
         lambda state, row: state[2].index_copy_(0, torch.tensor([1]), row[0, :1]),
         lambda state, row: state.T[:, ::2].add_(row.T),
+        lambda state, row: state.T.index_copy_(1, torch.tensor([1]), row.T),
+        lambda state, row: state.T[1:2].copy_(row[:, :3]),
+        lambda state, row: state.copy_(state.T.reshape(3, 4).index_add(0, torch.tensor([1]), row)),
         lambda state, row: state.copy_(row),
     ],
 )
@@ -369,6 +381,31 @@ def test_no_write_follows_a_failed_op(write):
         with pytest.raises(IndexError):
             candidate(*state, table, torch.tensor([5]))
     assert_close(ours, eager)
+
+
+@pytest.mark.parametrize("op", [torch.cumsum, torch.cumprod])
+@pytest.mark.parametrize(
+    "numbers",
+    [[1e30, 1e30, 1e-30, 1e-30], [3e38, 3e38, -3e38], [1e8, 1, -1e8], list(range(59, -1, -1))],
+)
+def test_running_totals_have_eagers_range_and_precision(op, numbers):
+    assert_as_eager(lambda x: op(x, 0), lambda: [torch.tensor(numbers, dtype=torch.float32)])
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_a_zero_cancels_finite_factors_of_any_size(dtype):
+    rows = torch.full((5, 1000), 3, dtype=dtype)
+    rows[:4, 0] = 0
+    rows[1:4, -1] = torch.tensor([-3, torch.inf, torch.nan])
+    products, whole = compiled(lambda x: (x.prod(1), x[0].prod()))(rows)
+    exact = torch.tensor([0, 0, torch.nan, torch.nan, torch.inf], dtype=dtype)
+    assert_close(products, exact, equal_nan=True)
+    assert products[:2].signbit().tolist() == [False, True]
+    assert whole == 0
+
+
+def test_a_product_does_not_overflow_by_its_grouping():
+    assert_as_eager(torch.prod, lambda: [torch.tensor([1e30, 1e-30, 1e30, 1e-30])])
 
 
 def test_an_assertions_message_stays_text():

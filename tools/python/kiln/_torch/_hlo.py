@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from ._strides import inverse
+
 Scalar = bool | int | float
 Dims = Sequence[int]
 
@@ -164,14 +166,27 @@ def _comparison(direction: str) -> Callable[[Value, Operand], Value]:
     return lambda a, b: compare(direction, a, b)
 
 
+@dataclass(frozen=True)
+class State:
+    """A mutated input, with its elements in some order."""
+
+    name: str
+    undoing: tuple[tuple[Dims, Dims], ...] = ()  # Transposes back, as shape and order; last first.
+
+    def transposed(self, shape: Dims, order: Dims) -> State:
+        if self.undoing[-1:] == ((list(shape), list(order)),):
+            return State(self.name, self.undoing[:-1])
+        return State(self.name, (*self.undoing, ([shape[d] for d in order], inverse(order))))
+
+
 @dataclass(frozen=True, eq=False)
 class Value:
     computation: Computation
     name: str
     dtype: torch.dtype
     shape: tuple[int, ...]
-    # The name of a mutated input, if this is that input after writes that a failed check stops.
-    state: str | None = None
+    # Set if this is a mutated input after writes that a failed check stops.
+    state: State | None = None
 
     __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
@@ -226,7 +241,8 @@ class Value:
     def transpose(self, order: Dims) -> Value:
         if list(order) == list(range(self.rank)):
             return self
-        return self.emit("transpose", [self.shape[d] for d in order], dimensions=braces(order))
+        moved = self.emit("transpose", [self.shape[d] for d in order], dimensions=braces(order))
+        return replace(moved, state=self.state and self.state.transposed(self.shape, order))
 
     def broadcast(self, shape: Dims, dims: Dims) -> Value:
         """Puts dimension i at `dims[i]`, and repeats it there if its size is 1."""
@@ -259,7 +275,7 @@ class Value:
         return self.emit("pad", shape, self.scalar(fill), padding=text)
 
     def as_state(self) -> Value:
-        return replace(self, state=self.name)
+        return replace(self, state=State(self.name))
 
     def guarded(self, wanted: Value, harmless: Callable[[], Operand]) -> Value:
         """An operand for a write to this value, which must not reach state after a failed check.

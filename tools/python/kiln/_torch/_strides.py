@@ -1,5 +1,7 @@
 """Relates PyTorch's strided tensors to HLO's row-major arrays."""
 
+from collections.abc import Sequence
+
 import torch
 
 
@@ -19,5 +21,5 @@ def memory_order(tensor: torch.Tensor) -> list[int] | None:
     return order
 
 
-def inverse(order: list[int]) -> list[int]:
+def inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)

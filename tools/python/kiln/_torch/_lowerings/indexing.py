@@ -8,6 +8,7 @@ import torch
 from .._checks import bad_index
 from .._hlo import (
     Operand,
+    Scalar,
     Value,
     braces,
     common_shape,
@@ -72,7 +73,8 @@ def scatter(x: Value, indices: Indices, at: int, updates: Value, opcode: str | N
     )
 
 
-def _checked(call: Call, index: Value, size: int, lowest: int = 0) -> Value:
+def checked(call: Call, index: Value, size: int, lowest: int = 0) -> Value:
+    """The index, in a call that fails if any of it is outside [lowest, size)."""
     if math.prod(index.shape):
         # Without their signs, the distances of those below the lowest are the greatest.
         distances = (index.to(torch.int64) - lowest).bitcast(torch.uint64)
@@ -83,7 +85,7 @@ def _checked(call: Call, index: Value, size: int, lowest: int = 0) -> Value:
 
 
 def _from_either_end(call: Call, index: Value, size: int) -> Value:
-    index = _checked(call, index.to(torch.int64), size, -size)
+    index = checked(call, index.to(torch.int64), size, -size)
     return where(index < 0, index + size, index)
 
 
@@ -109,7 +111,7 @@ def along(dim: int, index: Value) -> Indices:
 def _checked_along(call: Call, x: Value, dim: int, index: Value) -> Indices:
     if index.rank != x.rank:
         index = index.reshape([math.prod(index.shape)] * x.rank)
-    return along(dim, _checked(call, index, x.shape[dim]))
+    return along(dim, checked(call, index, x.shape[dim]))
 
 
 @lowers("index.Tensor", "_unsafe_index.Tensor")
@@ -120,7 +122,7 @@ def index(call: Call, x: Value, indices: Sequence[Value | None]) -> Value:
 @lowers("index_select")
 def index_select(call: Call, x: Value, dim: int, index: Value) -> Value:
     x, dim = with_axis(x, dim)
-    return gather(x, {dim: _checked(call, index, x.shape[dim])}, dim).reshape(call.shape)
+    return gather(x, {dim: checked(call, index, x.shape[dim])}, dim).reshape(call.shape)
 
 
 @lowers("embedding")
@@ -266,10 +268,44 @@ def scatter_add(call: Call, x: Value, dim: int, index: Value, source: Value) -> 
     return scatter_along(call, x, dim, index, source, "add")
 
 
+def _checked_slices(call: Call, x: Value, dim: int, index: Value) -> tuple[Value, Indices, int]:
+    """What `scatter` takes to write whole slices along a dimension."""
+    x, dim = with_axis(x, dim)
+    return x, {dim: checked(call, index.flatten(), x.shape[dim])}, dim
+
+
 @lowers("index_reduce")
 def index_reduce(
     call: Call, x: Value, dim: int, index: Value, source: Value, how: str, include_self: bool
 ) -> Value:
+    slices = _checked_slices(call, x, dim, index)
+    return _scatter_reduce(call, *slices, source, how, include_self).reshape(call.shape)
+
+
+# PyTorch decomposes the ops below into `index_put`, which takes indices that most of them refuse.
+@lowers("index_copy")
+def index_copy(call: Call, x: Value, dim: int, index: Value, source: Value) -> Value:
+    return scatter(*_checked_slices(call, x, dim, index), source, None).reshape(call.shape)
+
+
+@lowers("index_add")
+def index_add(call: Call, x: Value, dim: int, index: Value, source: Value, alpha: Scalar) -> Value:
+    updates = call.cast(source) * (bool(alpha) if x.dtype == torch.bool else alpha)
+    return scatter(*_checked_slices(call, x, dim, index), updates, "add").reshape(call.shape)
+
+
+@lowers("index_fill.int_Scalar", "index_fill.int_Tensor")
+def index_fill(call: Call, x: Value, dim: int, index: Value, fill: Operand) -> Value:
     x, dim = with_axis(x, dim)
-    indices = {dim: _checked(call, with_axis(index, 0)[0], x.shape[dim])}
-    return _scatter_reduce(call, x, indices, dim, source, how, include_self).reshape(call.shape)
+    indices = {dim: _from_either_end(call, index.flatten(), x.shape[dim])}
+    return scatter(x, indices, dim, call.cast(fill, x.dtype), None).reshape(call.shape)
+
+
+@lowers("max_unpool2d", "max_unpool3d")
+def max_unpool(call: Call, x: Value, index: Value, sizes: Sequence[int], *_: object) -> Value:
+    """Each index is a position in its own channel."""
+    channels = x.shape[: -len(sizes)]
+    zeros = x.scalar(0).expand([*channels, math.prod(sizes)])
+    rows = [*channels, math.prod(x.shape[len(channels) :])]
+    indices = _checked_along(call, zeros, len(channels), index.reshape(rows))
+    return scatter(zeros, indices, 0, x.reshape(rows), None).reshape(call.shape)

@@ -7,7 +7,7 @@ import torch
 
 from .._hlo import Operand, Value, braces, compare, replaced, where
 from .._strides import inverse
-from .indexing import along, gather
+from .indexing import along, checked, gather
 from .table import Call, lowers, widened, with_axis
 
 
@@ -110,7 +110,7 @@ def search(
     rows, sought = call.promote(rows, sought)
     last, length = rows.rank - 1, rows.shape[-1]
     if order is not None:
-        rows = gather(rows, along(last, order), 0)
+        rows = gather(rows, along(last, checked(call, order, length)), 0)
     count = call.module.full(0, torch.int64, sought.shape)
     for bit in reversed(range(length.bit_length())):
         trial = count + (1 << bit)

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from .._hlo import Scalar, Value, concatenate, elementwise
+from .._hlo import Operand, Scalar, Value, concatenate, elementwise
 from .ordering import sorting_positions
 from .table import Call, arithmetic_type, lowers
 
@@ -27,6 +27,15 @@ def _unit_interval(call: Call, dtype: torch.dtype) -> Value:
     return kept.to(arithmetic_type(dtype)) * 2.0**-digits
 
 
+def _require(call: Call, holds: Value | bool, condition: str) -> None:
+    """Checks the parameters of a distribution: numbers at once, and tensors in the call."""
+    message = f"{call.op} expects {condition}"
+    if isinstance(holds, Value):
+        call.module.check(holds, message)
+    elif not holds:
+        raise RuntimeError(message)
+
+
 @lowers("rand", "rand_like")
 def rand(call: Call, *_: object) -> Value:
     return _unit_interval(call, call.dtype)
@@ -34,12 +43,19 @@ def rand(call: Call, *_: object) -> Value:
 
 @lowers("uniform", "prims::uniform")
 def uniform(call: Call, _like: object, low: Scalar, high: Scalar, *_: object) -> Value:
+    limits = torch.finfo(call.dtype)
+    _require(call, limits.min <= low <= high <= limits.max, "finite bounds with from <= to")
     return rand(call) * (high - low) + low
 
 
-@lowers("bernoulli.p")
-def bernoulli(call: Call, _like: Value, probability: float, *_: object) -> Value:
-    return _unit_interval(call, torch.float32) < probability
+@lowers("bernoulli.p", "bernoulli.Tensor")
+def bernoulli(call: Call, _like: Value, p: Operand, *_: object) -> Value:
+    _require(call, p >= 0, "p >= 0")
+    _require(call, p <= 1, "p <= 1")
+    return _unit_interval(call, torch.float32) < call.cast(p, torch.float32)
+
+
+lowers("bernoulli")(lambda call, p, *_: bernoulli(call, p, p))
 
 
 @lowers("randn", "randn_like")
@@ -55,7 +71,14 @@ def normal(call: Call, _shape: object, mean: Scalar, deviation: Scalar, *_: obje
     return randn(call) * deviation + mean
 
 
+@lowers("normal.Tensor_Tensor", "normal.float_Tensor")
+def normal_of_tensors(call: Call, mean: Operand, deviation: Value, *_: object) -> Value:
+    _require(call, deviation >= 0, "std >= 0")
+    return randn(call) * call.cast(deviation) + call.cast(mean)
+
+
 def _integers(call: Call, low: int, high: int) -> Value:
+    _require(call, low < high, "from < to")
     return (_bits(call, torch.uint64) % (high - low)).to(torch.int64) + low
 
 

@@ -24,14 +24,29 @@ def _reduce(opcode: str, call: Call, x: Value, dims: Dims | int | None = None, *
 
 
 lowers("sum.dim_IntList", "prims::sum")(functools.partial(_reduce, "add"))
-lowers("prod.dim_int", "prims::prod")(functools.partial(_reduce, "multiply"))
 lowers("amax", "max")(functools.partial(_reduce, "maximum"))
 lowers("amin", "min")(functools.partial(_reduce, "minimum"))
 
 
-@lowers("prod")
-def product(call: Call, x: Value, _dtype: object) -> Value:
-    return _reduce("multiply", call, x)
+def _accumulated(call: Call, x: Value) -> Value:
+    """In the type that eager keeps a running sum or product in."""
+    x = x.to(call.dtype)
+    return x.to(torch.float64) if x.dtype == torch.float32 else widened(x)
+
+
+@lowers("prod.dim_int", "prims::prod")
+def product(call: Call, x: Value, dims: Dims | int | None, *_: object) -> Value:
+    """Eager groups the factors by the processor's vectors, and any other grouping may overflow
+    where that does not. So this has more range, and a zero cancels finite factors of any size.
+    """
+    x, dims = _accumulated(call, x), _axes(x, dims)
+    if x.dtype.is_floating_point:
+        has_zero = x.equals(0).reduce("or", dims).unreduce(x.shape, dims)
+        x = where(has_zero & (elementwise("abs", x) < math.inf), elementwise("sign", x), x)
+    return x.reduce("multiply", dims).reshape(call.shape)
+
+
+lowers("prod")(lambda call, x, _dtype: product(call, x, None))
 
 
 @lowers("any", "any.dim", "any.dims")
@@ -113,7 +128,7 @@ def scan(x: Value, opcode: str, dim: int) -> Value:
 
 def _cumulative(opcode: str, call: Call, x: Value, dim: int, _dtype: object) -> Value:
     x, dim = with_axis(x, dim)
-    return scan(widened(x.to(call.dtype)), opcode, dim).reshape(call.shape)
+    return scan(_accumulated(call, x), opcode, dim).reshape(call.shape)
 
 
 def _running_extreme(opcode: str, call: Call, x: Value, dim: int) -> tuple[Value, Value]:

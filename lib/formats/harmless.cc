@@ -28,7 +28,9 @@ constexpr Harmless kHarmless[] = {
      " async_execution_thread backend_config backend_config_payload cross_program_prefetch_index"
      " execution_thread parameter_replication schedule mhlo.is_same_data_across_replicas"
      " mhlo.memory_kind mhlo.parameter_replication mhlo.sharding sdy. "},
-    {"", " channel_handle channel_id use_global_device_ids "},
+    {"",
+     " channel_handle channel_id custom_call_schedule use_global_device_ids "
+     "mhlo.execution_thread "},
     {"all-reduce", " mode "},
     {"all-reduce-start", " mode "},
     {"all-to-all", " concat_dimension split_count "},

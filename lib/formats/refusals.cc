@@ -36,6 +36,10 @@ absl::Status RefuseDynamicConstant() {
       "a constant has a dynamic dimension; use set-dimension-size on a constant of the bound");
 }
 
+absl::Status RefuseParameterBinding() {
+  return Unimplemented("dynamic_parameter_binding is not supported; use set-dimension-size");
+}
+
 absl::Status RefuseElidedConstant() {
   return InvalidArgument(
       "the constant is elided as {...}, so its values are lost; print it in full with JAX's "

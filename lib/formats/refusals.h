@@ -14,6 +14,7 @@ absl::Status RefuseOpcode(std::string_view name);
 absl::Status RefuseElementType(std::string_view name);
 absl::Status RefuseUnboundedDimension();
 absl::Status RefuseDynamicConstant();
+absl::Status RefuseParameterBinding();
 absl::Status RefuseElidedConstant();
 absl::Status RefuseSparsity();
 absl::Status RefuseBlockScaling();

@@ -125,9 +125,7 @@ class Reader {
   absl::StatusOr<DraftModule> Run() {
     KILN_RETURN_IF_ERROR(CheckUnknownFields(module_, options_));
     KILN_RETURN_IF_ERROR(CheckDevices(module_));
-    if (module_.dynamic_parameter_binding().entries_size() > 0) {
-      return Unimplemented("dynamic_parameter_binding is not supported; use set-dimension-size");
-    }
+    if (module_.dynamic_parameter_binding().entries_size() > 0) return RefuseParameterBinding();
     DraftModule draft{.name = SafeName(module_.name()), .alias_config = ReadAliasConfig(module_)};
     for (const auto& attribute : module_.frontend_attributes().map()) {
       KILN_RETURN_IF_ERROR(ReadFrontendAttribute(attribute.key(), attribute.value(), draft));

@@ -101,6 +101,8 @@ absl::Status ReadEntryAttributes(const Operation& module, const Operation& entry
     KILN_ASSIGN_OR_RETURN(const int64_t count, IntegerOr(Get(module.attributes, key), 1, file));
     KILN_RETURN_IF_ERROR(CheckOneDevice(key, count));
   }
+  if (!Get(module.attributes, "mhlo.dynamic_parameter_bindings").items.empty())
+    return RefuseParameterBinding();
   const Region& body = entry.regions[0];
   const bool has_one_result = body.operations.back().operands.size() == 1;
   const std::vector<Attribute>& generic = Get(entry.attributes, "arg_attrs").items;

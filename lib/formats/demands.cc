@@ -25,11 +25,12 @@ absl::StatusOr<Value> InOrder(std::string_view order, Values operands, CompareAt
     return Unimplemented("unknown order ", Excerpt(order));
   if (order == "PARTIAL" || !IsFloat(operands[0].type()))
     return Apply(Opcode::kCompare, operands, attrs);
-  for (Value& x : operands) {
-    if (order != "WEAK") break;
-    x = Convert(x, AtLeastF32(x.type()));
-    x = Select(Differ(x, x), Like(x, std::numeric_limits<double>::quiet_NaN()),
-               Select(Equal(x, 0), Like(x, 0), x));
+  if (order == "WEAK") {
+    for (Value& x : operands) {
+      x = Convert(x, AtLeastF32(x.type()));
+      x = Select(Differ(x, x), Like(x, std::numeric_limits<double>::quiet_NaN()),
+                 Select(Equal(x, 0), Like(x, 0), x));
+    }
   }
   attrs.total_order = true;
   return Apply(Opcode::kCompare, operands, attrs);

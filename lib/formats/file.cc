@@ -1,6 +1,7 @@
 #include "formats/file.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -53,6 +54,22 @@ absl::StatusOr<FileContents> ReadContents(const std::string& path) {
   }
   if (S_ISREG(info.st_mode) && info.st_size > 0) return Map(file.get(), info.st_size, path);
   return ReadToEnd(file.get(), path);
+}
+
+bool WriteAll(int file, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(file, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) bytes.remove_prefix(count);
+  }
+  return true;
+}
+
+bool IsWithinSizeLimit(uint64_t size) {
+  rlimit limit = {};
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur) return true;
+  errno = EFBIG;
+  return false;
 }
 
 }  // namespace kiln

@@ -1,6 +1,7 @@
 #ifndef KILN_FORMATS_FILE_H_
 #define KILN_FORMATS_FILE_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,6 +21,12 @@ struct FileContents {
 
 // Maps a file, or reads a pipe to its end. An error starts with `path`.
 absl::StatusOr<FileContents> ReadContents(const std::string& path);
+
+// Sets errno if it fails.
+bool WriteAll(int file, std::string_view bytes);
+
+// Sets errno if not. A write past the limit would end the process with SIGXFSZ.
+bool IsWithinSizeLimit(uint64_t size);
 
 }  // namespace kiln
 

@@ -20,9 +20,9 @@ int64_t IntegerOp(Opcode opcode, IntegerFormat format, int64_t a, int64_t b, int
 double RealOp(Opcode opcode, double a, double b, double c);
 Complex ComplexOp(Opcode opcode, Complex a, Complex b, Complex c);
 
-// `x` is a value of `type`.
 // A number that rounds to `type` as the exact a * b + c would.
 double Fma(double a, double b, double c, ElementType type);
+// `x` is a value of `type`.
 double ReducePrecision(double x, ElementType type, const ReducePrecisionAttrs& attrs);
 
 }  // namespace kiln::interpreter

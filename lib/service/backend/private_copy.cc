@@ -1,8 +1,6 @@
 #include "service/backend/private_copy.h"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <mutex>
@@ -18,17 +16,12 @@ absl::Status Failure(int error) { return absl::ErrnoToStatus(error, "cannot copy
 // Only the kernel reads `bytes`, so a mapped file that shrinks meanwhile gives an error, not
 // SIGBUS.
 absl::StatusOr<PrivateCopy> NewCopy(std::string_view bytes) {
-  if (rlimit limit = {}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size() > limit.rlim_cur)
-    return Failure(EFBIG);
+  if (!IsWithinSizeLimit(bytes.size())) return Failure(errno);
   std::FILE* file = fdopen(memfd_create("kiln", MFD_CLOEXEC), "w");
   if (file == nullptr) return Failure(errno);
   PrivateCopy copy = {{file, std::fclose}, Concat("/proc/self/fd/", fileno(file))};
-  while (!bytes.empty()) {
-    const ssize_t count = write(fileno(file), bytes.data(), bytes.size());
-    if (count < 0 && errno == EFAULT) return InvalidArgument("it changed while it was read");
-    if (count < 0 && errno != EINTR) return Failure(errno);
-    if (count > 0) bytes.remove_prefix(count);
-  }
+  if (!WriteAll(fileno(file), bytes))
+    return errno == EFAULT ? InvalidArgument("it changed while it was read") : Failure(errno);
   KILN_ASSIGN_OR_RETURN(copy.contents, ReadContents(copy.path));
   return copy;
 }

@@ -14,6 +14,7 @@
 #include "cpu/object/program_object.h"
 #include "formats/mistaken.h"
 #include "ir/status.h"
+#include "runtime/program.h"
 #include "service/backend/native_executable.h"
 #include "service/backend/private_copy.h"
 
@@ -87,7 +88,8 @@ absl::StatusOr<std::unique_ptr<Executable>> StartOnCopyOfWeights(
   if (std::error_code error; !std::filesystem::is_regular_file(path, error))
     return StartProgram(program, run);
   KILN_ASSIGN_OR_RETURN(const FileContents file, ReadContents(path));
-  const absl::StatusOr<Copy> copy = CopyOfKind(file.bytes, "KILNWGTS", Role::kExternalWeights);
+  const absl::StatusOr<Copy> copy =
+      CopyOfKind(file.bytes, KILN_WEIGHTS_MAGIC, Role::kExternalWeights);
   KILN_RETURN_IF_ERROR(InContext(path, copy.status()));
   run.external_weights = (*copy)->path;
   auto executable = StartProgram({program.get(), [program, kept = *copy](const void*) {}}, run);

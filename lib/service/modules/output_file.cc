@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,23 +22,6 @@ namespace kiln {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool WriteAll(int file, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(file, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) bytes.remove_prefix(count);
-  }
-  return true;
-}
-
-// A write past the limit would end the process with SIGXFSZ.
-bool IsWithinSizeLimit(uint64_t size) {
-  rlimit limit = {};
-  if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur) return true;
-  errno = EFBIG;
-  return false;
-}
 
 std::string SpareNameBeside(const fs::path& path) {
   std::random_device random;

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "formats/wire.h"
+#include "runtime/program.h"
 
 namespace kiln {
 namespace {
@@ -84,10 +85,13 @@ bool IsHloText(Bytes text) {
   return text.empty() || IsMemoryPlan(text);
 }
 
-// MLIR would print no quotes around the module's name, or attributes after it.
+// MLIR would print no quotes around the module's name, or other attributes after it.
 bool IsStableHlo(Bytes text) {
   const Bytes line = TakeLine(text);
-  return line.starts_with("module @\"") && line.ends_with("\" {") && Has(text, "\"func.return\"");
+  const bool ends_as_kilns =
+      line.ends_with("\" {") ||
+      line.ends_with(R"(" attributes {mhlo.frontend_attributes = {kiln.denormals = "keep"}} {)");
+  return line.starts_with("module @\"") && ends_as_kilns && Has(text, "\"func.return\"");
 }
 
 // Computations (3) have the ids (5) 0, 1, 2 and so on. XLA gives the module an id (5) or its
@@ -134,7 +138,7 @@ bool IsTrace(Bytes text) {
 
 const OutputKind kProgramOutput = {"an object or a library", IsProgram};
 const OutputKind kWeightsOutput = {"a weights file",
-                                   [](Bytes b) { return b.starts_with("KILNWGTS"); }};
+                                   [](Bytes b) { return b.starts_with(KILN_WEIGHTS_MAGIC); }};
 const OutputKind kPageOutput = {"a page", IsPage};
 const OutputKind kTuningOutput = {"a record of choices",
                                   [](Bytes b) { return Has(TakeLine(b), "kiln tuning "); }};

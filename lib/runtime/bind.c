@@ -1,5 +1,4 @@
-// Checks the buffers of a call against the alias contract, before anything is written.
-#include "runtime/context.h"
+#include "runtime/bind.h"
 
 void kiln_resolve_addresses(kiln_context* context, uint32_t first, uint32_t end) {
   const kiln_address* addresses = context->program->addresses;

@@ -35,12 +35,6 @@ struct kiln_context {
   char error[KILN_ERROR_BYTES];
 };
 
-// Works out the program's addresses from `first` up to `end`.
-void kiln_resolve_addresses(kiln_context* context, uint32_t first, uint32_t end);
-
-// Checks the buffers of a call and points the thunks at them, unless they are the last call's.
-int kiln_bind(kiln_context* context, void* const* arguments, void* const* results);
-
 // Sets the context's error text, and returns `status`.
 __attribute__((cold, format(printf, 3, 4))) int kiln_fail(kiln_context* context, int status,
                                                           const char* format, ...);

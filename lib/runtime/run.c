@@ -1,7 +1,7 @@
 // Executes thunks.
 #include <string.h>
 
-#include "runtime/context.h"
+#include "runtime/bind.h"
 #include "runtime/plugins.h"
 #include "runtime/pool.h"
 #include "runtime/processor.h"

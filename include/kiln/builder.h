@@ -9,15 +9,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "kiln/attributes.h"
-#include "kiln/literal.h"
-#include "kiln/module.h"
-#include "kiln/shape.h"
+#include "kiln/computation.h"
 
 namespace kiln {
-
-// Opaque outside Kiln.
-class HloInstruction;
 
 // A value in the computation being built. An ill-formed op gives null, as does any op on null,
 // and the builder keeps the first error, so callers check once, at the end.
@@ -35,6 +29,14 @@ class Builder {
   absl::StatusOr<HloComputation*> Build(Op root);
   // `op` must not be null.
   static const Shape& ShapeOf(Op op);
+
+  // Any op in ops.def whose shape follows from its operands, attributes and callees.
+  Op Make(Opcode opcode, const Ops& operands, Attrs attrs = NoAttrs{},
+          std::vector<HloComputation*> callees = {});
+  // Any op at all, with `shape` checked as the verifier would. The functions below are short for
+  // these two, and kiln/formula.h adds operators.
+  Op Make(Opcode opcode, const Shape& shape, const Ops& operands, Attrs attrs = NoAttrs{},
+          std::vector<HloComputation*> callees = {});
 
   // Parameters are numbered in the order they are added.
   Op Parameter(const Shape& shape, std::string_view name = "");
@@ -88,10 +90,17 @@ class Builder {
   Op Conditional(Op selector, const Ops& operands, const std::vector<HloComputation*>& branches);
 
  private:
-  friend class BuilderAccess;
+  Op Fail(const absl::Status& status);
+  Op Checked(Opcode opcode, const Shape* declared, const Ops& operands, Attrs attrs,
+             std::vector<HloComputation*> callees);
+  Op WithResultType(Op contraction, std::optional<ElementType> type);
+
   HloComputation* computation_;
   absl::Status status_;
 };
+
+// A computation that applies a binary op to two scalars, or null if the op does not take them.
+HloComputation* MakeCombiner(HloModule& module, Opcode opcode, ElementType type);
 
 }  // namespace kiln
 

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kiln/executable.h"
+#include "kiln/memory_plan.h"
 #include "kiln/module.h"
 #include "kiln/options.h"
 
@@ -39,18 +40,23 @@ absl::Status AddAlias(HloModule& module, int64_t result, int64_t argument);
 absl::Status FreezeParameter(HloModule& module, int64_t parameter, const Literal& value);
 
 struct PassDescription {
-  std::string_view name, summary;
+  std::string name, summary;
 };
 
+// The passes and groups of passes that a compilation runs, the user's included.
 std::vector<PassDescription> ListPasses();
+absl::StatusOr<std::vector<PassDescription>> ListPasses(const CompileOptions& options);
 
-// Runs the named passes in order, for a generic processor whatever `options.cpu` says. The name
-// "default" stands for all that a compilation runs.
+// Freezes the weights that `options` names, and runs the named passes in order, as a compilation
+// would. The name "default" stands for all of them.
 absl::Status RunPasses(HloModule& module, const std::vector<std::string>& names,
                        const CompileOptions& options = {});
 
-// Inserts copies into a module that the default passes have run on, schedules it, and returns where
-// each of its arrays lives, as text.
+// RunPasses, and then what a compilation does next: it inserts copies, sets the schedules, and
+// gives each array its bytes. The plan refers to the module's instructions.
+absl::StatusOr<MemoryPlan> PlanMemory(HloModule& module, const CompileOptions& options,
+                                      const std::vector<std::string>& passes = {"default"});
+// The plan of a module that the default passes have run on, as text.
 absl::StatusOr<std::string> DescribeMemoryPlan(HloModule& module);
 
 // Writes an object to link with libkiln_runtime.a, and beside it the header NAME.h.

@@ -5,13 +5,15 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "absl/status/status.h"
+#include "kiln/abseil.h"
 #include "kiln/shape.h"
 
 namespace kiln {
 
-// Opaque outside Kiln.
 class HloComputation;
 
 struct InputOutputAliasConfig {
@@ -42,30 +44,46 @@ class HloModule {
   HloModule& operator=(const HloModule&) = delete;
   ~HloModule();
 
-  const std::string& name() const;
+  const std::string& name() const { return name_; }
   std::vector<Shape> parameter_shapes() const;
   const Shape& result_shape() const;
 
-  InputOutputAliasConfig& alias_config();
-  const InputOutputAliasConfig& alias_config() const;
+  InputOutputAliasConfig& alias_config() { return alias_config_; }
+  const InputOutputAliasConfig& alias_config() const { return alias_config_; }
 
   // Whether compiled code keeps denormals, as PyTorch does. Otherwise it may flush them, as XLA
   // does.
-  bool keeps_denormals() const;
-  void set_keeps_denormals(bool keeps);
+  bool keeps_denormals() const { return keeps_denormals_; }
+  void set_keeps_denormals(bool keeps) { keeps_denormals_ = keeps; }
 
   // Null until it is set.
-  HloComputation* entry() const;
-  void set_entry(HloComputation* entry);
+  HloComputation* entry() const { return entry_; }
+  void set_entry(HloComputation* entry) { entry_ = entry; }
+
+  HloComputation* AddComputation(std::string_view name);
+  // A copy of `original`, from any module. Callees are shared.
+  HloComputation* AddClone(const HloComputation& original);
+  // Removes what the entry does not reach. Says if it did.
+  bool RemoveDeadComputations();
 
   // A deep copy that shares only the bytes of constants.
   std::unique_ptr<HloModule> Clone() const;
 
  private:
-  friend class ModuleEditor;
-  struct State;
-  std::unique_ptr<State> state_;
+  std::string name_;
+  std::vector<std::unique_ptr<HloComputation>> computations_;
+  HloComputation* entry_ = nullptr;
+  InputOutputAliasConfig alias_config_;
+  bool keeps_denormals_ = false;
 };
+
+// The computations that the entry reaches, callees first, so the entry is last.
+std::vector<HloComputation*> Computations(const HloModule& module);
+
+// Checks all that the rest of Kiln assumes of a module: its structure, every instruction's
+// attributes and shape, its limits, its schedules and its alias config. An error names the
+// instruction.
+absl::Status Verify(const HloModule& module);
 
 }  // namespace kiln
 

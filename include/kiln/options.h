@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "kiln/abseil.h"
+#include "kiln/pass.h"
 #include "kiln/runtime.h"
 
 namespace mlir {
@@ -18,6 +18,8 @@ class Operation;
 }
 
 namespace kiln {
+
+class NativeBackend;
 
 // Gets a builtin.module of kernels, and may change it.
 using MlirHook = std::function<absl::Status(mlir::Operation* module)>;
@@ -64,8 +66,13 @@ struct CompileOptions {
   // If not empty, a file of such choices to repeat. `autotune` adds those that it lacks.
   std::string tuning;
 
-  // Shared libraries of MLIR passes, as mlir-opt loads them, and a pipeline in its syntax.
+  // Passes of your own. Those with one place run in this order.
+  std::vector<Pass> passes;
+  // By the name of such a pass, a place other than its own.
+  std::map<std::string, std::string> places;
+  // Shared libraries of such passes (see kiln/pass_plugin.h), or of MLIR's as mlir-opt loads them.
   std::vector<std::string> pass_plugins;
+  // MLIR passes for the kernels, in mlir-opt's syntax.
   std::string pass_pipeline;
   // If set, it runs after that pipeline. Calls come from any thread, one at a time.
   MlirHook mlir_hook;
@@ -79,6 +86,9 @@ struct CompileOptions {
   std::function<void(std::string_view step)> progress;
   // If set, it hears what the user should know of a good result, such as a library to link.
   std::function<void(std::string_view text)> note;
+
+  // What makes the kernels, for one compilation at a time. Null: the CPU's backend.
+  NativeBackend* backend = nullptr;
 };
 
 struct RunOptions {

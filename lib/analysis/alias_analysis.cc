@@ -1,9 +1,10 @@
-#include "analysis/alias_analysis.h"
+#include "kiln/alias_analysis.h"
 
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
 #include "analysis/call_graph.h"
+#include "ir/dims.h"
 
 namespace kiln {
 
@@ -18,12 +19,12 @@ AliasAnalysis::AliasAnalysis(const HloModule& module) {
   }
 }
 
-int64_t AliasAnalysis::UpdatedInput(const Value& value) const {
+int64_t AliasAnalysis::UpdatedInput(const HloValue& value) const {
   const auto found = updated_inputs_.find(value.definer);
   return found == updated_inputs_.end() ? kNoIndex : found->second[value.leaf];
 }
 
-void AliasAnalysis::Separate(const Value& value) {
+void AliasAnalysis::Separate(const HloValue& value) {
   updated_inputs_.at(value.definer)[value.leaf] = kNoIndex;
 }
 
@@ -54,9 +55,9 @@ std::vector<Homes> AliasAnalysis::CalleeHomes(const Dataflow& flow,
 
 std::vector<int64_t> AliasAnalysis::ChainHeads(const Dataflow& flow) const {
   std::vector<int64_t> heads;
-  for (const Value& value : flow.values()) {
+  for (const HloValue& value : flow.values()) {
     const int64_t input = UpdatedInput(value);
-    const View old = input == kNoIndex ? View{} : flow.inputs(*value.definer)[input];
+    const ValueView old = input == kNoIndex ? ValueView{} : flow.inputs(*value.definer)[input];
     heads.push_back(flow.IsWhole(old) ? heads[old.value] : std::ssize(heads));
   }
   return heads;
@@ -64,11 +65,11 @@ std::vector<int64_t> AliasAnalysis::ChainHeads(const Dataflow& flow) const {
 
 AliasAnalysis::Summary AliasAnalysis::Summarize(const Dataflow& flow) const {
   Summary summary{.is_forwarded = ForwardedLeaves(flow)};
-  for (const View& view : flow.parameters()) {
+  for (const ValueView& view : flow.parameters()) {
     summary.is_read.push_back(view.value != kNoIndex && !flow.value(view.value).reads.empty());
   }
   const std::vector<int64_t> heads = ChainHeads(flow);
-  for (const View& view : flow.results()) {
+  for (const ValueView& view : flow.results()) {
     summary.origins.push_back(flow.IsWhole(view) ? flow.value(heads[view.value]).parameter_leaf
                                                  : kNoIndex);
   }
@@ -83,6 +84,8 @@ std::vector<int64_t> AliasAnalysis::FindUpdatedInputs(const Dataflow& flow,
     for (bool forwarded : summaries_.at(op.callee()).is_forwarded) {
       inputs.push_back(forwarded ? kNoIndex : std::ssize(inputs));
     }
+  } else if (op.is(Opcode::kDynamicUpdateSlice) || op.is(Opcode::kScatter)) {
+    inputs = Sequence(0, std::ssize(flow.leaves(op)));
   } else if (op.is(Opcode::kFusion) || op.is(Opcode::kCustomCall)) {
     const std::vector<BufferPair>& pairs = op.is(Opcode::kFusion)
                                                ? op.attrs<FusionAttrs>().in_place
@@ -122,7 +125,7 @@ std::vector<AliasAnalysis::Arrivals> AliasAnalysis::FindArrivals(const Dataflow&
     const std::vector<bool>& is_read = summaries_.at(op.callee(callee)).is_read;
     for (size_t leaf = 0; leaf < is_read.size(); ++leaf) {
       if (!is_read[leaf]) continue;
-      const View& view = flow.inputs(op)[first_inputs[callee] + leaf];
+      const ValueView& view = flow.inputs(op)[first_inputs[callee] + leaf];
       const auto [arrival, is_first] = all[callee].try_emplace(view.value, leaf);
       if (!is_first || !flow.IsWhole(view)) arrival->second = kNoIndex;
     }
@@ -150,11 +153,11 @@ std::vector<int64_t> FirstInputs(const Dataflow& flow, const HloInstruction& op)
 }
 
 bool MayOverwrite(const Dataflow& flow, int64_t value, int64_t old_value) {
-  const Value& result = flow.value(value);
+  const HloValue& result = flow.value(value);
   const auto* fusion = result.definer->attrs_if<FusionAttrs>();
   if (fusion == nullptr || result.size != flow.value(old_value).size) return false;
   const std::vector<BufferPair>& pairs = fusion->may_overwrite;
-  const std::vector<View>& inputs = flow.inputs(*result.definer);
+  const std::vector<ValueView>& inputs = flow.inputs(*result.definer);
   for (int64_t input = 0; input < std::ssize(inputs); ++input) {
     if (inputs[input].value != old_value) continue;
     if (!flow.IsWhole(inputs[input])) return false;

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "ir/computation.h"
+#include "kiln/computation.h"
 #include "kiln/literal.h"
 
 namespace kiln {

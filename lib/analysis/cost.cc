@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "analysis/index_map.h"
-#include "ir/computation.h"
 #include "ir/dims.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 
@@ -47,9 +47,9 @@ bool IsContiguous(const Affine& offset) {
          varying.terms()[0].atom->kind == Atom::Kind::kLane;
 }
 
-double AccessCycles(const Affine& offset, const Machine& machine) {
+double AccessCycles(const Affine& offset, int native_lanes) {
   const int lanes = offset.lanes();
-  const auto registers = static_cast<double>(CeilDiv(lanes, NativeLanes(machine)));
+  const auto registers = static_cast<double>(CeilDiv(lanes, native_lanes));
   if (lanes == 1 || IsContiguous(offset)) return 0.5 * registers;
   if (IsCompact(offset)) return 4 * registers;
   return 1.5 * lanes + 6 * registers * offset.Varying().QuotientCount();

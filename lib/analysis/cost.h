@@ -5,15 +5,9 @@
 #include <cstdint>
 
 #include "analysis/affine.h"
-#include "analysis/machine.h"
-#include "ir/instruction.h"
+#include "kiln/instruction.h"
 
 namespace kiln {
-
-// The lanes of one register of 32-bit elements: the unit that loops are vectorised in.
-inline int NativeLanes(const Machine& machine) {
-  return static_cast<int>(machine.vector_bytes / 4);
-}
 
 // The arithmetic for one register of results; for a reducing op, for one step of its inner loops.
 double OpCycles(const HloInstruction& instruction);
@@ -23,7 +17,7 @@ double OpCycles(const HloInstruction& instruction);
 bool IsCompact(const Affine& offset);
 bool IsContiguous(const Affine& offset);
 // One load or store of all the lanes of `offset`, from a near cache.
-double AccessCycles(const Affine& offset, const Machine& machine);
+double AccessCycles(const Affine& offset, int native_lanes);
 
 }  // namespace kiln
 

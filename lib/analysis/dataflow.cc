@@ -1,4 +1,4 @@
-#include "analysis/dataflow.h"
+#include "kiln/dataflow.h"
 
 #include "analysis/call_graph.h"
 #include "analysis/views.h"
@@ -12,10 +12,10 @@ Dataflow::Dataflow(const HloComputation& computation)
       inputs_(computation.id_limit()) {
   std::vector<std::vector<int64_t>> leaf_starts(computation.id_limit());
   for (HloInstruction* op : order_) {
-    std::vector<View>& views = leaves_[op->id()];
+    std::vector<ValueView>& views = leaves_[op->id()];
     if (op->is(Opcode::kTuple) || op->is(Opcode::kBitcast)) {
       views = OperandLeaves(*op);
-    } else if (op->is(Opcode::kSlice)) {
+    } else if (op->is(Opcode::kSlice) && ContiguousOffset(*op)) {
       views = OperandLeaves(*op);
       views[0].offset += *ContiguousOffset(*op);
       views[0].size = op->shape().byte_size();
@@ -32,7 +32,7 @@ Dataflow::Dataflow(const HloComputation& computation)
     }
   }
   for (const HloInstruction* parameter : computation.parameters()) {
-    for (const View& view : leaves(*parameter)) {
+    for (const ValueView& view : leaves(*parameter)) {
       if (view.value != kNoIndex) values_[view.value].parameter_leaf = std::ssize(parameters_);
       parameters_.push_back(view);
     }
@@ -42,14 +42,14 @@ Dataflow::Dataflow(const HloComputation& computation)
 
 std::vector<int64_t> Dataflow::DefinedBy(const HloInstruction& op) const {
   std::vector<int64_t> defined;
-  for (const View& view : leaves(op)) {
+  for (const ValueView& view : leaves(op)) {
     if (view.value != kNoIndex && values_[view.value].definer == &op) defined.push_back(view.value);
   }
   return defined;
 }
 
-std::vector<View> Dataflow::OperandLeaves(const HloInstruction& op) const {
-  std::vector<View> views;
+std::vector<ValueView> Dataflow::OperandLeaves(const HloInstruction& op) const {
+  std::vector<ValueView> views;
   for (const HloInstruction* operand : op.operands()) {
     views.insert(views.end(), leaves(*operand).begin(), leaves(*operand).end());
   }
@@ -57,19 +57,19 @@ std::vector<View> Dataflow::OperandLeaves(const HloInstruction& op) const {
 }
 
 void Dataflow::ReadInputs(HloInstruction* op) {
-  std::vector<View>& views = inputs_[op->id()];
+  std::vector<ValueView>& views = inputs_[op->id()];
   if (IsControlFlow(*op)) {
     views = OperandLeaves(*op);
   } else {
     for (const HloInstruction* operand : op->operands()) {
-      views.push_back(operand->shape().is_array() ? leaves(*operand)[0] : View{});
+      views.push_back(operand->shape().is_array() ? leaves(*operand)[0] : ValueView{});
     }
   }
   AddReads(op, views);
 }
 
 void Dataflow::DefineValues(HloInstruction* op) {
-  std::vector<View>& views = leaves_[op->id()];
+  std::vector<ValueView>& views = leaves_[op->id()];
   for (const Shape& shape : op->shape().Leaves()) {
     const int64_t leaf = std::ssize(views), size = shape.byte_size();
     views.push_back({.value = size == 0 ? kNoIndex : std::ssize(values_), .size = size});
@@ -77,7 +77,7 @@ void Dataflow::DefineValues(HloInstruction* op) {
   }
 }
 
-void Dataflow::AddReads(HloInstruction* reader, const std::vector<View>& views) {
+void Dataflow::AddReads(HloInstruction* reader, const std::vector<ValueView>& views) {
   for (int64_t input = 0; input < std::ssize(views); ++input) {
     if (views[input].value == kNoIndex) continue;
     values_[views[input].value].reads.push_back({reader, input});

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "analysis/affine.h"
-#include "ir/instruction.h"
+#include "kiln/instruction.h"
 
 namespace kiln {
 

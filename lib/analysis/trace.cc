@@ -18,8 +18,8 @@ constexpr double kHorizontalCycles = 8;
 
 class Tracer {
  public:
-  Tracer(AffineContext& context, const Machine& machine, const HloInstruction* given)
-      : context_(context), machine_(machine), given_(given) {}
+  Tracer(AffineContext& context, int native_lanes, const HloInstruction* given)
+      : context_(context), native_lanes_(native_lanes), given_(given) {}
 
   void Visit(const HloInstruction& op, const Index& index, double count) {
     if (&op == given_ || op.is(Opcode::kConstant)) return;
@@ -36,13 +36,13 @@ class Tracer {
  private:
   void VisitLoad(const HloInstruction& source, const Affine& offset, double count) {
     trace_.loads.push_back({&source, offset, count});
-    trace_.cycles += count * AccessCycles(offset, machine_);
-    trace_.size += offset.lanes() == 1 || IsCompact(offset) ? 1 : NativeLanes(machine_);
+    trace_.cycles += count * AccessCycles(offset, native_lanes_);
+    trace_.size += offset.lanes() == 1 || IsCompact(offset) ? 1 : native_lanes_;
     trace_.quotients += offset.QuotientCount();
   }
 
   void VisitReduction(const HloInstruction& op, const Index& index, double count) {
-    const InnerLoops loops = PlanInnerLoops(op, index, machine_);
+    const InnerLoops loops = PlanInnerLoops(op, index, native_lanes_);
     Dims steps = loops.sizes;
     steps.back() /= loops.lanes;
     Index inner = context_.Variables(steps);
@@ -79,12 +79,10 @@ class Tracer {
     }
   }
 
-  double Registers(int lanes) const {
-    return static_cast<double>(CeilDiv(lanes, NativeLanes(machine_)));
-  }
+  double Registers(int lanes) const { return static_cast<double>(CeilDiv(lanes, native_lanes_)); }
 
   AffineContext& context_;
-  const Machine& machine_;
+  int native_lanes_;
   const HloInstruction* given_;
   std::set<std::pair<int64_t, Dims>> seen_;
   Trace trace_;
@@ -102,39 +100,38 @@ int64_t AdjacentTrailingLoops(const HloInstruction& op) {
 
 }  // namespace
 
-InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, const Machine& machine) {
+InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int native_lanes) {
   InnerLoops loops = {InnerDims(op)};
   Dims& sizes = loops.sizes;
   if (sizes.empty()) sizes = {1};
-  const int native = NativeLanes(machine);
   // A window is folded in order: running sums and select-and-scatter's expansion rely on it.
-  if (Lanes(index) > 1 || op.is(Opcode::kReduceWindow) || native == 1) return loops;
+  if (Lanes(index) > 1 || op.is(Opcode::kReduceWindow) || native_lanes == 1) return loops;
 
-  for (int64_t n = AdjacentTrailingLoops(op); n > 1 && sizes.back() % native != 0; --n) {
+  for (int64_t n = AdjacentTrailingLoops(op); n > 1 && sizes.back() % native_lanes != 0; --n) {
     sizes[sizes.size() - 2] *= sizes.back();
     sizes.pop_back();
   }
   while (sizes.size() > 1 && sizes.back() == 1) sizes.pop_back();
   // Without an identity every lane starts from the initial value, so short folds stay in order.
   const bool has_identity = op.callees().empty() || IdentityOf(*op.callee());
-  if (sizes.back() < (has_identity ? 4 : 4 * native)) return loops;
+  if (sizes.back() < (has_identity ? 4 : 4 * native_lanes)) return loops;
   // Several registers of accumulators hide the latency of combining.
-  int64_t lanes = (op.shape().is_tuple() ? 2 : 4) * native;
-  while (lanes > native && (lanes > sizes.back() || 2 * lanes > Product(sizes))) lanes /= 2;
+  int64_t lanes = (op.shape().is_tuple() ? 2 : 4) * native_lanes;
+  while (lanes > native_lanes && (lanes > sizes.back() || 2 * lanes > Product(sizes))) lanes /= 2;
   loops.lanes = static_cast<int>(std::min(lanes, sizes.back()));
   return loops;
 }
 
 Trace TraceElement(const HloInstruction& value, const Index& index, AffineContext& context,
-                   const Machine& machine, const HloInstruction* given) {
-  Tracer tracer(context, machine, given);
+                   int native_lanes, const HloInstruction* given) {
+  Tracer tracer(context, native_lanes, given);
   tracer.Visit(value, index, 1);
   return std::move(tracer.trace());
 }
 
 std::vector<Trace::Load> LoadsAt(const HloInstruction& value, const Index& index,
                                  AffineContext& context) {
-  return TraceElement(value, index, context, {.vector_bytes = 4}).loads;
+  return TraceElement(value, index, context, 1).loads;
 }
 
 }  // namespace kiln

@@ -1,4 +1,5 @@
 // Follows one vector of a fused expression down to its loads, without generating code.
+// `native_lanes` is how many 32-bit elements the backend has in a register.
 #ifndef KILN_ANALYSIS_TRACE_H_
 #define KILN_ANALYSIS_TRACE_H_
 
@@ -6,7 +7,6 @@
 #include <vector>
 
 #include "analysis/index_map.h"
-#include "analysis/machine.h"
 
 namespace kiln {
 
@@ -17,7 +17,7 @@ struct InnerLoops {
   // Of the last loop. It is vectorised only where the op's own index is not.
   int lanes = 1;
 };
-InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, const Machine& machine);
+InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int native_lanes);
 
 struct Trace {
   struct Load {
@@ -37,7 +37,7 @@ struct Trace {
 // Traces `value` at `index` down to its fusion's parameters. It passes through none of `given`,
 // whose value is taken to be at hand.
 Trace TraceElement(const HloInstruction& value, const Index& index, AffineContext& context,
-                   const Machine& machine, const HloInstruction* given = nullptr);
+                   int native_lanes, const HloInstruction* given = nullptr);
 
 // Every load that the element at `index` can make, with no loop vectorised.
 std::vector<Trace::Load> LoadsAt(const HloInstruction& value, const Index& index,

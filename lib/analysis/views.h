@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/instruction.h"
+#include "kiln/instruction.h"
 
 namespace kiln {
 

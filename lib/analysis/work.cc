@@ -4,8 +4,8 @@
 
 #include "analysis/contraction.h"
 #include "analysis/index_map.h"
-#include "ir/computation.h"
 #include "ir/dims.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 namespace {

@@ -2,7 +2,7 @@
 #ifndef KILN_ANALYSIS_WORK_H_
 #define KILN_ANALYSIS_WORK_H_
 
-#include "ir/instruction.h"
+#include "kiln/instruction.h"
 
 namespace kiln {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/call_graph.h"
-#include "ir/make.h"
+#include "kiln/builder.h"
 
 namespace kiln {
 namespace {
@@ -39,7 +39,7 @@ void ReadThroughTuples(HloComputation& computation) {
 // Whether `loop` would take two more steps. Null if that is costly or unsafe to find out early.
 HloComputation* TwoStepsLeft(const HloInstruction& loop) {
   HloModule& module = loop.parent().module();
-  HloComputation& both = *ModuleEditor::AddComputation(module, "two_steps_left");
+  HloComputation& both = *module.AddComputation("two_steps_left");
   HloInstruction* state = both.AddParameter(loop.shape());
   HloInstruction* now = both.AddInlined(*loop.callee(1), {state});
   HloInstruction* next =
@@ -54,7 +54,7 @@ HloComputation* TwoStepsLeft(const HloInstruction& loop) {
 }
 
 HloComputation* Twice(const HloComputation& body) {
-  HloComputation& twice = *ModuleEditor::AddComputation(body.module(), body.name() + ".twice");
+  HloComputation& twice = *body.module().AddComputation(body.name() + ".twice");
   HloInstruction* state = twice.AddParameter(body.root()->shape());
   twice.set_root(twice.AddInlined(body, {twice.AddInlined(body, {state})}));
   return &twice;
@@ -77,7 +77,7 @@ bool AlternateLoopBuffers(HloModule& module, const MemoryPlan& plan) {
                                            NoAttrs{}, {Twice(*loop->callee()), condition}));
     changed = true;
   }
-  ModuleEditor::RemoveDeadComputations(module);
+  module.RemoveDeadComputations();
   return changed;
 }
 

@@ -2,7 +2,7 @@
 #ifndef KILN_BUFFERS_ALTERNATE_H_
 #define KILN_BUFFERS_ALTERNATE_H_
 
-#include "buffers/memory_plan.h"
+#include "kiln/memory_plan.h"
 
 namespace kiln {
 

@@ -34,15 +34,15 @@ struct Frame {
   // The value that has the chain's buffer before it, if that is a parameter's buffer.
   std::vector<int64_t> predecessors;
 
-  Location Locate(const View& view) const {
+  Location Locate(const ValueView& view) const {
     if (view.value == kNoIndex) return {};
     const Location& whole = locations[sharing.head(view.value)];
     return {whole.buffer, whole.offset + view.offset};
   }
-  std::vector<Location> Locate(const std::vector<View>& views) const {
+  std::vector<Location> Locate(const std::vector<ValueView>& views) const {
     std::vector<Location> all;
     all.reserve(views.size());
-    for (const View& view : views) all.push_back(Locate(view));
+    for (const ValueView& view : views) all.push_back(Locate(view));
     return all;
   }
 };
@@ -55,12 +55,12 @@ class Assigner {
   void Run() {
     const Sharing& sharing = sharing_.at(&entry_);
     std::vector<Location> arguments, results;
-    for (const View& view : sharing.flow().parameters()) {
+    for (const ValueView& view : sharing.flow().parameters()) {
       arguments.push_back(AddBuffer({Space::kArgument, std::ssize(arguments), 0, view.size}));
     }
     // An aliased result counts as two buffers, so that it can be lent between their lives.
     std::vector<int64_t> earlier_buffers;
-    for (const View& view : sharing.flow().results()) {
+    for (const ValueView& view : sharing.flow().results()) {
       const BufferSlice slice{Space::kResult, std::ssize(results), 0, view.size};
       const int64_t home = sharing.homes()[results.size()];
       if (home >= 0) buffers_[arguments[home].buffer].slice = slice;
@@ -103,11 +103,11 @@ class Assigner {
     const Interval& span = timeline_.span(sharing.flow().computation());
     std::vector<Interval> lives(sharing.flow().values().size());
     for (int64_t i = 0; i < std::ssize(lives); ++i) {
-      const Value& value = sharing.flow().value(i);
+      const HloValue& value = sharing.flow().value(i);
       Interval& life = lives[sharing.head(i)];
       life.Include(value.parameter_leaf != kNoIndex ? Interval{span.begin, span.begin}
                                                     : timeline_.steps(*value.definer));
-      for (const Read& read : value.reads) {
+      for (const ValueRead& read : value.reads) {
         life.Include(read.reader != nullptr ? timeline_.steps(*read.reader)
                                             : Interval{span.end, span.end});
       }
@@ -131,7 +131,7 @@ class Assigner {
       frame.predecessors[homecoming.new_value] = homecoming.old_value;
     }
     for (size_t i = 0; i < count; ++i) {
-      const Value& value = flow.value(i);
+      const HloValue& value = flow.value(i);
       if (value.parameter_leaf != kNoIndex) {
         frame.locations[i] = arguments[value.parameter_leaf];
       } else if (const auto* constant = value.definer->attrs_if<ConstantAttrs>()) {

@@ -3,8 +3,8 @@
 #define KILN_BUFFERS_ASSIGNMENT_H_
 
 #include "absl/container/flat_hash_map.h"
-#include "buffers/memory_plan.h"
 #include "buffers/sharing.h"
+#include "kiln/memory_plan.h"
 
 namespace kiln {
 

@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "analysis/views.h"
 #include "ir/status.h"
 

@@ -3,7 +3,7 @@
 #define KILN_BUFFERS_CHECKER_H_
 
 #include "absl/status/status.h"
-#include "buffers/memory_plan.h"
+#include "kiln/memory_plan.h"
 
 namespace kiln {
 

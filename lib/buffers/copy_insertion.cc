@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "buffers/normalize.h"
 #include "ir/status.h"
 
@@ -44,7 +45,7 @@ class CopyInserter {
   HloInstruction* Writer(const Overwrite& overwrite) const {
     return flow().value(overwrite.new_value).definer;
   }
-  const View& ViewOf(const Read& read) const {
+  const ValueView& ViewOf(const ValueRead& read) const {
     return (read.reader != nullptr ? flow().inputs(*read.reader) : flow().results())[read.input];
   }
 
@@ -76,8 +77,8 @@ class CopyInserter {
   void KeepForCertainReads() {
     for (const Overwrite& update : sharing_.updates()) {
       const HloInstruction* writer = Writer(update);
-      std::vector<Read> late;
-      for (const Read& read : flow().value(update.old_value).reads) {
+      std::vector<ValueRead> late;
+      for (const ValueRead& read : flow().value(update.old_value).reads) {
         if (read.reader == nullptr ||
             (read.reader == writer && read.input != update.index && !CanSeparate(*writer))) {
           late.push_back(read);
@@ -94,8 +95,8 @@ class CopyInserter {
     for (const Overwrite& update : sharing_.updates()) wishes.push_back(sharing_.Wish(update));
     const std::vector<int64_t> positions = OrderWithWishes(Precedence(computation_), wishes);
     for (const Overwrite& update : sharing_.updates()) {
-      std::vector<Read> late;
-      for (const Read& read : flow().value(update.old_value).reads) {
+      std::vector<ValueRead> late;
+      for (const ValueRead& read : flow().value(update.old_value).reads) {
         if (positions[read.reader->id()] > positions[Writer(update)->id()]) late.push_back(read);
       }
       KeepOldValue(update, late);
@@ -108,13 +109,13 @@ class CopyInserter {
     }
   }
 
-  std::string WhyStray(const View& view) const {
+  std::string WhyStray(const ValueView& view) const {
     const HloInstruction& definer = *flow().value(sharing_.head(view.value)).definer;
     if (!flow().IsWhole(view)) return "it is part of a larger array";
     if (definer.is(Opcode::kConstant)) return "it is a constant";
     if (definer.is(Opcode::kParameter)) return "it is in the buffer of a parameter";
     int64_t returns = 0;
-    const std::vector<Read>& reads = flow().value(view.value).reads;
+    const std::vector<ValueRead>& reads = flow().value(view.value).reads;
     for (auto it = reads.rbegin(); it != reads.rend() && returns < 2; ++it, ++returns) {
       if (it->reader != nullptr) break;
     }
@@ -145,17 +146,17 @@ class CopyInserter {
 
   // Lets the `late` reads find the old value. They get the copies if they read little of it, or if
   // the new value belongs where the old one is. Otherwise the writer gets one.
-  void KeepOldValue(const Overwrite& update, const std::vector<Read>& late) {
+  void KeepOldValue(const Overwrite& update, const std::vector<ValueRead>& late) {
     if (late.empty()) return;
-    std::map<View, HloInstruction*> copies;
+    std::map<ValueView, HloInstruction*> copies;
     int64_t bytes = 0;
-    for (const Read& read : late) {
+    for (const ValueRead& read : late) {
       if (copies.emplace(ViewOf(read), nullptr).second) bytes += ViewOf(read).size;
     }
     if (bytes >= flow().value(update.old_value).size && !sharing_.StaysHome(update.new_value)) {
       return UpdateCopy(update, "its old value is still needed");
     }
-    for (const Read& read : late) {
+    for (const ValueRead& read : late) {
       HloInstruction*& copy = copies[ViewOf(read)];
       if (copy == nullptr) {
         copy = AddCopy(read, Concat("it is still needed after ", Mention(*Writer(update)),
@@ -173,16 +174,16 @@ class CopyInserter {
       changed_ = true;
       return;
     }
-    const Read read{writer, update.index};
+    const ValueRead read{writer, update.index};
     Set(read, AddCopy(read, Concat(Mention(*writer), " updates it in place, but ", cause)));
   }
 
   void CopyResult(int64_t result, const std::string& cause) {
-    const Read read{nullptr, result};
+    const ValueRead read{nullptr, result};
     Set(read, AddCopy(read, Concat("result ", result, " has its own place, but ", cause)));
   }
 
-  HloInstruction* AddCopy(const Read& read, std::string reason) {
+  HloInstruction* AddCopy(const ValueRead& read, std::string reason) {
     HloInstruction* original = Get(read);
     HloInstruction* copy = computation_.Add(Opcode::kCopy, original->shape(), {original});
     copy->set_name(original->name() + ".copy");
@@ -192,18 +193,18 @@ class CopyInserter {
     return copy;
   }
 
-  Slot SlotOf(const Read& read) {
+  Slot SlotOf(const ValueRead& read) {
     std::vector<Slot>& slots = slots_[read.reader];
     if (slots.empty()) {
       slots = read.reader != nullptr ? InputSlots(*read.reader) : ResultSlots(computation_);
     }
     return slots[read.input];
   }
-  HloInstruction* Get(const Read& read) {
+  HloInstruction* Get(const ValueRead& read) {
     const Slot slot = SlotOf(read);
     return slot.holder != nullptr ? slot.holder->operand(slot.operand) : computation_.root();
   }
-  void Set(const Read& read, HloInstruction* array) {
+  void Set(const ValueRead& read, HloInstruction* array) {
     const Slot slot = SlotOf(read);
     if (slot.holder == nullptr) return computation_.set_root(array);
     slot.holder->SetOperand(slot.operand, array);

@@ -2,15 +2,13 @@
 #ifndef KILN_BUFFERS_COPY_INSERTION_H_
 #define KILN_BUFFERS_COPY_INSERTION_H_
 
-#include <string>
-
-#include "absl/container/flat_hash_map.h"
-#include "analysis/alias_analysis.h"
 #include "buffers/sharing.h"
+#include "kiln/alias_analysis.h"
+#include "kiln/memory_plan.h"
 
 namespace kiln {
 
-using CopyReasons = absl::flat_hash_map<const HloInstruction*, std::string>;
+using CopyReasons = decltype(MemoryPlan::copy_reasons);
 
 // Where a conditional or call cannot have its input, it is separated from it in `aliases`, so that
 // only the callees that need a copy make one.

@@ -48,7 +48,7 @@ class DonorPairing {
   }
 
   void Run() {
-    const std::vector<View>& results = flow_.results();
+    const std::vector<ValueView>& results = flow_.results();
     for (int64_t i = 0; i < std::ssize(results); ++i) {
       if (flow_.IsWhole(results[i])) TryPair(i, results[i].value);
     }
@@ -67,11 +67,11 @@ class DonorPairing {
   }
 
   void PairWithOverwritten(int64_t result, int64_t head) {
-    const Value& value = flow_.value(head);
+    const HloValue& value = flow_.value(head);
     const auto* fusion = value.definer->attrs_if<FusionAttrs>();
     if (fusion == nullptr) return;
     for (const BufferPair& pair : fusion->may_overwrite) {
-      const View& operand = flow_.inputs(*value.definer)[pair.operand];
+      const ValueView& operand = flow_.inputs(*value.definer)[pair.operand];
       if (pair.result == value.leaf && flow_.IsWhole(operand)) TryPair(result, operand.value);
     }
   }

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "analysis/alias_analysis.h"
-#include "buffers/memory_plan.h"
+#include "kiln/alias_analysis.h"
+#include "kiln/memory_plan.h"
 
 namespace kiln {
 

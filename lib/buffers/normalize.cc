@@ -1,10 +1,10 @@
 #include "buffers/normalize.h"
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/alias_analysis.h"
 #include "analysis/call_graph.h"
 #include "analysis/views.h"
 #include "ir/status.h"
+#include "kiln/alias_analysis.h"
 
 namespace kiln {
 namespace {
@@ -65,7 +65,7 @@ absl::Status SeparateCallees(HloModule& module) {
           }
           --call_sites[&callee];
           count_calls_in(callee);
-          op->set_callee(i, ModuleEditor::AddClone(module, callee));
+          op->set_callee(i, module.AddClone(callee));
         }
         pending.push_back(op->callee(i));
       }
@@ -170,7 +170,7 @@ absl::Status NormalizeForPlanning(HloModule& module) {
   }
   KILN_RETURN_IF_ERROR(SeparateCallees(module));
   for (HloComputation* computation : ControlFlowComputations(module)) NormalizeTuples(*computation);
-  ModuleEditor::RemoveDeadComputations(module);
+  module.RemoveDeadComputations();
   NameKernelsApart(module);
   return absl::OkStatus();
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 

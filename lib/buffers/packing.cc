@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ir/dims.h"
+#include "kiln/memory_plan.h"
 
 namespace kiln {
 namespace {

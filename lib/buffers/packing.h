@@ -7,9 +7,6 @@
 
 namespace kiln {
 
-// Offsets are multiples of this.
-inline constexpr int64_t kBufferAlignment = 64;
-
 // Bytes that are needed, or on loan, from step `begin` to step `end`, both included.
 struct Block {
   int64_t size = 0, begin = 0, end = 0;

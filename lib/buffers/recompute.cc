@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "analysis/call_graph.h"
-#include "analysis/dataflow.h"
 #include "buffers/timeline.h"
+#include "kiln/dataflow.h"
 
 namespace kiln {
 namespace {
@@ -19,7 +19,7 @@ bool IsCheap(const HloInstruction& op) {
 
 struct Candidate {
   HloInstruction* kernel;
-  std::vector<Read> late_reads;
+  std::vector<ValueRead> late_reads;
   int64_t gain;
 };
 
@@ -29,14 +29,14 @@ class Finder {
       : flow_(computation), plan_(plan), timeline_(timeline) {}
 
   void AddCandidates(std::vector<Candidate>& candidates) const {
-    for (const Value& value : flow_.values()) {
+    for (const HloValue& value : flow_.values()) {
       HloInstruction* kernel = value.definer;
       if (!IsCheap(*kernel) || !IsInArena(value) || Begin(*kernel) >= plan_.peak_step) continue;
       Candidate candidate = {kernel, {}, value.size};
-      for (const Read& read : value.reads) {
+      for (const ValueRead& read : value.reads) {
         if (IsLate(read)) candidate.late_reads.push_back(read);
       }
-      const auto can_take_another = [&](const Read& read) {
+      const auto can_take_another = [&](const ValueRead& read) {
         return read.reader != nullptr && read.reader->is(Opcode::kFusion) &&
                Begin(*read.reader) > plan_.peak_step &&
                flow_.IsWhole(flow_.inputs(*read.reader)[read.input]);
@@ -47,9 +47,9 @@ class Finder {
       }
       // Its operands must now wait instead. If those are cheap too, a later round goes on there.
       bool leads_on = true;
-      for (const View& input : flow_.inputs(*kernel)) {
-        const Value& operand = flow_.value(input.value);
-        const auto is_late = [&](const Read& read) { return IsLate(read); };
+      for (const ValueView& input : flow_.inputs(*kernel)) {
+        const HloValue& operand = flow_.value(input.value);
+        const auto is_late = [&](const ValueRead& read) { return IsLate(read); };
         if (!IsInArena(operand) || std::ranges::any_of(operand.reads, is_late)) continue;
         candidate.gain -= operand.size;
         leads_on &= IsCheap(*operand.definer);
@@ -60,10 +60,10 @@ class Finder {
 
  private:
   int64_t Begin(const HloInstruction& op) const { return timeline_.steps(op).begin; }
-  bool IsLate(const Read& read) const {
+  bool IsLate(const ValueRead& read) const {
     return read.reader == nullptr || timeline_.steps(*read.reader).end >= plan_.peak_step;
   }
-  bool IsInArena(const Value& value) const {
+  bool IsInArena(const HloValue& value) const {
     return plan_.slices.at(value.definer)[value.leaf].space == BufferSlice::Space::kArena;
   }
 

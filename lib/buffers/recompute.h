@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "buffers/memory_plan.h"
+#include "kiln/memory_plan.h"
 
 namespace kiln {
 

@@ -32,7 +32,7 @@ Footprint MeasureFootprint(const Sharing& sharing) {
   std::vector<bool> goes_home(flow.values().size());
   for (const Overwrite& homecoming : sharing.homecomings()) goes_home[homecoming.new_value] = true;
   for (int64_t i = 0; i < std::ssize(flow.values()); ++i) {
-    const Value& value = flow.value(i);
+    const HloValue& value = flow.value(i);
     Footprint::Chain& chain = footprint.chains[sharing.head(i)];
     if (sharing.head(i) == i && !goes_home[i] && !sharing.IsHandedBack(i) &&
         !value.definer->is(Opcode::kParameter) && !value.definer->is(Opcode::kConstant)) {
@@ -40,7 +40,7 @@ Footprint MeasureFootprint(const Sharing& sharing) {
       footprint.allocated[value.definer->id()] += value.size;
     }
     chain.holders.push_back(value.definer->id());
-    for (const Read& read : value.reads) {
+    for (const ValueRead& read : value.reads) {
       if (read.reader == nullptr) {
         chain.is_returned = true;
       } else {

@@ -26,7 +26,7 @@ void Sharing::FindResultChains(const std::vector<int64_t>& previous,
                                const std::vector<int64_t>& tails) {
   std::vector<bool> is_taken(heads_.size());
   for (int64_t result = 0; result < std::ssize(homes_); ++result) {
-    const View& view = flow_.results()[result];
+    const ValueView& view = flow_.results()[result];
     if (homes_[result] == kAnywhere || view.value == kNoIndex) continue;
     const int64_t home = homes_[result] >= 0 ? flow_.parameters()[homes_[result]].value : kNoIndex;
     if (home != kNoIndex) is_home_[home] = true;
@@ -51,10 +51,10 @@ void Sharing::FindResultChains(const std::vector<int64_t>& previous,
 
 bool Sharing::CanReplace(int64_t value, int64_t old_value) const {
   const HloInstruction* writer = flow_.value(value).definer;
-  const Value& old = flow_.value(old_value);
+  const HloValue& old = flow_.value(old_value);
   if (old.definer == writer) return false;
   return std::none_of(old.reads.begin(), old.reads.end(),
-                      [&](const Read& read) { return read.reader == writer; }) ||
+                      [&](const ValueRead& read) { return read.reader == writer; }) ||
          MayOverwrite(flow_, value, old_value);
 }
 
@@ -68,10 +68,10 @@ bool Sharing::IsHandedBack(int64_t value) const {
 }
 
 OrderWish Sharing::Wish(const Overwrite& overwrite) const {
-  const Value& old = flow_.value(overwrite.old_value);
+  const HloValue& old = flow_.value(overwrite.old_value);
   const HloInstruction* writer = flow_.value(overwrite.new_value).definer;
   OrderWish wish{.before = {old.definer->id()}, .after = writer->id(), .cost = old.size};
-  for (const Read& read : old.reads) {
+  for (const ValueRead& read : old.reads) {
     if (read.reader != nullptr && read.reader != writer) wish.before.push_back(read.reader->id());
   }
   return wish;

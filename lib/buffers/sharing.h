@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "analysis/alias_analysis.h"
-#include "analysis/dataflow.h"
 #include "analysis/ordering.h"
+#include "kiln/alias_analysis.h"
+#include "kiln/dataflow.h"
 
 namespace kiln {
 

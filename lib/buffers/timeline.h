@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 

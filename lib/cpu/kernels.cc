@@ -7,9 +7,10 @@
 
 #include "absl/strings/ascii.h"
 #include "analysis/call_graph.h"
-#include "cpu/code/lowering.h"
+#include "codegen/code/lowering.h"
 #include "cpu/emit/kernel.h"
 #include "cpu/emit/region.h"
+#include "ir/check.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "llvm/Support/Parallel.h"
@@ -29,10 +30,11 @@ std::string SymbolFor(const HloInstruction& fusion, size_t number) {
   return absl::StrCat("kernel.", number, ".", name);
 }
 
-// The fusions and regions that thunks run.
+// The fusions, regions and custom calls that thunks run.
 void AddKernelsOf(const HloComputation& computation, std::vector<const HloInstruction*>& all) {
   for (const HloInstruction* op : computation.schedule()) {
-    if (op->is(Opcode::kFusion)) all.push_back(op);
+    if (op->is(Opcode::kFusion) || (op->is(Opcode::kCustomCall) && !IsCheck(*op)))
+      all.push_back(op);
     if (IsRegion(*op)) {
       all.push_back(op);
       AddKernelsOf(*op->callee(1), all);
@@ -45,13 +47,20 @@ void AddKernelsOf(const HloComputation& computation, std::vector<const HloInstru
 }  // namespace
 
 absl::StatusOr<KernelLibrary> CompileKernels(const HloModule& module, const MemoryPlan& plan,
-                                             const KernelOptions& options) {
+                                             const KernelRequest& request, const Target& target,
+                                             const CallTargets& calls,
+                                             const MlirHook& user_passes) {
+  KernelLibrary library;
   std::vector<const HloInstruction*> distinct;
   std::vector<std::pair<const HloInstruction*, size_t>> numbered;
   std::map<std::tuple<const HloComputation*, FusionAttrs::Kind, int64_t>, size_t> numbers;
   std::vector<const HloInstruction*> all;
   AddKernelsOf(*module.entry(), all);
   for (const HloInstruction* op : all) {
+    if (op->is(Opcode::kCustomCall)) {
+      KILN_ASSIGN_OR_RETURN(library.kernels[op], calls.Plan(*op));
+      continue;
+    }
     const FusionAttrs attrs = op->is(Opcode::kFusion) ? op->attrs<FusionAttrs>() : FusionAttrs{};
     const auto [entry, is_new] =
         numbers.try_emplace({op->callee(), attrs.kind, attrs.rows}, distinct.size());
@@ -62,31 +71,33 @@ absl::StatusOr<KernelLibrary> CompileKernels(const HloModule& module, const Memo
   const auto total = static_cast<int64_t>(distinct.size());
   std::vector<Kernel> kernels(total);
   std::vector<absl::StatusOr<std::string>> objects(
-      options.one_object ? 1 : std::min(CeilDiv(total, kKernelsPerObject), kMaxObjects));
+      request.one_object ? 1 : std::min(CeilDiv(total, kKernelsPerObject), kMaxObjects));
   std::mutex reporting;
   int64_t done = 0;
   llvm::parallelFor(0, objects.size(), [&](size_t object) {
-    Code code(options.target);
+    Code code(target);
     int64_t count = 0;
     for (size_t i = object; i < distinct.size(); i += objects.size(), ++count) {
       const HloInstruction& op = *distinct[i];
-      const std::string symbol = SymbolFor(op, options.first_kernel + i);
+      const std::string symbol = SymbolFor(op, request.first_kernel + i);
       kernels[i] =
           op.is(Opcode::kWhile) ? EmitRegion(code, op, plan, symbol) : EmitKernel(code, op, symbol);
     }
+    if (request.sizes_only) return;
     DumpStage dump;
-    if (options.dump) {
+    if (request.dump) {
       dump = [&](std::string_view extension, std::string_view text) {
         const std::lock_guard lock(reporting);
-        options.dump(Concat("kernels.", options.first_object + object, ".", extension), text);
+        request.dump(Concat("kernels.", request.first_object + object, ".", extension), text);
       };
     }
-    objects[object] = LowerToObject(code, options.user_passes, dump);
+    objects[object] = LowerToObject(code, user_passes, dump);
     const std::lock_guard lock(reporting);
-    if (options.progress) options.progress(done += count, total);
+    if (request.progress) request.progress(done += count, total);
   });
 
-  KernelLibrary library = {.distinct_kernels = total};
+  library.distinct_kernels = total;
+  if (request.sizes_only) objects.clear();
   for (absl::StatusOr<std::string>& object : objects) {
     KILN_RETURN_IF_ERROR(object.status());
     library.objects.push_back(*std::move(object));

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <memory>
 #include <mutex>
+#include <set>
+#include <tuple>
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "cpu/object/cpu_features.h"
+#include "absl/strings/str_split.h"
 #include "ir/status.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -16,6 +18,7 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
+#include "object/cpu_features.h"
 
 namespace kiln::cpu {
 namespace {
@@ -53,6 +56,7 @@ void DescribeX86(const llvm::MCSubtargetInfo& cpu, Target& target) {
   target.has_f16_conversion = cpu.checkFeatures("+f16c");
   if (cpu.checkFeatures("+avx512f,+avx512vl,+avx512bw,+avx512dq")) {
     target.machine = {.vector_bytes = 64, .vector_registers = 32, .l2_bytes = 1 << 20};
+    target.has_fast_gather = true;  // Before AVX-512, gathers lose on many processors.
     target.machine.multiplies_bytes = cpu.checkFeatures("+avx512vnni");
     target.machine.multiplies_bf16 = cpu.checkFeatures("+avx512bf16");
   } else {
@@ -90,8 +94,6 @@ absl::Status UnknownCpu(const Target& target, bool is_x86) {
                          is_x86 ? "x86-64-v3" : "neoverse-n1");
 }
 
-}  // namespace
-
 absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view cpu_name) {
   RegisterLlvmTargets();
   const llvm::Triple host(llvm::sys::getProcessTriple());
@@ -106,7 +108,7 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
                          "' is not supported: Kiln compiles to ELF for x86_64 and aarch64");
   }
 
-  Target target{.triple = triple.str(), .cpu = std::string(cpu_name)};
+  Target target = {{.triple = triple.str(), .cpu = std::string(cpu_name)}};
   const bool is_host = cpu_name == "native" && triple.getArch() == host.getArch();
   if (is_host) {
     target.cpu = llvm::sys::getHostCPUName().str();
@@ -125,7 +127,7 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
 
   if (is_host && !is_x86) {
     // Here LLVM learns few features from the host, and takes the rest from the CPU's name.
-    const std::string absent = FeaturesWithoutHwcap();
+    const std::string absent = object::FeaturesWithoutHwcap();
     cpu.reset(backend->createMCSubtargetInfo(triple, target.cpu, target.features + absent));
     target.features = EnabledFeatures(*cpu) + absent;
   }
@@ -140,7 +142,31 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
   } else {
     target.features = EnabledFeatures(*cpu);
   }
+  target.lanes = NativeLanes(target.machine);
   return target;
+}
+
+// Whether a machine that can run both should run `a`. A target outranks one with part of its
+// features.
+bool Outranks(const Target& a, const Target& b) {
+  // Of two with the same instructions, the one with more of LLVM's tuning flags comes first.
+  const auto speed = [](const Target& target) {
+    return std::tuple(target.machine.vector_bytes, target.has_fma,
+                      object::FeaturesRequiredBy(target).names.size(),
+                      std::ranges::count(target.features, '+'), target.cpu);
+  };
+  return speed(a) > speed(b);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Target>> FindTargets(std::string_view triple, const std::string& cpus) {
+  std::vector<Target> targets;
+  for (const std::string& name : std::set<std::string>(absl::StrSplit(cpus, ','))) {
+    KILN_ASSIGN_OR_RETURN(targets.emplace_back(), FindTarget(triple, name));
+  }
+  std::ranges::sort(targets, Outranks);
+  return targets;
 }
 
 }  // namespace kiln::cpu

@@ -4,22 +4,21 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "analysis/machine.h"
+#include "codegen/target.h"
+#include "cpu/machine.h"
 
 namespace kiln::cpu {
 
-struct Target {
-  // As LLVM spells them.
-  std::string triple, cpu, features;
+struct Target : codegen::Target {
   Machine machine;
-  bool has_fma = false;
-  bool has_f16_conversion = false;
 };
 
-// `cpu` is "native" or an LLVM CPU name. An empty `triple` is the host's.
-absl::StatusOr<Target> FindTarget(std::string_view triple, std::string_view cpu);
+// `cpus` has "native" or LLVM's names, with commas between. An empty `triple` is the host's. The
+// fastest comes first.
+absl::StatusOr<std::vector<Target>> FindTargets(std::string_view triple, const std::string& cpus);
 
 }  // namespace kiln::cpu
 

@@ -13,7 +13,7 @@
 namespace kiln {
 namespace {
 
-using namespace expand;
+using namespace formula;
 using enum ElementType;
 
 // No real function of any type is further than this from the exact result.
@@ -72,7 +72,7 @@ absl::StatusOr<Value> ByAlgorithm(std::string_view name, Opcode opcode, Values o
               ReducePrecisionAttrs{FormatOf(kF32).exponent_bits, algorithm->mantissa_bits});
   }
   const Op sums =
-      Make(*operands[0].builder, opcode, result.WithType(algorithm->sums), OpsOf(operands), attrs);
+      operands[0].builder->Make(opcode, result.WithType(algorithm->sums), OpsOf(operands), attrs);
   return Convert(operands[0].With(sums), result.type());
 }
 

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "ir/formula.h"
+#include "kiln/formula.h"
 
 namespace kiln {
 
@@ -37,9 +37,9 @@ absl::Status CheckPrecision(std::string_view name);
 
 // The op, which is well typed and has the shape `result`, computed as `demands` say. Errors of
 // building are left in the operands' builder.
-absl::StatusOr<expand::Value> MeetDemands(const Demands& demands, Opcode opcode,
-                                          const expand::Values& operands, const Attrs& attrs,
-                                          const Shape& result);
+absl::StatusOr<formula::Value> MeetDemands(const Demands& demands, Opcode opcode,
+                                           const formula::Values& operands, const Attrs& attrs,
+                                           const Shape& result);
 
 }  // namespace kiln
 

@@ -7,11 +7,11 @@
 #include "formats/names.h"
 #include "formats/refusals.h"
 #include "formats/special_functions.h"
-#include "ir/computation.h"
 #include "ir/dims.h"
 #include "ir/shape_inference.h"
 #include "ir/status.h"
-#include "ir/verifier.h"
+#include "kiln/computation.h"
+#include "kiln/module.h"
 
 namespace kiln {
 namespace {
@@ -199,7 +199,7 @@ class ComputationAssembler {
         call != nullptr && draft.shape && IsSpecialFunction(call->target)) {
       Builder builder(target_);
       return Built(
-          SpecialFunction(call->target, expand::ValuesOf(builder, operands), draft.shape->shape));
+          SpecialFunction(call->target, formula::ValuesOf(builder, operands), draft.shape->shape));
     }
     Attrs attrs = draft.attrs;
     if (const auto* collective = std::get_if<CollectiveAttrs>(&attrs)) {
@@ -222,11 +222,11 @@ class ComputationAssembler {
         InferShape(draft.opcode, operands, draft.attrs, Pick(computations_, draft.callees),
                    draft.shape ? &draft.shape->shape : nullptr));
     Builder builder(target_);
-    return Built(MeetDemands(draft.demands, draft.opcode, expand::ValuesOf(builder, operands),
+    return Built(MeetDemands(draft.demands, draft.opcode, formula::ValuesOf(builder, operands),
                              draft.attrs, shape));
   }
 
-  static absl::StatusOr<HloInstruction*> Built(const absl::StatusOr<expand::Value>& value) {
+  static absl::StatusOr<HloInstruction*> Built(const absl::StatusOr<formula::Value>& value) {
     KILN_RETURN_IF_ERROR(value.ok() ? value->builder->status() : value.status());
     return value->op;
   }
@@ -330,14 +330,14 @@ absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft,
   auto module = std::make_unique<HloModule>(draft.name);
   std::vector<HloComputation*> computations(draft.computations.size());
   for (int64_t i : ordering.order) {
-    computations[i] = ModuleEditor::AddComputation(*module, draft.computations[i].name);
+    computations[i] = module->AddComputation(draft.computations[i].name);
     KILN_RETURN_IF_ERROR(
         ComputationAssembler(draft.computations[i], computations, *computations[i]).Run());
   }
   module->set_entry(computations[draft.entry]);
   module->alias_config() = draft.alias_config;
   module->set_keeps_denormals(draft.keeps_denormals);
-  ModuleEditor::RemoveDeadComputations(*module);
+  module->RemoveDeadComputations();
   KILN_RETURN_IF_ERROR(Verify(*module));
   return module;
 }

@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "formats/demands.h"
 #include "formats/layout.h"
-#include "ir/instruction.h"
+#include "kiln/instruction.h"
 #include "kiln/module.h"
 #include "kiln/options.h"
 

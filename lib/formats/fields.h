@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "ir/opcode.h"
+#include "kiln/opcode.h"
 
 namespace kiln {
 

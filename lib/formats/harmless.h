@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "ir/attrs.h"
+#include "kiln/attributes.h"
 #include "kiln/options.h"
 
 namespace kiln {

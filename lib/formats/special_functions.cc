@@ -12,7 +12,7 @@
 namespace kiln {
 namespace {
 
-using namespace expand;
+using namespace formula;
 using enum Opcode;
 using std::numbers::pi;
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "ir/formula.h"
+#include "kiln/formula.h"
 
 namespace kiln {
 
@@ -14,8 +14,8 @@ namespace kiln {
 bool IsSpecialFunction(std::string_view target);
 
 // The function in terms of common ops. Errors of building are left in the operands' builder.
-absl::StatusOr<expand::Value> SpecialFunction(std::string_view target, expand::Values operands,
-                                              const Shape& result);
+absl::StatusOr<formula::Value> SpecialFunction(std::string_view target, formula::Values operands,
+                                               const Shape& result);
 
 }  // namespace kiln
 

@@ -8,7 +8,7 @@
 
 #include "formats/draft.h"
 #include "formats/names.h"
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "ir/computation.h"
+#include "kiln/computation.h"
 #include "kiln/literal.h"
 
 namespace kiln {

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "interpreter/numbers.h"
-#include "ir/opcode.h"
+#include "kiln/opcode.h"
 
 namespace kiln::interpreter {
 

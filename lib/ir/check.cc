@@ -43,12 +43,12 @@ absl::Status VerifyCheck(const CustomCallAttrs& attrs, const std::vector<Shape>&
   return absl::OkStatus();
 }
 
-void AddCheck(expand::Value holds, std::string message, const expand::Values& numbers) {
-  Make(*holds.builder, Opcode::kCustomCall, Shape::Token(),
-       Join(Ops{holds.op}, expand::OpsOf(numbers)),
-       CustomCallAttrs{.target = std::string(kCheckTarget),
-                       .backend_config = std::move(message),
-                       .has_side_effect = true});
+void AddCheck(formula::Value holds, std::string message, const formula::Values& numbers) {
+  holds.builder->Make(Opcode::kCustomCall, Shape::Token(),
+                      Join(Ops{holds.op}, formula::OpsOf(numbers)),
+                      CustomCallAttrs{.target = std::string(kCheckTarget),
+                                      .backend_config = std::move(message),
+                                      .has_side_effect = true});
 }
 
 absl::Status FailedCheck(std::string_view message, const std::vector<int64_t>& numbers) {

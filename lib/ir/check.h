@@ -12,7 +12,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "ir/formula.h"
+#include "ir/dims.h"
+#include "kiln/formula.h"
 
 namespace kiln {
 
@@ -24,7 +25,7 @@ bool AlwaysHolds(const HloInstruction& check);
 absl::Status VerifyCheck(const CustomCallAttrs& attrs, const std::vector<Shape>& operands,
                          const Shape& result);
 
-void AddCheck(expand::Value holds, std::string message, const expand::Values& numbers = {});
+void AddCheck(formula::Value holds, std::string message, const formula::Values& numbers = {});
 // What a call that fails a check returns.
 absl::Status FailedCheck(std::string_view message, const std::vector<int64_t>& numbers);
 

@@ -1,4 +1,4 @@
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 #include "absl/container/flat_hash_set.h"
 #include "ir/check.h"
@@ -80,7 +80,10 @@ HloInstruction* HloComputation::AddInlined(const HloComputation& callee,
 }
 
 void HloComputation::Remove(HloInstruction* instruction) {
-  KILN_CHECK(instruction->parent_ == this && instruction->uses().empty() && instruction != root_);
+  KILN_CHECK(instruction->parent_ == this);
+  for (const auto& [user, operand] : std::vector(instruction->uses()))
+    user->SetOperand(operand, nullptr);
+  if (instruction == root_) root_ = nullptr;
   if (instruction->is(Opcode::kParameter)) {
     const int64_t number = instruction->attrs<IndexAttrs>().index;
     parameters_.erase(parameters_.begin() + number);

@@ -1,9 +1,11 @@
-#include "ir/formula.h"
+#include "kiln/formula.h"
 
 #include <limits>
 #include <utility>
 
-namespace kiln::expand {
+#include "ir/dims.h"
+
+namespace kiln::formula {
 namespace {
 
 Ops StartsAlong(Value x, int64_t dimension, Value start) {
@@ -34,7 +36,7 @@ Values ValuesOf(Builder& builder, const Ops& ops) {
 Value Apply(Opcode opcode, const Values& operands, Attrs attrs,
             std::vector<HloComputation*> callees) {
   Builder& builder = *operands[0].builder;
-  return {&builder, Make(builder, opcode, OpsOf(operands), std::move(attrs), std::move(callees))};
+  return {&builder, builder.Make(opcode, OpsOf(operands), std::move(attrs), std::move(callees))};
 }
 
 Value Full(Builder& builder, const Shape& shape, double value) {
@@ -44,7 +46,7 @@ Value Full(Builder& builder, const Shape& shape, double value) {
 Value Like(Value x, double value) { return Full(*x.builder, x.shape(), value); }
 
 Value Zeros(Builder& builder, const Shape& shape) {
-  if (shape.is_token()) return {&builder, Make(builder, Opcode::kAfterAll, Ops{})};
+  if (shape.is_token()) return {&builder, builder.Make(Opcode::kAfterAll, Ops{})};
   if (shape.is_array()) {
     const Dims dims = shape.element_count() == 0 ? shape.dims() : Dims{};
     const Value constant = {&builder, builder.Constant(Literal(Shape(shape.type(), dims)))};
@@ -88,7 +90,7 @@ Value BitcastConvert(Value x, ElementType type) {
 }
 
 Value Bitcast(Value x, const Shape& shape) {
-  return x.shape() == shape ? x : x.With(Make(*x.builder, Opcode::kBitcast, shape, {x.op}));
+  return x.shape() == shape ? x : x.With(x.builder->Make(Opcode::kBitcast, shape, {x.op}));
 }
 
 Value Broadcast(Value x, const Dims& dims, const Dims& mapping) {
@@ -217,4 +219,4 @@ HloComputation* Function(Value near, std::string_view name, const std::vector<Sh
   return builder.Build(body(values).op).value_or(nullptr);
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

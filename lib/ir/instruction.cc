@@ -1,9 +1,9 @@
-#include "ir/instruction.h"
+#include "kiln/instruction.h"
 
 #include <algorithm>
 
-#include "ir/computation.h"
 #include "ir/status.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 

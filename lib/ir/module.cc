@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 namespace {
@@ -20,18 +20,8 @@ std::vector<HloComputation*> CalleesInReverse(const HloComputation& computation)
 
 }  // namespace
 
-struct HloModule::State {
-  std::string name;
-  std::vector<std::unique_ptr<HloComputation>> computations;
-  HloComputation* entry = nullptr;
-  InputOutputAliasConfig alias_config;
-  bool keeps_denormals = false;
-};
-
-HloModule::HloModule(std::string name) : state_(new State{std::move(name)}) {}
+HloModule::HloModule(std::string name) : name_(std::move(name)) {}
 HloModule::~HloModule() = default;
-
-const std::string& HloModule::name() const { return state_->name; }
 
 std::vector<Shape> HloModule::parameter_shapes() const {
   std::vector<Shape> shapes;
@@ -46,22 +36,13 @@ const Shape& HloModule::result_shape() const {
   return entry() != nullptr ? entry()->root()->shape() : nothing;
 }
 
-InputOutputAliasConfig& HloModule::alias_config() { return state_->alias_config; }
-const InputOutputAliasConfig& HloModule::alias_config() const { return state_->alias_config; }
-
-bool HloModule::keeps_denormals() const { return state_->keeps_denormals; }
-void HloModule::set_keeps_denormals(bool keeps) { state_->keeps_denormals = keeps; }
-
-HloComputation* HloModule::entry() const { return state_->entry; }
-void HloModule::set_entry(HloComputation* entry) { state_->entry = entry; }
-
 std::unique_ptr<HloModule> HloModule::Clone() const {
   auto clone = std::make_unique<HloModule>(name());
   clone->alias_config() = alias_config();
   clone->set_keeps_denormals(keeps_denormals());
   absl::flat_hash_map<const HloComputation*, HloComputation*> copies;
   for (const HloComputation* original : Computations(*this)) {
-    HloComputation* copy = ModuleEditor::AddClone(*clone, *original);
+    HloComputation* copy = clone->AddClone(*original);
     copies[original] = copy;
     for (HloInstruction* instruction : copy->PostOrder()) {
       for (size_t i = 0; i < instruction->callees().size(); ++i) {
@@ -73,14 +54,12 @@ std::unique_ptr<HloModule> HloModule::Clone() const {
   return clone;
 }
 
-HloComputation* ModuleEditor::AddComputation(HloModule& module, std::string_view name) {
-  auto& computations = module.state_->computations;
-  computations.push_back(std::make_unique<HloComputation>(module, std::string(name)));
-  return computations.back().get();
+HloComputation* HloModule::AddComputation(std::string_view name) {
+  return computations_.emplace_back(new HloComputation(*this, std::string(name))).get();
 }
 
-HloComputation* ModuleEditor::AddClone(HloModule& module, const HloComputation& original) {
-  HloComputation* clone = AddComputation(module, original.name());
+HloComputation* HloModule::AddClone(const HloComputation& original) {
+  HloComputation* clone = AddComputation(original.name());
   std::vector<HloInstruction*> copies(original.id_limit());
   auto copies_of = [&](std::vector<HloInstruction*> instructions) {
     for (HloInstruction*& instruction : instructions) instruction = copies[instruction->id()];
@@ -96,11 +75,11 @@ HloComputation* ModuleEditor::AddClone(HloModule& module, const HloComputation& 
   return clone;
 }
 
-bool ModuleEditor::RemoveDeadComputations(HloModule& module) {
-  const std::vector<HloComputation*> reached = Computations(module);
+bool HloModule::RemoveDeadComputations() {
+  const std::vector<HloComputation*> reached = Computations(*this);
   const absl::flat_hash_set<const HloComputation*> live(reached.begin(), reached.end());
   auto is_dead = [&](const auto& computation) { return !live.contains(computation.get()); };
-  return std::erase_if(module.state_->computations, is_dead) > 0;
+  return std::erase_if(computations_, is_dead) > 0;
 }
 
 std::vector<HloComputation*> Computations(const HloModule& module) {

@@ -1,4 +1,4 @@
-#include "ir/opcode.h"
+#include "kiln/opcode.h"
 
 #include <iterator>
 #include <unordered_map>
@@ -24,7 +24,7 @@ struct Row {
 constexpr Row kRows[] = {
 #define KILN_OP(name, spelling, operand_count, attrs, traits) \
   {spelling, operand_count, MakeDefault<attrs>, traits},
-#include "ir/ops.def"
+#include "kiln/ops.def"
 #undef KILN_OP
 };
 

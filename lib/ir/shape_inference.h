@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 

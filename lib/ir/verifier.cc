@@ -1,4 +1,4 @@
-#include "ir/verifier.h"
+#include "kiln/module.h"
 
 #include <algorithm>
 #include <set>

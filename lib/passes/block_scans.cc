@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "ir/formula.h"
+#include "ir/dims.h"
 #include "ir/limits.h"
-#include "passes/lower/reductions.h"
+#include "kiln/formula.h"
+#include "kiln/rewrite.h"
 #include "passes/match.h"
-#include "passes/rewrite.h"
 
 namespace kiln {
 namespace {
@@ -166,7 +166,7 @@ class Splitter {
 
   // The loop overwrites the arrays, one contiguous slice after another.
   Ops ByLoop(const Ops& x) const {
-    using expand::Values;
+    using formula::Values;
     const Dims dims = x[0]->dims();
     const int64_t count = std::ssize(x), length = dims[across_.dim];
     const Dims order = Join(Dims{across_.dim}, Complement(std::ssize(dims), {across_.dim}));
@@ -174,19 +174,19 @@ class Splitter {
     slice_dims[0] = 1;
     const Ops state = Join(Each(x, [&](Op y, Op) { return b_.Transpose(y, order); }),
                            Each(x, [&](Op, Op init) { return b_.Repeat(init, slice_dims); }));
-    const auto step = [&](expand::Value trip, const Values& before) {
-      const expand::Value at = across_.is_reverse ? (length - 1) - trip : trip;
+    const auto step = [&](formula::Value trip, const Values& before) {
+      const formula::Value at = across_.is_reverse ? (length - 1) - trip : trip;
       Values arrays(before.begin(), before.begin() + count), slices;
       const Values running(before.begin() + count, before.end());
-      for (expand::Value array : arrays) slices.push_back(DynamicSlice(array, 0, at, 1));
+      for (formula::Value array : arrays) slices.push_back(DynamicSlice(array, 0, at, 1));
       Rewriter body(trip.op->parent(), {});
-      const Values next = expand::ValuesOf(
+      const Values next = formula::ValuesOf(
           *trip.builder,
           Splitter(body, combiner_, {}, across_).Combine(OpsOf(running), OpsOf(slices)));
       for (int64_t i = 0; i < count; ++i) arrays[i] = DynamicUpdateSlice(arrays[i], next[i], 0, at);
       return Join(arrays, next);
     };
-    Ops results = OpsOf(expand::ForLoop(length, expand::ValuesOf(b_, state), step));
+    Ops results = OpsOf(formula::ForLoop(length, formula::ValuesOf(b_, state), step));
     results.resize(count);
     return Each(results, [&](Op y, Op) { return b_.Transpose(y, InversePermutation(order)); });
   }

@@ -1,7 +1,7 @@
 #ifndef KILN_PASSES_BLOCK_SCANS_H_
 #define KILN_PASSES_BLOCK_SCANS_H_
 
-#include "passes/pass.h"
+#include "kiln/pass.h"
 
 namespace kiln {
 

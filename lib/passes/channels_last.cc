@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "ir/computation.h"
 #include "ir/dims.h"
-#include "ir/make.h"
 #include "ir/status.h"
+#include "kiln/builder.h"
+#include "kiln/computation.h"
 #include "passes/convolution_dims.h"
 
 namespace kiln {
@@ -108,7 +108,7 @@ class Mover {
       operand = cancels ? operand->operand(0) : b_.Transpose(operand, order);
     }
     const Shape shape(op.type(), Pick(op.dims(), order));
-    return Carry(Named(Make(b_, op.opcode(), shape, operands, *std::move(attrs), op.callees()), op),
+    return Carry(Named(b_.Make(op.opcode(), shape, operands, *std::move(attrs), op.callees()), op),
                  positions);
   }
 

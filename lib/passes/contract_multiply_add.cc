@@ -1,7 +1,7 @@
 #include "passes/contract_multiply_add.h"
 
 #include "analysis/call_graph.h"
-#include "passes/rewrite.h"
+#include "kiln/rewrite.h"
 
 namespace kiln {
 namespace {
@@ -18,9 +18,9 @@ Op Contract(Rewriter& b, HloInstruction& sum) {
   Ops operands = {product->operand(0), product->operand(1), sum.operand(1 - side)};
   if (sum.is(Opcode::kSubtract)) {
     Op& subtracted = operands[side == 0 ? 2 : 1];
-    subtracted = b.Apply(Opcode::kNegate, {subtracted});
+    subtracted = b.Make(Opcode::kNegate, {subtracted});
   }
-  return b.Apply(Opcode::kMultiplyAdd, operands);
+  return b.Make(Opcode::kMultiplyAdd, operands);
 }
 
 }  // namespace

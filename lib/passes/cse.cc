@@ -9,7 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 namespace {
@@ -131,7 +131,7 @@ absl::StatusOr<bool> ShareFusionBodies(HloModule& module, const PassOptions&) {
                      first.try_emplace(merger.NumberOf(op->callee()), op->callee()).first->second);
     }
   }
-  return ModuleEditor::RemoveDeadComputations(module);
+  return module.RemoveDeadComputations();
 }
 
 }  // namespace kiln

@@ -1,6 +1,6 @@
 #include "passes/dce.h"
 
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 
@@ -9,7 +9,7 @@ absl::StatusOr<bool> RemoveDeadCode(HloModule& module, const PassOptions&) {
   for (HloComputation* computation : Computations(module)) {
     changed |= computation->RemoveDeadInstructions();
   }
-  return ModuleEditor::RemoveDeadComputations(module) || changed;
+  return module.RemoveDeadComputations() || changed;
 }
 
 }  // namespace kiln

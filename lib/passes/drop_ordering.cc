@@ -1,7 +1,7 @@
 #include "passes/drop_ordering.h"
 
-#include "ir/computation.h"
 #include "ir/status.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 

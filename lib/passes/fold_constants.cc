@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "interpreter/interpreter.h"
-#include "ir/computation.h"
 #include "ir/dims.h"
 #include "ir/status.h"
+#include "kiln/computation.h"
+#include "kiln/rewrite.h"
 #include "passes/match.h"
-#include "passes/rewrite.h"
 
 namespace kiln {
 namespace {

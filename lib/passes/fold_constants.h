@@ -1,8 +1,8 @@
 #ifndef KILN_PASSES_FOLD_CONSTANTS_H_
 #define KILN_PASSES_FOLD_CONSTANTS_H_
 
-#include "ir/instruction.h"
-#include "passes/pass.h"
+#include "kiln/instruction.h"
+#include "kiln/pass.h"
 
 namespace kiln {
 

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "ir/computation.h"
 #include "ir/dims.h"
+#include "kiln/computation.h"
 #include "passes/match.h"
 
 namespace kiln {

@@ -1,7 +1,7 @@
 #ifndef KILN_PASSES_FOLD_SCALES_H_
 #define KILN_PASSES_FOLD_SCALES_H_
 
-#include "passes/pass.h"
+#include "kiln/pass.h"
 
 namespace kiln {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 namespace {
@@ -62,7 +62,7 @@ absl::StatusOr<bool> InlineCalls(HloModule& module, const PassOptions&) {
     const int64_t size = computation->instruction_count() - std::ssize(computation->parameters());
     inlined[computation] = Afford(size, calls[computation], budget);
   }
-  return ModuleEditor::RemoveDeadComputations(module) || changed;
+  return module.RemoveDeadComputations() || changed;
 }
 
 }  // namespace kiln

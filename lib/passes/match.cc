@@ -74,4 +74,16 @@ bool CanApplyToArrays(const HloComputation& computation) {
   });
 }
 
+Op WidenSum(Builder& b, Op reduce) {
+  const ElementType type = reduce->type();
+  const std::optional<Opcode> opcode = CombinerOpcode(*reduce->callee());
+  if (type != ElementType::kF16 && type != ElementType::kBF16) return nullptr;
+  if (opcode != Opcode::kAdd && opcode != Opcode::kMultiply) return nullptr;
+  const ElementType wide = ElementType::kF32;
+  Op sum = b.Make(reduce->opcode(),
+                  {b.Convert(reduce->operand(0), wide), b.Convert(reduce->operand(1), wide)},
+                  reduce->attrs(), {MakeCombiner(reduce->parent().module(), *opcode, wide)});
+  return b.Convert(sum, type);
+}
+
 }  // namespace kiln

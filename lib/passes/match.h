@@ -1,4 +1,4 @@
-// Questions that passes ask about an instruction.
+// What passes share: questions about an instruction, and small pieces of rewrites.
 #ifndef KILN_PASSES_MATCH_H_
 #define KILN_PASSES_MATCH_H_
 
@@ -6,9 +6,9 @@
 #include <optional>
 
 #include "analysis/combiner.h"
-#include "ir/computation.h"
 #include "ir/dims.h"
-#include "kiln/builder.h"
+#include "kiln/computation.h"
+#include "kiln/rewrite.h"
 
 namespace kiln {
 
@@ -35,6 +35,19 @@ bool MayRepeatInit(const HloComputation& combiner, Op init);
 
 // Whether a computation on scalars is made of elementwise ops alone.
 bool CanApplyToArrays(const HloComputation& computation);
+
+// The slice that keeps everything.
+inline SliceAttrs WholeSlice(const Dims& dims) {
+  return {Dims(dims.size(), 0), dims, Dims(dims.size(), 1)};
+}
+
+// A computation for which CanApplyToArrays holds, applied at each index of `arguments`, which have
+// equal dimensions. Returns one array for each of its results.
+Ops ApplyToArrays(Rewriter& b, const HloComputation& computation, const Ops& arguments);
+
+// A reduce or reduce-window that adds or multiplies 16-bit floats, done in f32 and converted back.
+// Null for any other.
+Op WidenSum(Builder& b, Op reduce);
 
 }  // namespace kiln
 

@@ -1,127 +1,160 @@
 #include "passes/pipeline.h"
 
 #include <algorithm>
+#include <exception>
 
-#include "ir/dims.h"
-#include "passes/block_scans.h"
-#include "passes/channels_last.h"
-#include "passes/contract_multiply_add.h"
-#include "passes/control/accumulate.h"
-#include "passes/control/hoist.h"
-#include "passes/control/prune.h"
-#include "passes/control/sink.h"
-#include "passes/cse.h"
-#include "passes/dce.h"
-#include "passes/drop_ordering.h"
-#include "passes/dynamic/pad_dynamic.h"
-#include "passes/expand/expand.h"
-#include "passes/fold_constants.h"
-#include "passes/fold_scales.h"
-#include "passes/fusion/fuse.h"
-#include "passes/inline.h"
-#include "passes/lower/contractions.h"
-#include "passes/lower/custom_call_layouts.h"
-#include "passes/lower/pack_weights.h"
-#include "passes/lower/reductions.h"
-#include "passes/lower/small_lapack.h"
-#include "passes/lower/updates.h"
-#include "passes/simplify/simplify.h"
-#include "passes/skip_masked_keys.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_split.h"
+#include "ir/status.h"
 
 namespace kiln {
 namespace {
 
-const Pass kDropOrdering = {"drop-ordering", "Forgets schedules and control edges", DropOrdering};
-const Pass kPadDynamic = {"pad-dynamic", "Pads dynamic dimensions to their bounds",
-                          PadDynamicShapes};
-const Pass kInline = {"inline", "Replaces calls and fusions by their bodies", InlineCalls};
-const Pass kSimplify = {"simplify", "Applies algebraic identities", Simplify};
-const Pass kCse = {"cse", "Merges equal instructions", MergeCommonSubexpressions};
-const Pass kFoldConstants = {"fold-constants", "Computes what is known already", FoldConstants};
-const Pass kDce = {"dce", "Removes what nothing needs", RemoveDeadCode};
-const Pass kSimplifyTuples = {"simplify-tuples", "Reads through tuples", SimplifyTuples};
-const Pass kChannelsLast = {"channels-last", "Lays convolutions out as NHWC", MoveChannelsLast};
-const Pass kBlockScans = {"block-scans", "Makes cumulative ops linear in time", BlockScans};
-const Pass kPrune = {"prune-control", "Drops what control flow passes in vain", PruneControlFlow};
-const Pass kSink = {"sink-constants", "Moves constants into loops and branches", SinkConstants};
-const Pass kHoist = {"hoist-invariants", "Moves invariant work out of loops", HoistInvariants};
-const Pass kAccumulate = {"accumulate-in-place", "Adds only what is not zero to a loop's sum",
-                          AccumulateInPlace};
-const Pass kSkipMaskedKeys = {
-    "skip-masked-keys", "Leaves out of attention what a known mask rules out", SkipMaskedKeys};
-const Pass kFoldScales = {"fold-scales", "Folds scales and shifts into weights", FoldScales};
-const Pass kContract = {"contract-multiply-add", "Forms multiply-adds", ContractMultiplyAdd};
-const Pass kInlineSmallLapack = {"inline-small-lapack", "Turns tiny LAPACK calls into ops",
-                                 InlineSmallLapackCalls};
-const Pass kCustomCallLayouts = {"custom-call-layouts", "Transposes around column-major calls",
-                                 LowerCustomCallLayouts};
-const Pass kExpand = {"expand", "Writes rare ops in terms of common ones", ExpandOps};
-const Pass kExpandComplex = {"expand-complex", "Splits complex arrays into pairs of real ones",
-                             ExpandComplex};
-const Pass kFlatten = {"flatten-scalar-computations",
-                       "Makes reducers and comparators straight-line", FlattenScalarComputations};
-const Pass kCheckCanonical = {"check-canonical", "Refuses what no backend handles",
-                              CheckCanonicalForm};
-const Pass kLowerContractions = {
-    "lower-contractions", "Widens, orients and pads dots and convolutions", LowerContractions};
-const Pass kPackWeights = {"pack-weights", "Stores constant weights in panels", PackWeights};
-const Pass kLowerReductions = {"lower-reductions", "Splits long reductions", LowerReductions};
-const Pass kLowerUpdates = {"lower-updates", "Writes a stencil's update as a new array",
-                            LowerLargeUpdates};
-const Pass kFuse = {"fuse", "Fuses producers into their consumers", Fuse};
-const Pass kChooseLayouts = {"choose-layouts", "Stores a long dimension after short ones",
-                             ChooseLayouts};
-const Pass kFuseRows = {"fuse-rows", "Joins kernels that work on the same rows", FuseRows};
-const Pass kDeclareOverwrites = {
-    "declare-overwrites", "Finds the operands that kernels may overwrite", DeclareOverwrites};
-const Pass kShareKernels = {"share-kernels", "Gives equal fusions one body", ShareFusionBodies};
+// Each round leaves a correct module, so stopping early costs only optimisation.
+constexpr size_t kMaxRounds = 12;
 
-void CollectPasses(const Pipeline& pipeline, std::vector<Pass>& all) {
-  for (const Pass& pass : pipeline) {
-    CollectPasses(pass.repeated, all);
-    auto same_name = [&](const Pass& other) { return other.name == pass.name; };
-    if (pass.run && std::none_of(all.begin(), all.end(), same_name)) all.push_back(pass);
+void AddNamedSteps(const Step& step, std::vector<const Step*>& all) {
+  const auto has_name = [&](const Step* other) { return other->pass.name == step.pass.name; };
+  if (!step.pass.name.empty() && std::ranges::none_of(all, has_name)) all.push_back(&step);
+  for (const Step& inner : step.steps) AddNamedSteps(inner, all);
+}
+
+bool Holds(const Step& step, const std::string& name) {
+  return step.pass.name == name ||
+         std::ranges::any_of(step.steps, [&](const Step& inner) { return Holds(inner, name); });
+}
+
+// Passes that share a place keep their order, and none comes between a check and what it guards.
+void InsertAt(size_t at, Pipeline& steps, const Step& added) {
+  while (at < steps.size() && steps[at].is_users && steps[at].pass.place == added.pass.place) ++at;
+  while (at > 0 && !steps[at - 1].pass.run && steps[at - 1].pass.needs) --at;
+  steps.insert(steps.begin() + at, added);
+}
+
+// `group` holds `anchor`.
+void InsertOnce(const Step& added, const std::string& anchor, bool before, Step& group) {
+  Pipeline& steps = group.steps;
+  const bool is_anchor = group.pass.name == anchor;
+  size_t i = before ? 0 : steps.size() - 1;
+  while (!is_anchor && !Holds(steps[i], anchor)) before ? ++i : --i;
+  if (steps[i].steps.empty() || steps[i].repeats) return InsertAt(before ? i : i + 1, steps, added);
+  InsertOnce(added, is_anchor ? steps[i].pass.name : anchor, before, steps[i]);
+}
+
+void InsertAfterEach(const Step& added, const std::string& anchor, Step& group) {
+  if (group.pass.name == anchor) return InsertOnce(added, anchor, false, group);
+  for (size_t i = group.steps.size(); i-- > 0;) {
+    if (!group.steps[i].steps.empty()) {
+      InsertAfterEach(added, anchor, group.steps[i]);
+    } else if (group.steps[i].pass.name == anchor) {
+      InsertAt(i + 1, group.steps, added);
+    }
   }
 }
 
+absl::StatusOr<bool> RunUsers(const Pass& pass, HloModule& module, const PassOptions& options) try {
+  return pass.run(module, options);
+} catch (const std::exception& error) {
+  return InvalidArgument("it threw ", error.what());
+}
+
+class Execution {
+ public:
+  Execution(const PassRunner& runner, HloModule& module) : runner_(runner), module_(module) {}
+
+  absl::StatusOr<bool> Run(const Step& step) {
+    if (step.is_needless != nullptr && step.is_needless(module_)) return false;
+    const Pass& pass = step.pass;
+    if (pass.needs && step.is_users) {
+      KILN_RETURN_IF_ERROR(InContext("the pass " + pass.name, pass.needs(module_)));
+    } else if (pass.needs && (!is_trusted_ || suspect_ != nullptr || runner_.verifies_each)) {
+      KILN_RETURN_IF_ERROR(Blame(suspect_, pass.needs(module_)));
+      is_trusted_ = true;
+    }
+    if (!pass.run) return RunInOrder(step.steps, step.repeats ? kMaxRounds : 1);
+
+    const absl::StatusOr<bool> changed = (step.is_users ? RunUsers(pass, module_, runner_.options)
+                                                        : pass.run(module_, runner_.options));
+    if (!changed.ok() && step.is_users) return InContext("the pass " + pass.name, changed.status());
+    KILN_RETURN_IF_ERROR(changed.status());
+    // A user's pass is checked whatever it says.
+    if (step.is_users || (*changed && runner_.verifies_each))
+      KILN_RETURN_IF_ERROR(Blame(&step, Verify(module_)));
+    if (step.is_users && (*changed || suspect_ == nullptr)) suspect_ = &step;
+    if (runner_.after_pass) runner_.after_pass(pass.name, *changed);
+    return changed;
+  }
+
+ private:
+  absl::StatusOr<bool> RunInOrder(const Pipeline& steps, size_t rounds) {
+    bool any_changed = false;
+    size_t quiet = 0;  // How many steps in a row have changed nothing.
+    for (size_t i = 0; quiet < steps.size() && i < rounds * steps.size(); ++i) {
+      KILN_ASSIGN_OR_RETURN(const bool changed, Run(steps[i % steps.size()]));
+      quiet = changed ? 0 : quiet + 1;
+      any_changed |= changed;
+    }
+    return any_changed;
+  }
+
+  static absl::Status Blame(const Step* step, const absl::Status& status) {
+    if (step == nullptr || status.ok()) return status;
+    const absl::Status named = InContext("after the pass " + step->pass.name, status);
+    return step->is_users ? named : Internal(named.message());
+  }
+
+  const PassRunner& runner_;
+  HloModule& module_;
+  // Kiln's passes leave what the next one needs, so past one check they are trusted.
+  bool is_trusted_ = false;
+  // Of the user's passes that have run, the one that is likeliest at fault.
+  const Step* suspect_ = nullptr;
+};
+
 }  // namespace
 
-Pipeline HloPasses() {
-  // The simplifier goes first, so that a dot takes in a transpose of weights before it is folded.
-  const Pass clean_up = UntilStable({kSimplify, kCse, kFoldConstants, kPrune, kSink, kDce});
-  return {
-      // clang-format off
-      kDropOrdering, kPadDynamic, kInline, kSimplifyTuples,
-      kInlineSmallLapack, kCustomCallLayouts,
-      kChannelsLast,  // While pooling gradients and batch norms are still single ops.
-      kExpand, kExpandComplex, kFlatten, kInline, kBlockScans,
-      clean_up, kFoldScales, kSkipMaskedKeys, kAccumulate, kHoist, clean_up, kContract,
-      // clang-format on
-  };
+Step Group(std::string name, std::string summary, Pipeline steps) {
+  Step group = Pass{std::move(name), std::move(summary)};
+  group.steps = std::move(steps);
+  return group;
 }
 
-Pipeline CanonicalizingPasses() {
-  return {kDropOrdering,  kPadDynamic, kInline, kSimplifyTuples, kCustomCallLayouts, kExpand,
-          kExpandComplex, kFlatten,    kInline, kBlockScans,     kSimplifyTuples,    kDce};
+Step UntilStable(Pipeline steps) {
+  Step group = Group("", "", std::move(steps));
+  group.repeats = true;
+  return group;
 }
 
-Pipeline BackendPasses() {
-  return {
-      // clang-format off
-      kDropOrdering, kSimplifyTuples, kCheckCanonical,
-      // Simplifying would undo what follows.
-      kLowerContractions, kPackWeights, kSimplifyTuples, kLowerReductions, kLowerUpdates, kCse,
-      kFuse, kChooseLayouts, kSimplifyTuples, kFuseRows, kDeclareOverwrites, kShareKernels,
-      // clang-format on
-  };
-}
-
-Pipeline DefaultPipeline() { return Join(HloPasses(), BackendPasses()); }
-
-std::vector<Pass> AllPasses() {
-  std::vector<Pass> all;
-  CollectPasses(DefaultPipeline(), all);
+std::vector<const Step*> NamedSteps(const Step& whole) {
+  std::vector<const Step*> all;
+  AddNamedSteps(whole, all);
   return all;
+}
+
+absl::Status Place(const Pass& pass, Step& whole) {
+  const std::string what = Concat("the pass '", absl::CEscape(pass.name), "' ");
+  const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; };
+  if (pass.name.empty() || !std::ranges::all_of(pass.name, is_plain) || Holds(whole, pass.name))
+    return InvalidArgument(what, "needs a name of its own, of letters, digits, - and _");
+  if (!pass.run) return InvalidArgument(what, "has nothing to run");
+  const auto [side, anchor] =
+      std::pair<std::string, std::string>(absl::StrSplit(pass.place, absl::MaxSplits(':', 1)));
+  if ((side != "before" && side != "after" && side != "with") || anchor.empty() ||
+      !Holds(whole, anchor)) {
+    return InvalidArgument(
+        what, "cannot run '", absl::CEscape(pass.place),
+        "': a place is before:, after: or with:, and a name from hlo-opt --list-passes");
+  }
+  Step added = pass;
+  added.is_users = true;
+  side == "with" ? InsertAfterEach(added, anchor, whole)
+                 : InsertOnce(added, anchor, side == "before", whole);
+  return absl::OkStatus();
+}
+
+absl::Status PassRunner::Run(const Step& step, HloModule& module) const {
+  return Execution(*this, module).Run(step).status();
 }
 
 }  // namespace kiln

@@ -1,21 +1,24 @@
-#include "passes/rewrite.h"
+#include "kiln/rewrite.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/make.h"
 #include "ir/status.h"
+#include "kiln/builder.h"
+#include "passes/match.h"
 
 namespace kiln {
 namespace {
+
+constexpr int64_t kMostRewrites = 10'000;
 
 using RuleTable = absl::flat_hash_map<Opcode, Rules>;
 
 RuleTable ByOpcode(const Rules& rules) {
   static constexpr Opcode kOpcodes[] = {
 #define KILN_OP(name, ...) Opcode::k##name,
-#include "ir/ops.def"
+#include "kiln/ops.def"
 #undef KILN_OP
   };
   RuleTable table;
@@ -110,15 +113,30 @@ absl::StatusOr<bool> Sweep(const RuleTable& table, HloComputation& computation,
   bool changed = computation.RemoveDeadInstructions();
   Rewriter rewriter(computation, options);
   Worklist worklist(computation);
+  // By id: how many rewrites, each of what the last one built, have led to it.
+  std::vector<int64_t> depths(computation.id_limit());
+  const int64_t deepest = kMostRewrites + computation.id_limit();
   while (Op instruction = worklist.Pop()) {
     const auto rules = table.find(instruction->opcode());
     if (rules == table.end() || !MayRewrite(*instruction)) continue;
     KILN_ASSIGN_OR_RETURN(Op result, ApplyFirst(rules->second, rewriter, *instruction));
     if (!result) continue;
+    const int64_t depth = depths[instruction->id()] + 1;
+    if (depth > deepest) return At(*instruction, Internal("its rewrites never end"));
+    depths.resize(computation.id_limit(), depth);
+    std::vector<HloInstruction::Use> kept;
     for (Op added : worklist.PushNew(result)) {
       if (!added->source()) added->set_source(instruction->source());
+      for (int64_t i = 0; i < added->operand_count(); ++i) {
+        if (added->operand(i) == instruction) kept.push_back({added, i});
+      }
     }
-    for (int64_t id : Replace(*instruction, result)) worklist.Forget(id);
+    if (kept.empty() && result != instruction) {
+      for (int64_t id : Replace(*instruction, result)) worklist.Forget(id);
+    } else {
+      instruction->ReplaceAllUsesWith(result);
+      for (const auto& [user, operand] : kept) user->SetOperand(operand, instruction);
+    }
     changed = true;
   }
   if (changed) computation.RemoveDeadInstructions();
@@ -127,11 +145,8 @@ absl::StatusOr<bool> Sweep(const RuleTable& table, HloComputation& computation,
 
 }  // namespace
 
-Op Rewriter::Apply(Opcode opcode, const Ops& operands) { return Make(*this, opcode, operands); }
-
 Op Rewriter::Like(const HloInstruction& like, const Ops& operands, const Dims& dims) {
-  Op result =
-      Make(*this, like.opcode(), Shape(like.type(), dims), operands, like.attrs(), like.callees());
+  Op result = Make(like.opcode(), Shape(like.type(), dims), operands, like.attrs(), like.callees());
   if (result) result->set_name(like.name());
   return result;
 }

@@ -8,8 +8,8 @@
 
 #include "interpreter/interpreter.h"
 #include "ir/status.h"
+#include "kiln/rewrite.h"
 #include "passes/match.h"
-#include "passes/rewrite.h"
 
 namespace kiln {
 namespace {

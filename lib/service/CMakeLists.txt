@@ -1,9 +1,10 @@
-add_subdirectory(modules)
-add_subdirectory(backend)
+kiln_library(kiln_service PRIVATE kiln_cpu kiln_formats kiln_interpreter)
+set_source_files_properties(cache.cc command_line.cc PROPERTIES
+  COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")
 
 # All of the compiler in one shared library, so that its users need neither LLVM's nor Protobuf's
 # headers. An exported name always means the library's own definition.
-set(parts service modules cpu buffers passes analysis interpreter formats proto ir)
+set(parts service cpu object codegen buffers passes analysis interpreter formats proto ir)
 list(TRANSFORM parts PREPEND kiln_)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 add_library(kiln_compiler SHARED ${objects})

@@ -15,7 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "ir/status.h"
 #include "kiln/compiler.h"
-#include "service/modules/command_line.h"
+#include "service/command_line.h"
 
 namespace kiln {
 namespace {

@@ -7,8 +7,8 @@
 #include <random>
 #include <vector>
 
-#include "ir/computation.h"
-#include "ir/make.h"
+#include "kiln/builder.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 
@@ -81,7 +81,7 @@ class RandomModule {
     Builder b(*module_, "fused");
     Ops parameters;
     for (Op operand : operands) parameters.push_back(b.Parameter(operand->shape()));
-    return Make(scope.b, Opcode::kFusion, operands, attrs, {b.Build(body(b, parameters)).value()});
+    return scope.b.Make(Opcode::kFusion, operands, attrs, {b.Build(body(b, parameters)).value()});
   }
 
   Op Mix(Builder& b, Op x, Op y) {
@@ -123,8 +123,8 @@ class RandomModule {
     const Op whole = Any(scope, Vector(32));
     const int start = Below(17);
     if (Below(2) == 0) return scope.b.Slice(whole, {{start}, {start + 16}, {1}});
-    const Op matrix = Make(scope.b, Opcode::kBitcast, Shape(ElementType::kS32, {4, 8}), {whole});
-    return Make(scope.b, Opcode::kBitcast, Vector(32), {matrix});
+    const Op matrix = scope.b.Make(Opcode::kBitcast, Shape(ElementType::kS32, {4, 8}), {whole});
+    return scope.b.Make(Opcode::kBitcast, Vector(32), {matrix});
   }
 
   HloComputation* AnyFunction(const Shape& parameter, const Shape& result, int depth) {

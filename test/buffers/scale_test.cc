@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "buffers/memory_plan.h"
-#include "ir/make.h"
+#include "buffers/planner.h"
+#include "kiln/builder.h"
 
 namespace kiln {
 namespace {
@@ -17,7 +17,7 @@ class ScaleTest : public testing::Test {
   }
 
   Op Kernel(Builder& b, Op x, Op y, const FusionAttrs& attrs) {
-    return Make(b, Opcode::kFusion, {x, y}, attrs, {add_});
+    return b.Make(Opcode::kFusion, {x, y}, attrs, {add_});
   }
   absl::StatusOr<MemoryPlan> Plan(Builder& b, Op root) {
     module_.set_entry(b.Build(root).value());

@@ -4,11 +4,11 @@
 #include <cstring>
 
 #include "buffers/checker.h"
-#include "buffers/memory_plan.h"
+#include "buffers/planner.h"
 #include "buffers/random_module.h"
 #include "formats/hlo_text.h"
 #include "interpreter/interpreter.h"
-#include "ir/verifier.h"
+#include "kiln/module.h"
 
 namespace kiln {
 namespace {

@@ -5,9 +5,10 @@
 
 #include "absl/strings/str_replace.h"
 #include "cpu/against_interpreter.h"
+#include "cpu/passes/pipeline.h"
 #include "gmock/gmock.h"
 #include "kiln/runner.h"
-#include "passes/pipeline.h"
+#include "passes/common.h"
 
 namespace kiln {
 namespace {
@@ -45,8 +46,8 @@ void ExpectGroupsAgree(const std::string& body, bool only_for_weights) {
       ASSERT_TRUE(compiled.ok()) << compiled.status();
       EXPECT_EQ((*compiled)->Run(arguments).value(), expected);
 
-      const Machine machine = {.multiplies_bytes = true, .multiplies_bf16 = true};
-      ASSERT_EQ(RunPipeline(DefaultPipeline(), *module, {.machine = machine}), absl::OkStatus());
+      const cpu::Machine machine = {.multiplies_bytes = true, .multiplies_bf16 = true};
+      ASSERT_EQ(PassRunner().Run(*WholePipeline(cpu::Passes(machine)), *module), absl::OkStatus());
       EXPECT_EQ(Executable::Interpret(*module).value()->Run(arguments).value(), expected);
       EXPECT_EQ(testing::Value(PrintModule(*module), testing::ContainsRegex(",16,[24]] parameter")),
                 freezes || !only_for_weights);

@@ -11,7 +11,7 @@
 #include "interpreter/interpreter.h"
 #include "ir/dims.h"
 #include "ir/status.h"
-#include "ir/verifier.h"
+#include "kiln/module.h"
 
 namespace kiln {
 namespace {

@@ -15,7 +15,7 @@
 #include "ir/dims.h"
 #include "ir/float_format.h"
 #include "ir/status.h"
-#include "ir/verifier.h"
+#include "kiln/module.h"
 #include "passes/expand/expand.h"
 
 namespace kiln::test {
@@ -52,11 +52,11 @@ inline Leaves RandomArguments(const HloModule& module) {
 }
 
 inline absl::Status ExpandAll(HloModule& module) {
-  for (auto pass : {ExpandOps, ExpandComplex, FlattenScalarComputations, CheckCanonicalForm}) {
+  for (auto pass : {ExpandOps, ExpandComplex, FlattenScalarComputations}) {
     KILN_RETURN_IF_ERROR(pass(module, {}).status());
     KILN_RETURN_IF_ERROR(Verify(module));
   }
-  return absl::OkStatus();
+  return CheckCanonicalForm(module);
 }
 
 // How far a float may be from the expected one: absolute + relative * |expected|.

@@ -111,15 +111,13 @@ void AddArgMax(Scope& s) {
   const Shape value(x.type(), {}), index(ElementType::kS32, {});
   Builder b(*s.context.program.module, "argmax");
   const Ops p = {b.Parameter(value), b.Parameter(index), b.Parameter(value), b.Parameter(index)};
-  Op wins = Make(b, kOr,
-                 {b.Compare(p[0], p[2], {is_max ? Comparison::kGt : Comparison::kLt}),
-                  b.Compare(p[0], p[0], {Comparison::kNe})});
-  Op tie =
-      Make(b, kAnd,
-           {b.Compare(p[0], p[2], {Comparison::kEq}), b.Compare(p[1], p[3], {Comparison::kLt})});
-  HloComputation* combine = b.Build(b.Tuple({b.Select(wins, p[0], p[2]),
-                                             b.Select(Make(b, kOr, {wins, tie}), p[1], p[3])}))
-                                .value();
+  Op wins = b.Make(kOr, {b.Compare(p[0], p[2], {is_max ? Comparison::kGt : Comparison::kLt}),
+                         b.Compare(p[0], p[0], {Comparison::kNe})});
+  Op tie = b.Make(
+      kAnd, {b.Compare(p[0], p[2], {Comparison::kEq}), b.Compare(p[1], p[3], {Comparison::kLt})});
+  HloComputation* combine =
+      b.Build(b.Tuple({b.Select(wins, p[0], p[2]), b.Select(b.Make(kOr, {wins, tie}), p[1], p[3])}))
+          .value();
   Op both = s.b.Reduce({WithNans(s, x), s.b.Iota(Shape(index.type(), x.dims()), dimension)},
                        {s.Scalar(x.type(), is_max ? -4 : 4), s.Scalar(index.type(), 0)},
                        {dimension}, combine);
@@ -149,7 +147,7 @@ void AddComposingFold(Scope& s) {
   for (Op& parameter : p) parameter = b.Parameter(Shape(type, {}));
   HloComputation* compose =
       b.Build(b.Tuple({b.Multiply(p[0], p[2]), b.Add(b.Multiply(p[1], p[2]), p[3])})).value();
-  KeepFold(s, {Make(s.b, kOr, {scales.op, s.Full(scales.op, 1)}), shifts.op},
+  KeepFold(s, {s.b.Make(kOr, {scales.op, s.Full(scales.op, 1)}), shifts.op},
            {s.Scalar(type, 1), s.Scalar(type, 0)}, compose, kUnbounded);
 }
 
@@ -215,8 +213,8 @@ void AddSelectAndScatter(Scope& s) {
   HloComputation* add = s.Combiner(kAdd, type);
   const Dims pooled = s.b.ReduceWindow({x.op}, {zero}, window, add)->dims();
   const Value source = s.Fit(type, pooled, ExactLimit(type) / kMostTerms);
-  s.Keep({Make(s.b, kSelectAndScatter, {x.op, source.op, zero}, WindowAttrs{window},
-               {Comparator(s, {type}, {Comparison::kGe}), add}),
+  s.Keep({s.b.Make(kSelectAndScatter, {x.op, source.op, zero}, WindowAttrs{window},
+                   {Comparator(s, {type}, {Comparison::kGe}), add}),
           source.bound * kMostTerms});
 }
 

@@ -62,7 +62,7 @@ void AddWhile(Scope& s) {
   const Values values = AnyValues(s);
   Op limit = s.Scalar(ElementType::kS32, s.random.OneOf({0, 1, 2, 3, 3, 4, 9}));
   if (s.random.OneIn(2))
-    limit = Make(s.b, Opcode::kAnd, {s.Fit(limit->type(), {}).op, s.Full(limit, 3)});
+    limit = s.b.Make(Opcode::kAnd, {s.Fit(limit->type(), {}).op, s.Full(limit, 3)});
   Op initial = s.b.Tuple({s.Scalar(ElementType::kS32, 0), limit, Pack(s, values)});
 
   Scope condition(s.context, "condition", s.depth + 1), body(s.context, "body", s.depth + 1);

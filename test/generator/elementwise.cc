@@ -29,7 +29,7 @@ void AddArithmetic(Scope& s) {
       s.Fit(x.type(), x.dims(),
             opcode == kMultiply && IsFloat(x.type()) ? limit / std::max(x.bound, 1.0) : limit / 2);
   if (s.random.OneIn(2)) std::swap(x, y);
-  s.Keep({Make(s.b, opcode, {x.op, y.op}),
+  s.Keep({s.b.Make(opcode, {x.op, y.op}),
           opcode == kMultiply ? x.bound * y.bound : x.bound + y.bound});
 }
 
@@ -39,7 +39,7 @@ void AddUnary(Scope& s) {
   if (IsFloat(x.type()) || IsSigned(x.type())) choices = {kAbs, kNegate, kSign};
   if (IsInteger(x.type())) choices.insert(choices.end(), {kClz, kPopcnt});
   choices.push_back(IsFloat(x.type()) ? kIsFinite : kNot);
-  s.Keep({Make(s.b, s.random.OneOf(choices), {x.op}), x.bound});
+  s.Keep({s.b.Make(s.random.OneOf(choices), {x.op}), x.bound});
 }
 
 // Ops whose results IEEE 754 fixes, rounded back to whole numbers.
@@ -48,17 +48,17 @@ void AddRounding(Scope& s) {
   const Value x = s.Convert(s.Any(), type, 1 << 20);
   if (s.random.OneIn(5)) {
     const ReducePrecisionAttrs bits{8, static_cast<int>(s.random.Between(0, 7))};
-    return s.Keep({Make(s.b, kReducePrecision, {x.op}, bits), 2 * x.bound});
+    return s.Keep({s.b.Make(kReducePrecision, {x.op}, bits), 2 * x.bound});
   }
   Op fraction = nullptr;
   if (s.random.OneIn(3)) {
-    fraction = Make(s.b, kSqrt, {Make(s.b, kAbs, {x.op})});
+    fraction = s.b.Make(kSqrt, {s.b.Make(kAbs, {x.op})});
   } else {
-    Op size = Make(s.b, kAbs, {s.Fit(type, x.dims(), 8).op});
+    Op size = s.b.Make(kAbs, {s.Fit(type, x.dims(), 8).op});
     fraction = s.b.Divide(x.op, s.b.Add(size, s.Full(size, 1)));
   }
   const Opcode round = s.random.OneOf({kFloor, kCeil, kRoundNearestAfz, kRoundNearestEven});
-  s.Keep({Make(s.b, round, {fraction}), x.bound});
+  s.Keep({s.b.Make(round, {fraction}), x.bound});
 }
 
 void AddSelect(Scope& s) {
@@ -70,7 +70,7 @@ void AddSelect(Scope& s) {
   if (s.random.OneIn(4)) return s.Keep({test});
   const Value z = s.Fit(x.type(), x.dims());
   const double bound = std::max({x.bound, y.bound, z.bound});
-  if (s.random.OneIn(6)) return s.Keep({Make(s.b, kClamp, {y.op, x.op, z.op}), bound});
+  if (s.random.OneIn(6)) return s.Keep({s.b.Make(kClamp, {y.op, x.op, z.op}), bound});
   if (s.random.OneIn(6)) test = s.Fit(ElementType::kPred, {}).op;
   s.Keep({s.b.Select(test, x.op, z.op), bound});
 }
@@ -94,10 +94,10 @@ void AddComplex(Scope& s) {
   const ElementType type = s.random.OneOf({ElementType::kF32, ElementType::kF64});
   const Value x = s.Convert(s.Any(), type, kBound);
   const auto other = [&] { return s.Fit(type, x.dims(), kBound).op; };
-  Op u = Make(s.b, kComplex, {x.op, other()}), v = Make(s.b, kComplex, {other(), other()});
-  Op w = Make(s.b, s.random.OneOf({kAdd, kSubtract, kMultiply}), {u, v});
+  Op u = s.b.Make(kComplex, {x.op, other()}), v = s.b.Make(kComplex, {other(), other()});
+  Op w = s.b.Make(s.random.OneOf({kAdd, kSubtract, kMultiply}), {u, v});
   w = s.b.Transpose(w, s.random.Permutation(x.rank()));
-  s.Keep({Make(s.b, s.random.OneOf({kReal, kImag}), {w}), 2 * kBound * kBound});
+  s.Keep({s.b.Make(s.random.OneOf({kReal, kImag}), {w}), 2 * kBound * kBound});
 }
 
 }  // namespace kiln::generator

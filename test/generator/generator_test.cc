@@ -5,7 +5,7 @@
 #include <set>
 
 #include "generator/differential.h"
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 namespace kiln::generator {
 namespace {

@@ -38,7 +38,7 @@ int64_t AnyRowDimension(Scope& s, Op x) {
 }
 
 Inexact SoftmaxOf(Scope& s, Op x, int64_t dimension) {
-  Op exp = Make(s.b, kExp, {s.b.Subtract(x, Across(s, x, dimension, kMaximum))});
+  Op exp = s.b.Make(kExp, {s.b.Subtract(x, Across(s, x, dimension, kMaximum))});
   return {s.b.Divide(exp, Across(s, exp, dimension, kAdd)),
           {0, (x->dims()[dimension] + 2 * kFunction) * Epsilon(x->type())}};
 }
@@ -49,7 +49,7 @@ Inexact Function(Scope& s) {
                                         kCos, kRsqrt, kCbrt, kAtan, kSinh, kAsinh});
   // The zeros that reach a pole must have one sign.
   Op scaled = s.b.Multiply(s.WithPlainZeros({x}), s.Full(x, 0.375));
-  return {Make(s.b, opcode, {scaled}), {0, kFunction * Epsilon(x->type())}};
+  return {s.b.Make(opcode, {scaled}), {0, kFunction * Epsilon(x->type())}};
 }
 
 Inexact Softmax(Scope& s) {
@@ -67,7 +67,7 @@ Inexact Norm(Scope& s) {
   };
   Op centered = s.b.Subtract(x, mean(x));
   Op variance = mean(s.b.Multiply(centered, centered));
-  Op scale = Make(s.b, kRsqrt, {s.b.Add(variance, s.Full(x, 1))});
+  Op scale = s.b.Make(kRsqrt, {s.b.Add(variance, s.Full(x, 1))});
   const double epsilon = Epsilon(x->type());
   return {s.b.Multiply(centered, scale), {2 * kBound * epsilon, (n + 2 * kFunction) * epsilon}};
 }
@@ -113,10 +113,10 @@ Inexact Fourier(Scope& s) {
     fft.lengths.back() = std::max<int64_t>(2 * fft.lengths.back() - s.random.Between(1, 2), 1);
   }
   const double epsilon = Epsilon(x->type());
-  if (fft.kind != Kind::kRfft) x = Make(s.b, kComplex, {x, s.Fit(x->type(), x->dims(), kBound).op});
+  if (fft.kind != Kind::kRfft) x = s.b.Make(kComplex, {x, s.Fit(x->type(), x->dims(), kBound).op});
   const double largest =
       2 * kBound * (fft.kind == Kind::kFft || fft.kind == Kind::kRfft ? Product(fft.lengths) : 1);
-  Op y = Make(s.b, kFft, {x}, fft);
+  Op y = s.b.Make(kFft, {x}, fft);
   return {y, {kFunction * std::log2(2 * Product(fft.lengths)) * largest * epsilon, 0}};
 }
 

@@ -9,7 +9,7 @@
 
 #include "generator/differential.h"
 #include "ir/status.h"
-#include "service/modules/command_line.h"
+#include "service/command_line.h"
 
 namespace kiln::generator {
 namespace {

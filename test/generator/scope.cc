@@ -130,7 +130,7 @@ Value Scope::Fit(ElementType type, const Dims& dims, double bound) {
 Op Scope::Indices(ElementType type, const Dims& dims, int64_t size) {
   if (random.OneIn(8)) return Fit(type, dims).op;
   Op bits = Fit(kU32, dims).op;
-  Op within = b.Convert(Make(b, Opcode::kRemainder, {bits, Full(bits, size + 2)}), kS32);
+  Op within = b.Convert(b.Make(Opcode::kRemainder, {bits, Full(bits, size + 2)}), kS32);
   return b.Convert(b.Subtract(within, Full(within, random.Between(0, 1))), type);
 }
 
@@ -139,10 +139,10 @@ Value Scope::Tame(Value x, double bound) {
   if (IsFloat(x.type()) && x.bound <= bound) return x;
   bound = std::floor(std::min(bound, ExactLimit(x.type()) - 1));
   if (IsFloat(x.type()) && random.OneIn(3)) {
-    return {Make(b, Opcode::kClamp, {Scalar(x.type(), -bound), x.op, Scalar(x.type(), bound)}),
+    return {b.Make(Opcode::kClamp, {Scalar(x.type(), -bound), x.op, Scalar(x.type(), bound)}),
             bound};
   }
-  return {Make(b, Opcode::kRemainder, {x.op, Full(x.op, bound + 1)}), bound};
+  return {b.Make(Opcode::kRemainder, {x.op, Full(x.op, bound + 1)}), bound};
 }
 
 Value Scope::Convert(Value x, ElementType type, double bound) {

@@ -9,7 +9,7 @@
 
 #include "generator/generator.h"
 #include "generator/random.h"
-#include "ir/make.h"
+#include "kiln/builder.h"
 
 namespace kiln::generator {
 

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "ir/limits.h"
-#include "ir/make.h"
-#include "ir/verifier.h"
+#include "kiln/builder.h"
+#include "kiln/module.h"
 
 namespace kiln {
 namespace {
@@ -63,7 +63,7 @@ TEST_F(Graph, ReplacingUsesSparesTheReplacement) {
 TEST_F(Graph, SideEffectsKeepCallsAlive) {
   Builder callee(module_, "callee");
   Op call = builder_.Call(
-      {}, *callee.Build(Make(callee, Opcode::kRngGetAndUpdateState, Ops{}, RngStateAttrs{1})));
+      {}, *callee.Build(callee.Make(Opcode::kRngGetAndUpdateState, Ops{}, RngStateAttrs{1})));
   Negate(Negate(x_));
   HloComputation& main = Finish(x_);
   EXPECT_TRUE(main.RemoveDeadInstructions());

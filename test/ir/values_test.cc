@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "ir/float_format.h"
-#include "ir/opcode.h"
 #include "kiln/literal.h"
+#include "kiln/opcode.h"
 
 namespace kiln {
 namespace {
@@ -104,7 +104,7 @@ TEST(Shape, DescribesNestedTuples) {
 
 TEST(Opcode, EveryNameFindsItsOpcode) {
 #define KILN_OP(name, spelling, ...) EXPECT_EQ(OpcodeNamed(spelling), Opcode::k##name);
-#include "ir/ops.def"
+#include "kiln/ops.def"
 #undef KILN_OP
   EXPECT_EQ(OpcodeNamed("infeed"), std::nullopt);
 }

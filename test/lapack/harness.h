@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "cpu/calls/lapack.h"
-#include "ir/computation.h"
 #include "ir/dims.h"
 #include "ir/status.h"
+#include "kiln/computation.h"
 #include "lapack/matrix.h"
 
 namespace kiln::test {
@@ -24,7 +24,7 @@ inline absl::StatusOr<cpu::LapackPlan> Plan(const CustomCallAttrs& attrs,
                                             const std::vector<Shape>& operands,
                                             const std::vector<Shape>& results) {
   HloModule module("module");
-  HloComputation* main = ModuleEditor::AddComputation(module, "main");
+  HloComputation* main = module.AddComputation("main");
   for (const Shape& shape : operands) main->AddParameter(shape);
   return cpu::PlanLapackCall(
       *main->Add(Opcode::kCustomCall, Shape::Tuple(results), main->parameters(), attrs));

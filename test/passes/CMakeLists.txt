@@ -1,2 +1,2 @@
-kiln_test(passes_test kiln_formats kiln_interpreter kiln_passes)
+kiln_test(passes_test kiln_internal)
 target_compile_definitions(passes_test PRIVATE KILN_PASS_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -7,11 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "cpu/passes/pipeline.h"
 #include "gtest/gtest.h"
 #include "interpreter/interpreter.h"
-#include "ir/verifier.h"
 #include "kiln/compiler.h"
-#include "passes/pipeline.h"
+#include "kiln/module.h"
+#include "passes/common.h"
 
 namespace kiln {
 namespace {
@@ -80,13 +81,10 @@ TEST_P(PassesKeepMeaning, ThroughThePipeline) {
     const std::unique_ptr<HloModule> module = (*original)->Clone();
     auto check = [&](std::string_view pass, bool changed) {
       SCOPED_TRACE(path + " after " + std::string(pass));
-      const absl::Status status = Verify(*module);
-      if (changed && status.ok()) ExpectSameResults(*module, **original, GetParam());
-      return status;
+      if (changed) ExpectSameResults(*module, **original, GetParam());
     };
-    EXPECT_EQ(RunPipeline(DefaultPipeline(), *module, {.strict_numerics = GetParam()}, check),
-              absl::OkStatus())
-        << path;
+    const PassRunner runner = {{.strict_numerics = GetParam()}, /*verifies_each=*/true, check};
+    EXPECT_EQ(runner.Run(*WholePipeline(cpu::Passes({})), *module), absl::OkStatus()) << path;
   }
 }
 

@@ -5,9 +5,9 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "ir/computation.h"
-#include "ir/verifier.h"
 #include "kiln/builder.h"
+#include "kiln/computation.h"
+#include "kiln/module.h"
 #include "passes/fold_constants.h"
 #include "passes/inline.h"
 
@@ -17,7 +17,7 @@ namespace {
 using testing::ElementsAre;
 
 // Says that it changed the module the first `times` times that it runs.
-Pass Changes(std::string_view name, int times) {
+Pass Changes(const std::string& name, int times) {
   return {name, "", [times](HloModule&, const PassOptions&) mutable { return times-- > 0; }};
 }
 
@@ -26,9 +26,8 @@ std::vector<std::string> Trace(const Pipeline& pipeline) {
   std::vector<std::string> trace;
   auto record = [&](std::string_view name, bool changed) {
     trace.push_back(std::string(name) + (changed ? "!" : ""));
-    return absl::OkStatus();
   };
-  EXPECT_TRUE(RunPipeline(pipeline, module, {}, record).ok());
+  EXPECT_TRUE(PassRunner{.after_pass = record}.Run(Group("", "", pipeline), module).ok());
   return trace;
 }
 
@@ -41,15 +40,14 @@ TEST(Pipeline, StopsRepeatingAPassThatNeverSettles) {
   EXPECT_LT(Trace({UntilStable({Changes("restless", 1000)})}).size(), 100);
 }
 
-TEST(Pipeline, EndsAtAnErrorFromTheCallback) {
+TEST(Pipeline, EndsAtAnError) {
   HloModule module("unused");
   int calls = 0;
-  auto cancel = [&](std::string_view, bool) {
-    ++calls;
-    return absl::CancelledError();
-  };
-  EXPECT_EQ(RunPipeline({Changes("a", 1), Changes("b", 1)}, module, {}, cancel),
-            absl::CancelledError());
+  const Pass fails = {"fails", "", [&](HloModule&, const PassOptions&) {
+                        ++calls;
+                        return absl::CancelledError();
+                      }};
+  EXPECT_EQ(PassRunner().Run(Group("", "", {fails, fails}), module), absl::CancelledError());
   EXPECT_EQ(calls, 1);
 }
 

@@ -9,7 +9,7 @@ if(KILN_RUNTIME_ONLY)
   install(FILES include/kiln/runtime.h include/kiln/typed.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kiln)
 else()
   file(RELATIVE_PATH lib_from_bin /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})
-  set_target_properties(hlo-compile hlo-run PROPERTIES
+  set_target_properties(hlo-compile hlo-opt hlo-run PROPERTIES
     INSTALL_RPATH $ORIGIN/${lib_from_bin} INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS hlo-compile hlo-opt hlo-run EXPORT KilnTargets)
   install(TARGETS kiln_compiler EXPORT KilnCompilerTargets

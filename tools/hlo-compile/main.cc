@@ -11,9 +11,9 @@
 #include "absl/strings/ascii.h"
 #include "ir/status.h"
 #include "kiln/compiler.h"
-#include "service/modules/command_line.h"
-#include "service/modules/inputs.h"
-#include "service/modules/output_file.h"
+#include "service/command_line.h"
+#include "service/inputs.h"
+#include "service/output_file.h"
 
 namespace kiln {
 namespace {

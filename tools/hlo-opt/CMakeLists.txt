@@ -1,2 +1,2 @@
 add_executable(hlo-opt main.cc)
-target_link_libraries(hlo-opt PRIVATE kiln_modules)
+target_link_libraries(hlo-opt PRIVATE kiln_internal)

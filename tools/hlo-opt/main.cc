@@ -5,9 +5,9 @@
 #include "absl/strings/str_split.h"
 #include "ir/status.h"
 #include "kiln/compiler.h"
-#include "service/modules/command_line.h"
-#include "service/modules/inputs.h"
-#include "service/modules/output_file.h"
+#include "service/command_line.h"
+#include "service/inputs.h"
+#include "service/output_file.h"
 
 namespace kiln {
 namespace {
@@ -30,9 +30,9 @@ struct Flags {
 
 absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) {
   if (flags.list_passes) {
-    for (const PassDescription& pass : ListPasses()) {
-      Print(absl::StrFormat("%-28s %s\n", std::string(pass.name), std::string(pass.summary)));
-    }
+    KILN_ASSIGN_OR_RETURN(const auto passes, ListPasses(flags.module.options));
+    for (const PassDescription& pass : passes)
+      Print(absl::StrFormat("%-28s %s\n", pass.name, pass.summary));
     return absl::OkStatus();
   }
   if (operands.size() != 1) return InvalidArgument("expected one module; see --help");
@@ -45,10 +45,13 @@ absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) 
   KILN_ASSIGN_OR_RETURN(const auto inputs, InputsOfTool(operands, flags.module.options));
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<HloModule> module, flags.module.Load(operands[0]));
   const std::vector<std::string> passes = absl::StrSplit(flags.passes, ',', absl::SkipEmpty());
-  KILN_RETURN_IF_ERROR(InModule(operands[0], RunPasses(*module, passes, flags.module.options)));
   std::string plan;
   if (flags.memory_plan) {
-    KILN_ASSIGN_OR_RETURN(plan, DescribeMemoryPlan(*module));
+    const absl::StatusOr<MemoryPlan> planned = PlanMemory(*module, flags.module.options, passes);
+    KILN_RETURN_IF_ERROR(InModule(operands[0], planned.status()));
+    plan = ToString(*module, *planned);
+  } else {
+    KILN_RETURN_IF_ERROR(InModule(operands[0], RunPasses(*module, passes, flags.module.options)));
   }
   KILN_ASSIGN_OR_RETURN(const std::string output, flags.emit == "proto" ? SerializeModule(*module)
                                                   : flags.emit == "stablehlo"
@@ -76,7 +79,10 @@ int main(int argc, char** argv) {
       {"emit", "FORMAT", "hlo (the default), proto or stablehlo", Stores(flags.emit)},
       {"output", "FILE", "write there, not to standard output", Stores(flags.output), 'o'},
   };
+  table.push_back({"target", "TRIPLE", "as for hlo-compile", Stores(flags.module.options.target)});
+  flags.module.AddBackendTo(table);
   flags.module.AddTo(table);
+  flags.module.AddExtensionsTo(table);
   return kiln::RunTool(argc, argv, kiln::kUsage, table,
                        [&](const auto& operands) { return kiln::Main(flags, operands); });
 }

@@ -10,10 +10,10 @@
 #include "ir/status.h"
 #include "kiln/backend.h"
 #include "kiln/runner.h"
-#include "service/backend/shared_library.h"
-#include "service/modules/command_line.h"
-#include "service/modules/inputs.h"
-#include "service/modules/output_file.h"
+#include "service/command_line.h"
+#include "service/inputs.h"
+#include "service/output_file.h"
+#include "service/shared_library.h"
 #include "timing.h"
 
 namespace kiln {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kiln/compiler.h"
-#include "service/modules/output_file.h"
+#include "service/output_file.h"
 
 namespace kiln {
 

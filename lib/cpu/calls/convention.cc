@@ -12,9 +12,9 @@
 #include <optional>
 
 #include "cpu/calls/ffi.h"
-#include "cpu/object/libraries.h"
 #include "ir/status.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "object/libraries.h"
 
 namespace kiln::cpu {
 namespace {
@@ -73,7 +73,7 @@ Answer IsHandler(const std::string& path, const std::string& symbol) {
 
 absl::Status CheckConvention(const std::string& library, const std::string& symbol,
                              bool wants_handler) {
-  KILN_ASSIGN_OR_RETURN(const std::string path, FindLibrary(library));
+  KILN_ASSIGN_OR_RETURN(const std::string path, object::FindLibrary(library));
   // Only a function that the module calls a handler may be asked, since asking runs it.
   const bool is_handler =
       IsMadeByXlasMacro(path, symbol) || (wants_handler && IsHandler(path, symbol).value_or(true));

@@ -9,8 +9,8 @@
 #include "cpu/calls/convention.h"
 #include "cpu/calls/ffi.h"
 #include "cpu/calls/lapack.h"
-#include "cpu/object/buffer_infos.h"
 #include "ir/status.h"
+#include "object/buffer_infos.h"
 #include "passes/expand/expand.h"
 
 namespace kiln::cpu {
@@ -25,21 +25,21 @@ WriteRecord Plain(T record) {
 }
 
 // Returns the context's 128-bit counter, then adds the number that the backend config spells.
-absl::StatusOr<CustomCall> PlanRngState(const HloInstruction& call) {
+absl::StatusOr<Kernel> PlanRngState(const HloInstruction& call) {
   int64_t delta = 0;
   if (call.operand_count() != 0 || call.shape() != Shape(ElementType::kU64, {2}) ||
       !absl::SimpleAtoi(call.attrs<CustomCallAttrs>().backend_config, &delta)) {
     return InvalidArgument("expected no operands, a u64[2] result and a number as backend_config");
   }
-  return CustomCall{"kiln_rng_state", Plain(delta)};
+  return Kernel{"kiln_rng_state", Plain(delta)};
 }
 
-absl::StatusOr<CustomCall> PlanLapack(const HloInstruction& call) {
+absl::StatusOr<Kernel> PlanLapack(const HloInstruction& call) {
   KILN_ASSIGN_OR_RETURN(const LapackPlan plan, PlanLapackCall(call));
-  return CustomCall{"kiln_lapack", Plain(plan.call), plan.scratch_bytes, {.lapack = true}};
+  return Kernel{"kiln_lapack", Plain(plan.call), plan.scratch_bytes, {.lapack = true}};
 }
 
-absl::StatusOr<CustomCall> PlanCCall(const HloInstruction& call, const std::string& symbol) {
+absl::StatusOr<Kernel> PlanCCall(const HloInstruction& call, const std::string& symbol) {
   std::vector<Signature::Buffer> buffers;
   for (const HloInstruction* operand : call.operands()) {
     for (const Shape& array : operand->shape().Leaves()) buffers.push_back({"", array});
@@ -62,7 +62,7 @@ absl::StatusOr<CustomCall> PlanCCall(const HloInstruction& call, const std::stri
     object.PointAtData(at + offsetof(kiln_c_call, target), object.AddString(attrs.target));
     return at;
   };
-  return CustomCall{"kiln_call_c", write, KILN_ERROR_BYTES};
+  return Kernel{"kiln_call_c", write, KILN_ERROR_BYTES};
 }
 
 }  // namespace
@@ -85,20 +85,20 @@ absl::StatusOr<CallTargets> CallTargets::Open(const std::map<std::string, std::s
   return targets;
 }
 
-std::string CallTargets::AddClaimed(CustomCall call) {
+std::string CallTargets::AddClaimed(Kernel call) {
   return claimed_.emplace(Concat(kClaimedPrefix, claimed_.size()), std::move(call)).first->first;
 }
 
-absl::StatusOr<CustomCall> CallTargets::Plan(const HloInstruction& call) const {
+absl::StatusOr<Kernel> CallTargets::Plan(const HloInstruction& call) const {
   const std::string& target = call.attrs<CustomCallAttrs>().target;
   if (claimed_.contains(target)) return claimed_.at(target);
-  const absl::StatusOr<CustomCall> planned = target == "kiln.rng_state"      ? PlanRngState(call)
-                                             : target.starts_with("lapack_") ? PlanLapack(call)
-                                                                             : PlanUsersCall(call);
+  const absl::StatusOr<Kernel> planned = target == "kiln.rng_state"      ? PlanRngState(call)
+                                         : target.starts_with("lapack_") ? PlanLapack(call)
+                                                                         : PlanUsersCall(call);
   return planned.ok() ? planned : At(call, planned.status());
 }
 
-absl::StatusOr<CustomCall> CallTargets::PlanUsersCall(const HloInstruction& call) const {
+absl::StatusOr<Kernel> CallTargets::PlanUsersCall(const HloInstruction& call) const {
   const auto& attrs = call.attrs<CustomCallAttrs>();
   const bool is_mapped = symbols_.contains(attrs.target);
   const std::string symbol = is_mapped ? symbols_.at(attrs.target) : attrs.target;
@@ -114,7 +114,7 @@ absl::StatusOr<CustomCall> CallTargets::PlanUsersCall(const HloInstruction& call
         "XLA's FFI or kiln/custom_call.h");
   }
   if (!call.callees().empty()) return Unimplemented("a custom call cannot be given computations");
-  KILN_ASSIGN_OR_RETURN(CustomCall planned,
+  KILN_ASSIGN_OR_RETURN(Kernel planned,
                         (attrs.api_version == kTypedFfi ? PlanFfiCall : PlanCCall)(call, symbol));
   if (library == libraries_by_symbol_.end()) {
     planned.needs.unbound = {symbol};

@@ -2,35 +2,19 @@
 #ifndef KILN_CPU_CALLS_CUSTOM_CALLS_H_
 #define KILN_CPU_CALLS_CUSTOM_CALLS_H_
 
-#include <cstdint>
-#include <functional>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cpu/object/data_object.h"
-#include "cpu/object/libraries.h"
-#include "ir/instruction.h"
+#include "kiln/instruction.h"
+#include "object/kernel.h"
 
 namespace kiln::cpu {
 
-// Adds a record, with all that it points to, and returns its position.
-using WriteRecord = std::function<int64_t(DataObject&)>;
-
-struct CustomCall {
-  // A kiln_custom_call; see runtime/custom_call.h. A plug-in's call has none.
-  std::string symbol;
-  WriteRecord attributes;
-  int64_t scratch_bytes = 0;
-  LinkNeeds needs;
-  // Of a plug-in's call.
-  int64_t tasks = 1;
-  std::optional<Literal> plugin_data;
-};
+using namespace object;
 
 inline constexpr char kClaimedPrefix[] = "kiln.claimed.";
 
@@ -43,16 +27,16 @@ class CallTargets {
                                           const std::vector<std::string>& libraries);
 
   // Returns a new target that stands for `call`.
-  std::string AddClaimed(CustomCall call);
+  std::string AddClaimed(Kernel call);
 
   // Checks the instruction's shapes against what its target takes. An unknown target is refused.
-  absl::StatusOr<CustomCall> Plan(const HloInstruction& call) const;
+  absl::StatusOr<Kernel> Plan(const HloInstruction& call) const;
 
  private:
-  absl::StatusOr<CustomCall> PlanUsersCall(const HloInstruction& call) const;
+  absl::StatusOr<Kernel> PlanUsersCall(const HloInstruction& call) const;
 
   std::map<std::string, std::string> symbols_, libraries_by_symbol_;
-  std::map<std::string, CustomCall> claimed_;
+  std::map<std::string, Kernel> claimed_;
   // What has passed CheckConvention, which is slow.
   mutable std::set<std::pair<std::string, bool>> fitting_;
 };

@@ -213,7 +213,7 @@ void Flatten(const Shape& shape, std::vector<Shape>& all) {
 
 }  // namespace
 
-absl::StatusOr<CustomCall> PlanFfiCall(const HloInstruction& call, const std::string& handler) {
+absl::StatusOr<Kernel> PlanFfiCall(const HloInstruction& call, const std::string& handler) {
   std::vector<Shape> shapes;
   for (const HloInstruction* operand : call.operands()) Flatten(operand->shape(), shapes);
   const int64_t operand_count = std::ssize(shapes);
@@ -240,8 +240,8 @@ absl::StatusOr<CustomCall> PlanFfiCall(const HloInstruction& call, const std::st
     object.PointAtData(at + offsetof(kiln_ffi_call, attributes), attributes.write(object));
     return at;
   };
-  return CustomCall{"kiln_call_ffi", write,
-                    KILN_ERROR_BYTES + std::ssize(shapes) * KILN_FFI_BUFFER_BYTES};
+  return Kernel{"kiln_call_ffi", write,
+                KILN_ERROR_BYTES + std::ssize(shapes) * KILN_FFI_BUFFER_BYTES};
 }
 
 std::optional<bool> AnswersAsHandler(void* function) {

@@ -10,7 +10,7 @@
 namespace kiln::cpu {
 
 // The attributes are decoded here, and the program holds them as the handler reads them.
-absl::StatusOr<CustomCall> PlanFfiCall(const HloInstruction& call, const std::string& handler);
+absl::StatusOr<Kernel> PlanFfiCall(const HloInstruction& call, const std::string& handler);
 
 // Calls `function` as XLA does when a handler is registered, and says whether it gave its version.
 // A function of another kind may crash. Nothing if this Kiln cannot ask.

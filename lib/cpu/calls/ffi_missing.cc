@@ -4,7 +4,7 @@
 
 namespace kiln::cpu {
 
-absl::StatusOr<CustomCall> PlanFfiCall(const HloInstruction&, const std::string&) {
+absl::StatusOr<Kernel> PlanFfiCall(const HloInstruction&, const std::string&) {
   return Unimplemented(
       "this Kiln was built without XLA's FFI; install jaxlib 0.10 or later, or set "
       "KILN_XLA_FFI_INCLUDE_DIR, and build it again");

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "ir/instruction.h"
+#include "kiln/instruction.h"
 #include "runtime/lapack/lapack.h"
 
 namespace kiln::cpu {

@@ -9,7 +9,7 @@
 
 #include "absl/status/status.h"
 #include "cpu/calls/lapack.h"
-#include "ir/instruction.h"
+#include "kiln/instruction.h"
 #include "runtime/lapack/lapack.h"
 
 namespace kiln::cpu {

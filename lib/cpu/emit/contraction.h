@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "cpu/emit/generator.h"
+#include "cpu/emit/emit.h"
 #include "cpu/emit/tasks.h"
 
 namespace kiln::cpu {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/math/elements.h"
+#include "codegen/math/elements.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {
@@ -140,7 +140,7 @@ class NestEmitter {
 void EmitFill(Generator& generator, const Fill& fill, const std::vector<Buffer>& destinations,
               Tasks* tasks) {
   Loops& loops = generator.loops();
-  const std::vector<LoopNest> nests = PlanLoops(fill, loops.context(), loops.machine());
+  const std::vector<LoopNest> nests = PlanLoops(fill, loops.context(), MachineOf(loops));
   const bool shared = tasks != nullptr && TasksFor(TotalCycles(nests)) > 1;
   for (const LoopNest& nest : nests) {
     NestEmitter emitter(generator, fill, destinations, nest);

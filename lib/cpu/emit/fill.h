@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "analysis/loop_plan.h"
-#include "cpu/emit/generator.h"
+#include "cpu/emit/emit.h"
 #include "cpu/emit/tasks.h"
+#include "cpu/loop_plan.h"
 
 namespace kiln::cpu {
 

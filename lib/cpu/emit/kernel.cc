@@ -52,8 +52,8 @@ void EmitFusion(Loops& loops, const HloInstruction& fusion, const std::vector<Bu
   }
 }
 
-Kernel EmitKernel(Code& code, const HloInstruction& fusion, const std::string& symbol) {
-  Kernel kernel = {symbol};
+object::Kernel EmitKernel(Code& code, const HloInstruction& fusion, const std::string& symbol) {
+  object::Kernel kernel = {symbol};
   code.Function(symbol, KernelSignature(), [&](const Values& arguments) {
     int64_t slot = 0;
     const auto next_buffer = [&](ElementType type) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cpu/emit/tasks.h"
-#include "cpu/kernels.h"
+#include "object/kernel.h"
 
 namespace kiln::cpu {
 
@@ -17,7 +17,7 @@ void EmitFusion(Loops& loops, const HloInstruction& fusion, const std::vector<Bu
                 const std::vector<Buffer>& results, Tasks& tasks);
 
 // Adds to `code` the function that runs `fusion`.
-Kernel EmitKernel(Code& code, const HloInstruction& fusion, const std::string& symbol);
+object::Kernel EmitKernel(Code& code, const HloInstruction& fusion, const std::string& symbol);
 
 }  // namespace kiln::cpu
 

@@ -6,13 +6,15 @@
 #include <tuple>
 
 #include "analysis/work.h"
+#include "codegen/math/elements.h"
 #include "cpu/emit/kernel.h"
-#include "cpu/math/elements.h"
 #include "ir/check.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {
 namespace {
+
+using object::kCheckSlotBytes, object::Kernel;
 
 // Past this, a kernel gains more from threads than from its neighbours.
 constexpr double kMostFlops = 20'000, kMostBytes = 64 << 10;
@@ -99,7 +101,7 @@ class RegionEmitter {
 
   void StartRecord(Value slot) {
     Store(failed_ = code_.Allocate(1), code_.Integer(Scalar::kU8, 0));
-    for (const HloInstruction* check : ChecksIn(loop_)) {
+    for (const HloInstruction* check : kernel_.checks) {
       Store(records_[check] = slot, code_.Integer(Scalar::kU8, 1));
       slot = Advance(slot, Scalar::kU8, code_.Index(check->operand_count() * kCheckSlotBytes));
     }
@@ -152,7 +154,7 @@ class RegionEmitter {
     UnrollFor(shape);
     const Scalar type = IsComplex(shape.type()) ? Scalar::kU32 : MemoryScalar(shape.type());
     const int64_t count = shape.byte_size() / ByteWidth(type);
-    const int lanes = static_cast<int>(code_.target().machine.vector_bytes / ByteWidth(type));
+    const int lanes = static_cast<int>(MachineOf(loops_).vector_bytes / ByteWidth(type));
     loops_.ForSteps(0, CeilDiv(count, lanes), count, lanes, [&](const Affine& first, int width) {
       const Value offset = loops_.Emit(first);
       Store(Advance(to, type, offset), Load(Advance(from, type, offset), type, width));
@@ -233,16 +235,11 @@ bool IsRegion(const HloInstruction& op) {
   return std::ranges::all_of(steps, fits) && OpsIn(op) <= kMostOps;
 }
 
-std::vector<const HloInstruction*> ChecksIn(const HloInstruction& loop) {
-  std::vector<const HloInstruction*> steps;
-  AddSteps(loop, steps);
-  std::erase_if(steps, [](const HloInstruction* step) { return !IsCheck(*step); });
-  return steps;
-}
-
 Kernel EmitRegion(Code& code, const HloInstruction& loop, const MemoryPlan& plan,
                   const std::string& symbol) {
   Kernel kernel = {symbol};
+  AddSteps(loop, kernel.checks);
+  std::erase_if(kernel.checks, [](const HloInstruction* step) { return !IsCheck(*step); });
   code.Function(symbol, KernelSignature(), [&](const Values& arguments) {
     RegionEmitter(code, loop, plan, arguments, kernel).Emit();
   });

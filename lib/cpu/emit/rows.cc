@@ -45,7 +45,7 @@ double Cycles(Loops& loops, const HloInstruction& fusion, int64_t parts) {
   } else {
     cycles =
         TotalCycles(PlanLoops(PartFill(fusion, {parts, loops.context().Variable(0, parts - 1)}),
-                              loops.context(), loops.machine()));
+                              loops.context(), MachineOf(loops)));
   }
   return cycles * static_cast<double>(parts);
 }

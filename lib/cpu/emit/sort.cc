@@ -7,11 +7,11 @@
 #include <numeric>
 #include <vector>
 
-#include "cpu/code/primitives.h"
+#include "codegen/code/primitives.h"
+#include "codegen/math/elements.h"
+#include "codegen/math/elementwise.h"
 #include "cpu/emit/sort_indices.h"
 #include "cpu/emit/sort_keys.h"
-#include "cpu/math/elements.h"
-#include "cpu/math/elementwise.h"
 
 namespace kiln::cpu {
 namespace {
@@ -119,7 +119,7 @@ class RowSorter {
         }
       }
     };
-    const auto lanes = static_cast<int>(code_.target().machine.vector_bytes / sizeof(int32_t));
+    const int lanes = code_.target().lanes;
     const auto tail = static_cast<int>(length_ % lanes);
     const Value whole = code_.Index(length_ - tail);
     if (length_ >= lanes)

@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "cpu/code/code.h"
-#include "ir/instruction.h"
+#include "cpu/emit/emit.h"
+#include "kiln/instruction.h"
 
 namespace kiln::cpu {
 

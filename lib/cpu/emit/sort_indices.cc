@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "cpu/code/primitives.h"
+#include "codegen/code/primitives.h"
 
 namespace kiln::cpu {
 namespace {
@@ -63,7 +63,7 @@ Value Ranks(Value keys, Value count, Value first, int lanes) {
 // Puts each index straight into its place, which is the number of keys that precede its own.
 void RankSort(Value indices, Value count, Value words, Value scratch) {
   Code& code = indices.code();
-  const auto widest = static_cast<int>(code.target().machine.vector_bytes / 2);
+  const int widest = 2 * code.target().lanes;
   const auto needed = std::bit_ceil<uint64_t>(KnownInteger(count).value_or(widest));
   const int lanes = std::min({static_cast<int>(needed), widest, kMostRankLanes});
   const Value unsorted = scratch;

@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
-#include "cpu/code/primitives.h"
-#include "cpu/math/operations.h"
+#include "codegen/code/primitives.h"
+#include "codegen/math/operations.h"
 
 namespace kiln::cpu {
 namespace {

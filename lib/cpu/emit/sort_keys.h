@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "cpu/code/code.h"
-#include "ir/computation.h"
+#include "cpu/emit/emit.h"
+#include "kiln/computation.h"
 
 namespace kiln::cpu {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "cpu/emit/loops.h"
+#include "cpu/emit/emit.h"
 
 namespace kiln::cpu {
 

@@ -51,10 +51,11 @@ int64_t MostTileRows(Generator& generator, const HloInstruction& contraction,
 }
 
 // Returns the cycles of all tiles together.
-double ChooseTile(TilePlan& plan, const Target& target, int64_t most_rows) {
+double ChooseTile(TilePlan& plan, const Loops& loops, int64_t most_rows) {
   const MatrixSizes& sizes = plan.sizes;
   const int64_t all_vectors = CeilDiv(sizes.columns, plan.vector_lanes);
-  const int64_t registers = target.machine.vector_registers - (target.has_fma ? 1 : 2);
+  const int64_t registers =
+      MachineOf(loops).vector_registers - (loops.code().target().has_fma ? 1 : 2);
   double best = std::numeric_limits<double>::infinity();
   for (int64_t vectors : {2, 4, 1, 3, 8}) {
     // A single row uses each vector of the right operand once, so none is kept in a register.
@@ -98,7 +99,7 @@ Right ChooseRight(Generator& generator, const HloInstruction& contraction, TileP
   if (is_view && stride == kCacheLineBytes) return Right::kInPanels;
   if (plan.row_tiles == 1 && trace.conditions.empty()) {
     plan.has_far_rows = is_view && stride > kFarBytes &&
-                        source->shape().byte_size() > generator.loops().machine().l2_bytes;
+                        source->shape().byte_size() > MachineOf(generator.loops()).l2_bytes;
     return Right::kInPlace;
   }
   const bool is_dense = stride > 0 && stride <= 4 * kCacheLineBytes;
@@ -173,11 +174,11 @@ int64_t TilePlan::BlockRows() const { return CeilDiv(row_tiles, row_blocks) * ti
 
 TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
                    std::optional<int64_t> parts) {
-  const Target& target = generator.loops().code().target();
+  const Machine& machine = MachineOf(generator.loops());
   const int64_t element_bytes = ByteWidth(contraction.type());
   TilePlan plan = {.sizes = MatrixSizesOf(contraction),
                    .group = static_cast<int>(DepthGroup(contraction)),
-                   .vector_lanes = static_cast<int>(target.machine.vector_bytes / element_bytes)};
+                   .vector_lanes = static_cast<int>(machine.vector_bytes / element_bytes)};
   const Dims depth = DepthDims(contraction);
   Dims order = Sequence(0, depth.size());
   OrderDepth(plan, contraction, order);
@@ -188,8 +189,9 @@ TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
   sizes.rows /= parts.value_or(1) / across_batches;
   const double right_bytes =
       static_cast<double>(sizes.batches * sizes.depth * sizes.columns * element_bytes);
-  plan.cycles = std::max(ChooseTile(plan, target, MostTileRows(generator, contraction, plan)),
-                         right_bytes / kBytesPerCycle);
+  plan.cycles =
+      std::max(ChooseTile(plan, generator.loops(), MostTileRows(generator, contraction, plan)),
+               right_bytes / kBytesPerCycle);
   plan.right = ChooseRight(generator, contraction, plan);
   if (plan.right == Right::kRepacked && sizes.rows < kRowsToHideGathering) {
     // Packing walks the right operand as it is stored.
@@ -200,8 +202,8 @@ TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
   plan.columns_outermost = contraction.operand(1)->shape().element_count() >
                                contraction.operand(0)->shape().element_count() &&
                            plan.sizes.depth > plan.sizes.rows / 2;
-  SplitDepth(plan, element_bytes, target.machine);
-  ChooseBlocks(plan, element_bytes, target.machine, parts ? 1 : TasksFor(plan.cycles));
+  SplitDepth(plan, element_bytes, machine);
+  ChooseBlocks(plan, element_bytes, machine, parts ? 1 : TasksFor(plan.cycles));
   // Neighbouring tasks can then use one packing.
   plan.columns_outermost |= plan.right == Right::kRepacked && Product(plan.DepthBlocks()) == 1;
   return plan;

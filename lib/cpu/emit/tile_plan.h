@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "analysis/contraction.h"
-#include "cpu/emit/generator.h"
+#include "cpu/emit/emit.h"
+#include "cpu/tiles.h"
 
 namespace kiln::cpu {
 

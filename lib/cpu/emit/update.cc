@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "analysis/cost.h"
+#include "codegen/math/elementwise.h"
 #include "cpu/emit/fill.h"
-#include "cpu/math/elementwise.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {
@@ -137,7 +137,7 @@ class ScatterEmitter {
 
   void EmitElements(const Index& which, const Affine& corner) {
     const int64_t row = window_.empty() ? 1 : window_.back();
-    const int lanes = static_cast<int>(std::min<int64_t>(row, 2 * NativeLanes(loops_.machine())));
+    const int lanes = static_cast<int>(std::min<int64_t>(row, 2 * NativeLanes(MachineOf(loops_))));
     Dims rows = window_;
     if (!rows.empty()) rows.back() = 1;
     loops_.ForEach(rows, [&](Index within) {

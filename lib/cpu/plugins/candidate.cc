@@ -9,9 +9,9 @@
 #include "analysis/contraction.h"
 #include "analysis/cost.h"
 #include "analysis/work.h"
-#include "ir/computation.h"
 #include "ir/dims.h"
 #include "ir/status.h"
+#include "kiln/computation.h"
 
 namespace kiln::cpu {
 namespace {
@@ -147,7 +147,7 @@ std::string Candidate::Description() const {
 
 std::unique_ptr<HloModule> Candidate::AsModule() const {
   auto module = std::make_unique<HloModule>("candidate");
-  HloComputation* entry = ModuleEditor::AddComputation(*module, "candidate");
+  HloComputation* entry = module->AddComputation("candidate");
   std::map<Op, Op> copies;
   for (Op x : inputs_)
     copies[x] =

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/machine.h"
+#include "cpu/machine.h"
 #include "kiln/builder.h"
 #include "kiln/plugin.h"
 

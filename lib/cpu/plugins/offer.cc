@@ -4,8 +4,8 @@
 #include <set>
 
 #include "analysis/call_graph.h"
-#include "ir/computation.h"
 #include "ir/status.h"
+#include "kiln/computation.h"
 
 namespace kiln::cpu {
 namespace {
@@ -59,8 +59,8 @@ absl::Status OfferIn(HloComputation& computation, const Offer& offer, CallTarget
 
 }  // namespace
 
-absl::Status OfferToPlugins(HloModule& module, const Offer& offer, CallTargets& targets) {
-  if (offer.plugins.empty()) return absl::OkStatus();
+absl::StatusOr<bool> OfferToPlugins(HloModule& module, const Offer& offer, CallTargets& targets) {
+  if (offer.plugins.empty()) return false;
   // Reducers and comparators stay as they are, even if control flow shares them.
   std::set<const HloComputation*> on_scalars;
   for (const HloComputation* computation : Computations(module)) {
@@ -75,7 +75,7 @@ absl::Status OfferToPlugins(HloModule& module, const Offer& offer, CallTargets& 
     if (!on_scalars.contains(computation))
       KILN_RETURN_IF_ERROR(OfferIn(*computation, offer, targets));
   }
-  return absl::OkStatus();
+  return true;
 }
 
 }  // namespace kiln::cpu

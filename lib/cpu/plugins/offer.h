@@ -22,7 +22,7 @@ struct Offer {
 // Shows the plug-ins each candidate, and turns the claims that win into custom calls.
 //
 // Requires: the canonical form, with no fusions yet.
-absl::Status OfferToPlugins(HloModule& module, const Offer& offer, CallTargets& targets);
+absl::StatusOr<bool> OfferToPlugins(HloModule& module, const Offer& offer, CallTargets& targets);
 
 }  // namespace kiln::cpu
 

@@ -6,10 +6,10 @@
 #include <string>
 #include <string_view>
 
-#include "cpu/object/archives.h"
 #include "ir/dims.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
+#include "object/archives.h"
 #include "runtime/onednn/problem.h"
 
 namespace kiln::cpu {
@@ -263,8 +263,8 @@ const char* Claim(const kiln_plugin_candidate* candidate, kiln_plugin_claim* cla
             .run = "kiln_onednn_run",
             .create = "kiln_onednn_create",
             .destroy = "kiln_onednn_destroy",
-            .object = OneDnnArchive().data(),
-            .object_bytes = OneDnnArchive().size(),
+            .object = object::OneDnnArchive().data(),
+            .object_bytes = object::OneDnnArchive().size(),
             .libraries = kLibraries,
             .data = data.data(),
             .data_bytes = data.size()};
@@ -275,7 +275,7 @@ const char* Claim(const kiln_plugin_candidate* candidate, kiln_plugin_claim* cla
 
 const kiln_plugin* OneDnnPlugin() {
   static constexpr kiln_plugin kPlugin = {KILN_PLUGIN_ABI_VERSION, "onednn", Claim};
-  return OneDnnArchive().empty() ? nullptr : &kPlugin;
+  return object::OneDnnArchive().empty() ? nullptr : &kPlugin;
 }
 
 }  // namespace kiln::cpu

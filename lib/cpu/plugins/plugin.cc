@@ -8,9 +8,9 @@
 #include <mutex>
 
 #include "absl/strings/ascii.h"
-#include "cpu/object/libraries.h"
 #include "ir/limits.h"
 #include "ir/status.h"
+#include "object/libraries.h"
 
 namespace kiln::cpu {
 namespace {
@@ -61,19 +61,17 @@ absl::StatusOr<std::optional<Claim>> Plugin::Ask(const Candidate& candidate, con
   if (claim.op_count == 0) return std::nullopt;
   if (claim.op_count < 0 || claim.op_count > shown.op_count)
     return blame(InvalidArgument("it claims ", claim.op_count, " of ", shown.op_count, " ops"));
-  absl::StatusOr<CustomCall> call = CallFor(claim, candidate.Inputs(claim.op_count).size());
+  absl::StatusOr<Kernel> call = CallFor(claim, candidate.Inputs(claim.op_count).size());
   if (!call.ok()) return blame(call.status());
   return Claim{name(), claim.op_count, claim.cycles, claim.drops_constants != 0, *std::move(call)};
 }
 
-absl::StatusOr<CustomCall> Plugin::CallFor(const kiln_plugin_claim& claim,
-                                           int64_t input_count) const {
+absl::StatusOr<Kernel> Plugin::CallFor(const kiln_plugin_claim& claim, int64_t input_count) const {
   if (claim.tasks < 0 || claim.tasks > INT32_MAX || claim.scratch_bytes < 0 ||
       claim.scratch_bytes > kMaxArrayBytes || claim.data_bytes > kMaxArrayBytes ||
       (claim.data == nullptr && claim.data_bytes > 0))
     return InvalidArgument("its tasks, scratch or data are out of range");
-  CustomCall call = {.scratch_bytes = claim.scratch_bytes,
-                     .tasks = std::max<int64_t>(claim.tasks, 1)};
+  Kernel call = {.scratch_bytes = claim.scratch_bytes, .tasks = std::max<int64_t>(claim.tasks, 1)};
   call.plugin_data = Literal::CopyOf({ElementType::kU8, {static_cast<int64_t>(claim.data_bytes)}},
                                      claim.data != nullptr ? claim.data : "");
   for (const char* const* name = claim.libraries; name != nullptr && *name != nullptr; ++name)

@@ -17,7 +17,7 @@ struct Claim {
   int64_t op_count = 0;
   double cycles = 0;
   bool drops_constants = false;
-  CustomCall call;
+  Kernel call;
 };
 
 class Plugin {
@@ -33,7 +33,7 @@ class Plugin {
                                            bool strict_numerics) const;
 
  private:
-  absl::StatusOr<CustomCall> CallFor(const kiln_plugin_claim& claim, int64_t input_count) const;
+  absl::StatusOr<Kernel> CallFor(const kiln_plugin_claim& claim, int64_t input_count) const;
 
   const kiln_plugin* plugin_;
   std::string path_;

@@ -9,7 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "formats/stablehlo/syntax.h"
-#include "ir/opcode.h"
+#include "kiln/opcode.h"
 #include "kiln/options.h"
 
 namespace kiln::stablehlo {

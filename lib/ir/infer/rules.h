@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/computation.h"
 #include "ir/dims.h"
 #include "ir/status.h"
+#include "kiln/computation.h"
 
 namespace kiln::infer {
 

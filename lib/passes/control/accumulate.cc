@@ -5,9 +5,9 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
+#include "kiln/rewrite.h"
 #include "passes/control/rebuild.h"
 #include "passes/match.h"
-#include "passes/rewrite.h"
 
 namespace kiln {
 namespace {
@@ -34,7 +34,7 @@ Op ClampedStart(Rewriter& b, Op update, int64_t d) {
   Op start = update->operand(2 + d);
   const ElementType wide = IsSigned(start->type()) ? ElementType::kS64 : ElementType::kU64;
   return b.Convert(
-      b.Apply(Opcode::kClamp, {b.Integer(wide, 0), b.Convert(start, wide), b.Integer(wide, last)}),
+      b.Make(Opcode::kClamp, {b.Integer(wide, 0), b.Convert(start, wide), b.Integer(wide, last)}),
       ElementType::kS64);
 }
 

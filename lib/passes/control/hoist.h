@@ -2,7 +2,7 @@
 #define KILN_PASSES_CONTROL_HOIST_H_
 
 #include "kiln/builder.h"
-#include "passes/pass.h"
+#include "kiln/pass.h"
 
 namespace kiln {
 

@@ -84,7 +84,7 @@ class Argument {
   // A computation that takes this argument and has no root yet, and the copy in it of each of
   // `callee`'s instructions by id: null for those that need an element that was dropped.
   std::pair<HloComputation*, Ops> Copy(const HloComputation& callee) const {
-    HloComputation* copy = ModuleEditor::AddComputation(callee.module(), callee.name());
+    HloComputation* copy = callee.module().AddComputation(callee.name());
     Op parameter = copy->AddParameter(tuple_->shape());
     Ops copies(callee.id_limit());
     for (Op x : callee.PostOrder()) {
@@ -164,7 +164,7 @@ bool VisitControlFlow(HloModule& module, const std::function<bool(HloInstruction
     }
     if (!ops.empty()) changed |= computation->RemoveDeadInstructions();
   }
-  return ModuleEditor::RemoveDeadComputations(module) || changed;
+  return module.RemoveDeadComputations() || changed;
 }
 
 bool EditLoopBodies(HloModule& module, const std::function<bool(HloInstruction&)>& visit) {
@@ -177,7 +177,7 @@ bool EditLoopBodies(HloModule& module, const std::function<bool(HloInstruction&)
   return VisitControlFlow(module, [&](HloInstruction& loop) {
     if (!loop.is(Opcode::kWhile)) return false;
     const bool is_shared = callers[loop.callee()]-- > 1;
-    if (is_shared) loop.set_callee(0, ModuleEditor::AddClone(module, *loop.callee()));
+    if (is_shared) loop.set_callee(0, module.AddClone(*loop.callee()));
     return visit(loop) || is_shared;
   });
 }

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/computation.h"
 #include "kiln/builder.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 

@@ -118,9 +118,9 @@ Result TopK(const Site& site) {
   HloComputation* ahead =
       Function(x, "ahead", {element, element, index, index},
                [&](const Values& all) { return Apply(Opcode::kCompare, {all[0], all[1]}, order); });
-  const Value indices = expand::Iota(site.builder, x.shape().WithType(index.type()), last);
+  const Value indices = formula::Iota(site.builder, x.shape().WithType(index.type()), last);
   Values best = SortWithin({x, indices}, sizes.at(last), {last, true}, ahead);
-  for (Value& array : best) array = expand::Slice(array, last, 0, attrs.k);
+  for (Value& array : best) array = formula::Slice(array, last, 0, attrs.k);
   Sizes best_sizes = sizes;
   Shrink(best_sizes, last, Index(site.builder, attrs.k));
   return EachWith(AsResult(best), best_sizes);

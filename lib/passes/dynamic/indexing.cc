@@ -17,8 +17,8 @@ Values StartsOf(const Site& site, size_t first) {
 
 // `limits` has a scalar for each component of the index vectors.
 Value LimitOfEachIndex(const Values& limits, const Dims& dims, int64_t vector_dim) {
-  if (vector_dim == std::ssize(dims)) return expand::Broadcast(limits[0], dims);
-  return expand::Broadcast(Stack(limits, 0), dims, {vector_dim});
+  if (vector_dim == std::ssize(dims)) return formula::Broadcast(limits[0], dims);
+  return formula::Broadcast(Stack(limits, 0), dims, {vector_dim});
 }
 
 }  // namespace
@@ -47,13 +47,13 @@ Result DynamicUpdateSlice(const Site& site) {
   if (update.sizes.empty()) {
     return Padded{site.Apply(Join(Values{x.value, update.value}, starts)), x.sizes};
   }
-  const Value zero = expand::Zeros(site.builder, Shape(x.value.type(), {}));
+  const Value zero = formula::Zeros(site.builder, Shape(x.value.type(), {}));
   Value wide = Apply(Opcode::kPad, {x.value, zero}, PadAttrs{overhang});
   const Value under =
       Apply(Opcode::kDynamicSlice, Join(Values{wide}, starts), DimsAttrs{update.value.dims()});
   wide = Apply(Opcode::kDynamicUpdateSlice,
                Join(Values{wide, Masked(update.value, update.sizes, under)}, starts));
-  for (const auto& [d, size] : update.sizes) wide = expand::Slice(wide, d, 0, site.op.dims()[d]);
+  for (const auto& [d, size] : update.sizes) wide = formula::Slice(wide, d, 0, site.op.dims()[d]);
   return Padded{wide, x.sizes};
 }
 

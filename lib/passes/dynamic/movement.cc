@@ -16,7 +16,7 @@ std::optional<Value> GivenSize(const Site& site, int64_t operand, int64_t d) {
 }
 
 Value Positions(Builder& builder, const Dims& dims, int64_t dimension) {
-  return expand::Iota(builder, Shape(ElementType::kS64, dims), dimension);
+  return formula::Iota(builder, Shape(ElementType::kS64, dims), dimension);
 }
 
 // Replaces dimension `d` of `x` by those of `indices`, which say where along it to read.
@@ -36,7 +36,7 @@ Value Take(Value x, int64_t d, Value indices) {
 // Zeros follow if they run out.
 Padded Repack(const Padded& x, const Dims& dims, const Sizes& sizes) {
   Builder& builder = *x.value.builder;
-  Padded result{expand::Zeros(builder, Shape(x.value.type(), dims)), sizes};
+  Padded result{formula::Zeros(builder, Shape(x.value.type(), dims)), sizes};
   const int64_t count = x.value.shape().element_count();
   if (count == 0 || result.value.shape().element_count() == 0) return result;
 
@@ -56,7 +56,7 @@ Padded Repack(const Padded& x, const Dims& dims, const Sizes& sizes) {
   for (const auto& [d, size] : x.sizes) is_there = is_there & Broadcast(size > 0, dims);
   result.value =
       Apply(Opcode::kSelect,
-            {is_there, Take(expand::Reshape(x.value, {count}), 0, offset), result.value});
+            {is_there, Take(formula::Reshape(x.value, {count}), 0, offset), result.value});
   return result;
 }
 
@@ -108,7 +108,7 @@ Result Reverse(const Site& site) {
     const Dims line = {site.op.dims()[d]};
     x.value = x.is_short(d)
                   ? Take(x.value, d,
-                         expand::Broadcast(x.Size(d) - 1, line) - Positions(site.builder, line, 0))
+                         formula::Broadcast(x.Size(d) - 1, line) - Positions(site.builder, line, 0))
                   : Apply(Opcode::kReverse, {x.value}, DimsAttrs{{d}});
   }
   return x;
@@ -140,10 +140,10 @@ Result Concatenate(const Site& site) {
   const int64_t d = site.op.attrs<IndexAttrs>().index;
   Padded result{site.Apply(), CommonSizes(site.operands)};
   if (!result.is_short(d)) return result;
-  result.value = expand::Zeros(site.builder, result.value.shape());
+  result.value = formula::Zeros(site.builder, result.value.shape());
   Value end = Index(site.builder, 0);
   for (const Padded& part : site.operands) {
-    result.value = expand::DynamicUpdateSlice(result.value, part.value, d, end);
+    result.value = formula::DynamicUpdateSlice(result.value, part.value, d, end);
     end = end + part.Size(d);
   }
   result.sizes[d] = end;

@@ -172,7 +172,7 @@ class Rebuilder {
       if (results.size() > 1) alias.result_index.insert(alias.result_index.begin(), 0);
     }
     module_.set_entry(rebuilt);
-    ModuleEditor::RemoveDeadComputations(module_);
+    module_.RemoveDeadComputations();
     return true;
   }
 

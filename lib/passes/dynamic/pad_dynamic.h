@@ -2,7 +2,7 @@
 #define KILN_PASSES_DYNAMIC_PAD_DYNAMIC_H_
 
 #include "absl/status/statusor.h"
-#include "passes/pass.h"
+#include "kiln/pass.h"
 
 namespace kiln {
 

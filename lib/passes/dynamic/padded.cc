@@ -65,11 +65,11 @@ Sizes Rearranged(const Sizes& sizes, const Dims& from) {
 }
 
 Value Within(Builder& builder, const Dims& dims, const Sizes& sizes) {
-  Value within = expand::Full(builder, Shape(ElementType::kPred, dims), 1);
+  Value within = formula::Full(builder, Shape(ElementType::kPred, dims), 1);
   for (const auto& [d, size] : sizes) {
-    const Shape line(expand::IndexType(dims[d]), {dims[d]});
+    const Shape line(formula::IndexType(dims[d]), {dims[d]});
     const Value end = Broadcast(Convert(size, line.type()), line.dims());
-    within = within & Broadcast(expand::Iota(builder, line, 0) < end, dims, {d});
+    within = within & Broadcast(formula::Iota(builder, line, 0) < end, dims, {d});
   }
   return within;
 }
@@ -81,7 +81,7 @@ Value Masked(Value x, const Sizes& sizes, Value fill) {
 }
 
 Value Zeroed(Value x, const Sizes& sizes) {
-  return sizes.empty() ? x : Masked(x, sizes, expand::Zeros(*x.builder, x.shape()));
+  return sizes.empty() ? x : Masked(x, sizes, formula::Zeros(*x.builder, x.shape()));
 }
 
 Values Site::values() const {
@@ -91,8 +91,8 @@ Values Site::values() const {
 }
 
 Value Site::Apply(const Values& new_operands) const {
-  return {&builder, Make(builder, op.opcode(), Static(op.shape()), OpsOf(new_operands), op.attrs(),
-                         op.callees())};
+  return {&builder, builder.Make(op.opcode(), Static(op.shape()), OpsOf(new_operands), op.attrs(),
+                                 op.callees())};
 }
 
 absl::Status Refuse(const Site& site, std::string_view what) {

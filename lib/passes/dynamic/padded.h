@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "ir/formula.h"
+#include "ir/dims.h"
+#include "kiln/formula.h"
 
 namespace kiln::dynamic {
 
-using expand::Apply;
-using expand::Value;
-using expand::Values;
+using formula::Apply;
+using formula::Value;
+using formula::Values;
 
 // The run-time sizes, as s64 scalars, of the dimensions that may be short of their bounds. The
 // dimensions of a tuple are numbered through all its leaves.

@@ -8,7 +8,7 @@
 #include "passes/expand/expand.h"
 
 namespace kiln {
-namespace expand {
+namespace formula {
 namespace {
 
 using enum Opcode;
@@ -109,22 +109,22 @@ bool IsFlat(const HloComputation& computation) {
   });
 }
 
-}  // namespace expand
+}  // namespace formula
 
-absl::StatusOr<bool> CheckCanonicalForm(HloModule& module, const PassOptions&) {
+absl::Status CheckCanonicalForm(const HloModule& module) {
   absl::flat_hash_set<const HloComputation*> flat;
   for (const HloComputation* computation : Computations(module)) {
     for (const HloInstruction* instruction : computation->PostOrder()) {
-      KILN_RETURN_IF_ERROR(At(*instruction, expand::CheckInstruction(*instruction)));
-      if (expand::AppliesToScalars(instruction->opcode()) &&
+      KILN_RETURN_IF_ERROR(At(*instruction, formula::CheckInstruction(*instruction)));
+      if (formula::AppliesToScalars(instruction->opcode()) &&
           !flat.contains(instruction->callee())) {
         return At(*instruction, Unimplemented("computation ", instruction->callee()->name(),
                                               " is not straight-line code on scalars"));
       }
     }
-    if (expand::IsFlat(*computation)) flat.insert(computation);
+    if (formula::IsFlat(*computation)) flat.insert(computation);
   }
-  return false;
+  return absl::OkStatus();
 }
 
 }  // namespace kiln

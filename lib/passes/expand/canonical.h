@@ -2,9 +2,9 @@
 #ifndef KILN_PASSES_EXPAND_CANONICAL_H_
 #define KILN_PASSES_EXPAND_CANONICAL_H_
 
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 
 // Whether the op hands arrays on without looking at their elements.
 bool OnlyPassesOn(Opcode opcode);
@@ -17,6 +17,6 @@ bool IsFlat(const HloComputation& computation);
 
 inline bool IsEmpty(const Shape& shape) { return shape.is_array() && shape.element_count() == 0; }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula
 
 #endif  // KILN_PASSES_EXPAND_CANONICAL_H_

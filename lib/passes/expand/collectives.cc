@@ -2,7 +2,7 @@
 #include "passes/expand/canonical.h"
 #include "passes/expand/expansions.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 namespace {
 
 // What the device receives from itself, as a value of `shape`.
@@ -63,4 +63,4 @@ Expanded ExpandDone(const Site& site) {
   return Element(site.operand(0), site.instruction.is(Opcode::kCopyDone) ? 0 : 1);
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

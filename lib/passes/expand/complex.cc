@@ -10,7 +10,7 @@
 #include "passes/expand/expansions.h"
 
 namespace kiln {
-namespace expand {
+namespace formula {
 namespace {
 
 using enum Opcode;
@@ -271,13 +271,13 @@ absl::StatusOr<bool> SplitComputation(HloComputation& computation, bool is_entry
 }
 
 }  // namespace
-}  // namespace expand
+}  // namespace formula
 
 absl::StatusOr<bool> ExpandComplex(HloModule& module, const PassOptions&) {
   bool changed = false;
   for (HloComputation* computation : Computations(module)) {
     KILN_ASSIGN_OR_RETURN(const bool split,
-                          expand::SplitComputation(*computation, computation == module.entry()));
+                          formula::SplitComputation(*computation, computation == module.entry()));
     if (split) computation->RemoveDeadInstructions();
     changed |= split;
   }

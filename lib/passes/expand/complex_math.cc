@@ -6,7 +6,7 @@
 
 #include "ir/status.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 namespace {
 
 using enum Opcode;
@@ -280,4 +280,4 @@ Complex Select(Value predicate, Complex on_true, Complex on_false) {
   return {Select(predicate, on_true.re, on_false.re), Select(predicate, on_true.im, on_false.im)};
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

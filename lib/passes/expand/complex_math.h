@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "ir/formula.h"
+#include "kiln/formula.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 
 struct Complex {
   Value re, im;
@@ -21,6 +21,6 @@ Value Magnitude(Complex z);
 Value Compare(Complex a, Complex b, Comparison direction);
 Complex Select(Value predicate, Complex on_true, Complex on_false);
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula
 
 #endif  // KILN_PASSES_EXPAND_COMPLEX_MATH_H_

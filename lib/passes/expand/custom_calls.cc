@@ -7,7 +7,7 @@
 #include "passes/expand/expand.h"
 #include "passes/expand/expansions.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 namespace {
 
 Expanded Identity(const Site& site) {
@@ -99,12 +99,12 @@ Expanded ExpandCustomCall(const Site& site) {
   return site.Unchanged();
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula
 
 namespace kiln {
 
 bool ExpandsCustomCall(std::string_view target) {
-  return std::ranges::any_of(expand::kTargets,
+  return std::ranges::any_of(formula::kTargets,
                              [&](const auto& each) { return each.first == target; });
 }
 

@@ -5,7 +5,7 @@
 #include "passes/expand/canonical.h"
 #include "passes/expand/expansions.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 namespace {
 
 Value Dot(Value lhs, Value rhs, const DotAttrs& attrs, ElementType type) {
@@ -124,4 +124,4 @@ Expanded ExpandSparseProduct(const Site& site) {
                {MakeCombiner(site.instruction.parent().module(), Opcode::kAdd, zeros.type())});
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

@@ -4,7 +4,7 @@
 #include "passes/expand/canonical.h"
 #include "passes/expand/expansions.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 namespace {
 
 Dims Shifted(Dims dimensions) {
@@ -94,4 +94,4 @@ Expanded AvoidEmptyOperands(const Site& site) {
   }
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

@@ -3,7 +3,7 @@
 #include "passes/expand/expansions.h"
 
 namespace kiln {
-namespace expand {
+namespace formula {
 namespace {
 
 Expansion ExpansionFor(Opcode opcode) {
@@ -98,14 +98,14 @@ absl::StatusOr<bool> Replace(const Site& site, const Expanded& expanded) {
   return true;
 }
 
-}  // namespace expand
+}  // namespace formula
 
 absl::StatusOr<bool> ExpandOps(HloModule& module, const PassOptions&) {
   bool any_changed = false;
   for (bool changed = true; changed; any_changed |= changed) {
     changed = false;
     for (HloComputation* computation : Computations(module)) {
-      KILN_ASSIGN_OR_RETURN(const bool expanded, expand::ExpandOnce(*computation));
+      KILN_ASSIGN_OR_RETURN(const bool expanded, formula::ExpandOnce(*computation));
       changed |= expanded;
     }
   }

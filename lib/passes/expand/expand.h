@@ -2,7 +2,7 @@
 #ifndef KILN_PASSES_EXPAND_EXPAND_H_
 #define KILN_PASSES_EXPAND_EXPAND_H_
 
-#include "passes/pass.h"
+#include "kiln/pass.h"
 
 namespace kiln {
 
@@ -28,17 +28,16 @@ absl::StatusOr<bool> ExpandComplex(HloModule& module, const PassOptions& options
 // Requires: ExpandOps has run.
 absl::StatusOr<bool> FlattenScalarComputations(HloModule& module, const PassOptions& options);
 
-// Changes nothing, and refuses by name whatever is outside the canonical form:
+// Refuses by name whatever is outside the canonical form:
 // - The ops are parameter, constant, iota, the elementwise ops (on operands of equal dimensions,
-// and
-//   without complex, real, imag and stochastic-convert), bitcast-convert between equal widths,
+//   and without complex, real, imag and stochastic-convert), bitcast-convert between equal widths,
 //   bitcast, reshape, broadcast, reverse, transpose, slice, pad, concatenate, dynamic-slice and
 //   dynamic-update-slice with scalar starts, gather, scatter, dot, convolution, reduce,
 //   reduce-window, sort along the last dimension, topk, tuple, get-tuple-element, while,
 //   conditional, call, custom-call and after-all.
 // - No dimension is dynamic. Complex and empty arrays are only passed on, never computed with.
 // - Computations applied to scalars are flat.
-absl::StatusOr<bool> CheckCanonicalForm(HloModule& module, const PassOptions& options);
+absl::Status CheckCanonicalForm(const HloModule& module);
 
 }  // namespace kiln
 

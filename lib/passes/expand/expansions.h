@@ -4,10 +4,11 @@
 
 #include <cstdint>
 
-#include "ir/formula.h"
+#include "ir/dims.h"
 #include "ir/status.h"
+#include "kiln/formula.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 
 // An instruction to rewrite, and a builder for its computation.
 struct Site {
@@ -24,8 +25,8 @@ struct Site {
   Value Unchanged() const { return {&builder, &instruction}; }
   // The same op on other operands.
   Value CloneWith(const Values& operands, const Shape& shape) const {
-    return {&builder, Make(builder, instruction.opcode(), shape, OpsOf(operands),
-                           instruction.attrs(), instruction.callees())};
+    return {&builder, builder.Make(instruction.opcode(), shape, OpsOf(operands),
+                                   instruction.attrs(), instruction.callees())};
   }
 };
 
@@ -97,6 +98,6 @@ Expanded ExpandRngState(const Site& site);
 // custom_calls.cc
 Expanded ExpandCustomCall(const Site& site);
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula
 
 #endif  // KILN_PASSES_EXPAND_EXPANSIONS_H_

@@ -16,7 +16,7 @@
 #include "ir/float_format.h"
 #include "passes/expand/expansions.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 namespace {
 
 using Complex = std::complex<double>;
@@ -214,8 +214,8 @@ Expanded ExpandFft(const Site& site) {
   const Dims batch = Pick(operand->dims(), Sequence(0, first));
   const Dims dims =
       Join(Dims{1, Product(batch)}, Pick(operand->dims(), Sequence(first, first + count)));
-  Op x = b.Reshape(Make(b, Opcode::kReal, {operand}), dims);
-  if (kind != kRfft) x = b.Concatenate({x, b.Reshape(Make(b, Opcode::kImag, {operand}), dims)}, 0);
+  Op x = b.Reshape(b.Make(Opcode::kReal, {operand}), dims);
+  if (kind != kRfft) x = b.Concatenate({x, b.Reshape(b.Make(Opcode::kImag, {operand}), dims)}, 0);
 
   // The dimension that a real transform halves is the first on the way there and the last back.
   const bool inverse = kind == kIfft || kind == kIrfft;
@@ -231,7 +231,7 @@ Expanded ExpandFft(const Site& site) {
   const auto part = [&](int64_t i) {
     return b.Reshape(builder.Resized(x, 0, i, 1), site.shape().dims());
   };
-  return Value{&b, kind == kIrfft ? part(0) : Make(b, Opcode::kComplex, {part(0), part(1)})};
+  return Value{&b, kind == kIrfft ? part(0) : b.Make(Opcode::kComplex, {part(0), part(1)})};
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

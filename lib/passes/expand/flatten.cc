@@ -1,12 +1,13 @@
 #include "passes/expand/flatten.h"
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/dims.h"
 #include "ir/status.h"
 #include "passes/expand/canonical.h"
 #include "passes/expand/expand.h"
 
 namespace kiln {
-namespace expand {
+namespace formula {
 namespace {
 
 using enum Opcode;
@@ -75,7 +76,7 @@ class Inliner {
         return RunAllBranches(x, operands);
       default:
         if (!IsElementwise(x.opcode())) return Refuse(x);
-        return Value{&builder_, Make(builder_, x.opcode(), shape, OpsOf(operands), x.attrs())};
+        return Value{&builder_, builder_.Make(x.opcode(), shape, OpsOf(operands), x.attrs())};
     }
   }
 
@@ -120,17 +121,17 @@ absl::StatusOr<Value> InlineElementwise(const HloComputation& computation,
   return Inliner(*arguments[0].builder, arguments[0].dims()).Inline(computation, arguments);
 }
 
-}  // namespace expand
+}  // namespace formula
 
 absl::StatusOr<bool> FlattenScalarComputations(HloModule& module, const PassOptions&) {
   bool changed = false;
   absl::flat_hash_map<const HloComputation*, HloComputation*> flattened;
   for (HloComputation* computation : Computations(module)) {
     for (HloInstruction* instruction : computation->PostOrder()) {
-      if (!expand::AppliesToScalars(instruction->opcode())) continue;
+      if (!formula::AppliesToScalars(instruction->opcode())) continue;
       HloComputation*& flat = flattened[instruction->callee()];
       if (flat == nullptr) {
-        KILN_ASSIGN_OR_RETURN(flat, expand::Flatten(*instruction->callee()));
+        KILN_ASSIGN_OR_RETURN(flat, formula::Flatten(*instruction->callee()));
       }
       changed |= flat != instruction->callee();
       instruction->set_callee(0, flat);

@@ -2,7 +2,7 @@
 #include "ir/float_format.h"
 #include "passes/expand/expansions.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 namespace {
 
 // The unsigned type that an element is stored in.
@@ -91,4 +91,4 @@ Expanded ExpandBitcastConvert(const Site& site) {
   return from > to ? SplitBits(x, site.shape()) : JoinBits(x, site.shape());
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

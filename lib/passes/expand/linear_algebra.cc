@@ -9,7 +9,7 @@
 #include "ir/float_format.h"
 #include "passes/expand/expansions.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 namespace {
 
 constexpr int64_t kTiny = 8, kSmallestBlock = 32, kMostBlocks = 8;
@@ -286,4 +286,4 @@ Expanded ExpandTridiagonalSolve(const Site& site) {
   return FromBatch(solved[0], shape);
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

@@ -2,7 +2,7 @@
 #include "passes/expand/expansions.h"
 #include "passes/expand/flatten.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 
 // Elementwise ops if the computation allows, or else a scan over the elements.
 Expanded ExpandMap(const Site& site) {
@@ -49,4 +49,4 @@ Expanded ExpandScan(const Site& site) {
   return site.shape().is_tuple() ? Tuple(site.builder, state) : state[0];
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

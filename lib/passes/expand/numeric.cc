@@ -3,7 +3,7 @@
 
 #include "passes/expand/expansions.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 namespace {
 
 // The operands in one type that is wide enough for sums, and the moves between data and statistics.
@@ -78,4 +78,4 @@ Expanded ExpandStochasticConvert(const Site& site) {
   return Convert(Select(x < 0, -rounded, rounded), site.shape().type());
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

@@ -7,7 +7,7 @@
 #include "ir/float_format.h"
 #include "passes/expand/expansions.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 namespace {
 
 using enum ElementType;
@@ -100,7 +100,7 @@ Value TakeState(Builder& builder, int64_t delta) {
   const CustomCallAttrs attrs = {.target = "kiln.rng_state",
                                  .backend_config = std::to_string(static_cast<uint64_t>(delta)),
                                  .has_side_effect = true};
-  return {&builder, Make(builder, Opcode::kCustomCall, Shape(kU64, {2}), {}, attrs)};
+  return {&builder, builder.Make(Opcode::kCustomCall, Shape(kU64, {2}), {}, attrs)};
 }
 
 // In [0, 1).
@@ -160,4 +160,4 @@ Expanded ExpandRngState(const Site& site) {
   return TakeState(site.builder, site.attrs<RngStateAttrs>().delta);
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

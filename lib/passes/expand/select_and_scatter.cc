@@ -3,7 +3,7 @@
 #include "passes/expand/canonical.h"
 #include "passes/expand/expansions.h"
 
-namespace kiln::expand {
+namespace kiln::formula {
 namespace {
 
 // Past this many windows over one element, looking at them all costs more than a scatter.
@@ -123,4 +123,4 @@ Expanded ExpandSelectAndScatter(const Site& site) {
   return GatherFromWindows(site, covers, covering);
 }
 
-}  // namespace kiln::expand
+}  // namespace kiln::formula

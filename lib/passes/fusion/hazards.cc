@@ -1,8 +1,6 @@
 #include "passes/fusion/hazards.h"
 
-#include "analysis/contraction.h"
 #include "analysis/index_map.h"
-#include "passes/fusion/placement.h"
 
 namespace kiln {
 namespace {
@@ -17,7 +15,15 @@ const HloInstruction* BytesOf(const HloInstruction* value) {
 
 }  // namespace
 
-Hazards::Hazards(const std::vector<HloInstruction*>& instructions) {
+int64_t DirectOperands(const HloInstruction& root) {
+  if (root.is(Opcode::kDynamicUpdateSlice)) return 1;
+  if (root.is(Opcode::kScatter)) return root.operand_count() / 2;
+  return root.is(Opcode::kSort) || root.is(Opcode::kTopK) ? root.operand_count() : 0;
+}
+
+Hazards::Hazards(const std::vector<HloInstruction*>& instructions,
+                 bool (*stands_alone)(const HloInstruction&))
+    : stands_alone_(stands_alone) {
   for (const HloInstruction* op : instructions) {
     const bool is_control = op->is(Opcode::kWhile) || op->is(Opcode::kConditional);
     const bool is_update = op->is(Opcode::kDynamicUpdateSlice) || op->is(Opcode::kScatter);
@@ -52,7 +58,7 @@ bool Hazards::ReadsDestination(const HloInstruction& value, const HloInstruction
     for (int64_t i = 0; i < DirectOperands(update); ++i) {
       if (BytesOf(op) == BytesOf(update.operand(i))) return true;
     }
-    if (!HasIndexMap(*op) || UsesTiles(*op) || MustBeReadEarly(*op)) continue;
+    if (!HasIndexMap(*op) || stands_alone_(*op) || MustBeReadEarly(*op)) continue;
     for (const HloInstruction* operand : op->operands()) {
       if (seen.insert(operand).second) pending.push_back(operand);
     }

@@ -5,13 +5,19 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "ir/instruction.h"
+#include "kiln/instruction.h"
 
 namespace kiln {
 
+// How many of a kernel root's first operands its kernel takes as arrays of their own: those that an
+// update changes, and all of a sort's.
+int64_t DirectOperands(const HloInstruction& root);
+
 class Hazards {
  public:
-  explicit Hazards(const std::vector<HloInstruction*>& instructions);
+  // No kernel computes an op for which `stands_alone` holds on the way to another.
+  Hazards(const std::vector<HloInstruction*>& instructions,
+          bool (*stands_alone)(const HloInstruction&));
 
   // Whether an update, a loop or a branch may change the bytes of `value`.
   bool IsOverwritten(const HloInstruction& value) const;
@@ -21,6 +27,7 @@ class Hazards {
   bool ReadsDestination(const HloInstruction& value, const HloInstruction& update) const;
 
  private:
+  bool (*stands_alone_)(const HloInstruction&);
   absl::flat_hash_set<const HloInstruction*> overwritten_;
 };
 

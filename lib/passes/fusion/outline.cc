@@ -50,7 +50,7 @@ HloInstruction* Outline(const std::vector<HloInstruction*>& results,
                         const std::function<bool(const HloInstruction&)>& is_inside,
                         FusionAttrs attrs, int64_t direct) {
   HloComputation& parent = results[0]->parent();
-  HloComputation& body = *ModuleEditor::AddComputation(parent.module(), "fused");
+  HloComputation& body = *parent.module().AddComputation("fused");
   Outliner outliner(body, is_inside);
   std::vector<HloInstruction*> roots;
   std::vector<Shape> shapes;

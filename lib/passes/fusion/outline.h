@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "ir/computation.h"
+#include "kiln/computation.h"
 
 namespace kiln {
 

@@ -119,7 +119,7 @@ Op MultiplyRepeatedly(Rewriter& b, Op x, int factors) {
 Op HalfPower(Rewriter& b, Op x, Opcode root) {
   Op is_minus_infinity = b.Compare(x, b.Full(x->shape(), -kInfinity), {Comparison::kEq});
   Op base = b.Select(is_minus_infinity, b.Full(x->shape(), kInfinity), x);
-  return b.Apply(Opcode::kAbs, {b.Apply(root, {base})});
+  return b.Make(Opcode::kAbs, {b.Make(root, {base})});
 }
 
 // x^c => a product of x, 1 / x or their roots, for small whole and half c. The reciprocal comes

@@ -44,7 +44,7 @@ Op DynamicSliceOfIota(Rewriter& b, HloInstruction& slice) {
   const ElementType type = start->type();
   if (type != iota->type() || iota->dims()[0] > RangeOfType(type).high) return nullptr;
   Op last = b.Integer(type, iota->dims()[0] - slice.dims()[0]);
-  Op first = b.Apply(Opcode::kClamp, {b.Integer(type, 0), start, last});
+  Op first = b.Make(Opcode::kClamp, {b.Integer(type, 0), start, last});
   return b.Add(b.Iota(slice.shape(), 0), b.Repeat(first, slice.dims()));
 }
 
@@ -100,7 +100,7 @@ Op IsInside(Rewriter& b, const Ops& starts, const Dims& sizes, const Dims& dims)
     Op from_first = b.Compare(start, b.Integer(ElementType::kS64, 0), {Comparison::kGe});
     Op to_last =
         b.Compare(start, b.Integer(ElementType::kS64, dims[d] - sizes[d]), {Comparison::kLe});
-    inside = b.Apply(Opcode::kAnd, {inside, b.Apply(Opcode::kAnd, {from_first, to_last})});
+    inside = b.Make(Opcode::kAnd, {inside, b.Make(Opcode::kAnd, {from_first, to_last})});
   }
   return inside;
 }

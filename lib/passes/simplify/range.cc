@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "ir/instruction.h"
+#include "kiln/instruction.h"
 
 namespace kiln {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "ir/make.h"
+#include "kiln/builder.h"
 #include "passes/simplify/rules.h"
 
 namespace kiln {
@@ -63,7 +63,7 @@ Op MergeBitcasts(Rewriter& b, HloInstruction& bitcast) {
   Op x = bitcast.operand(0);
   if (x->type() == bitcast.type() && !IsComplex(x->type())) return b.Reshape(x, bitcast.dims());
   if (!x->is(Opcode::kBitcast) && !x->is(Opcode::kReshape)) return nullptr;
-  return Make(b, Opcode::kBitcast, bitcast.shape(), {x->operand(0)});
+  return b.Make(Opcode::kBitcast, bitcast.shape(), {x->operand(0)});
 }
 
 // A transpose that moves only dimensions of size 1 is a reshape.

@@ -3,8 +3,8 @@
 #define KILN_PASSES_SIMPLIFY_RULES_H_
 
 #include "ir/dims.h"
+#include "kiln/rewrite.h"
 #include "passes/match.h"
-#include "passes/rewrite.h"
 
 namespace kiln {
 

@@ -1,0 +1,20 @@
+// From MLIR through LLVM IR to machine code.
+#ifndef KILN_CODEGEN_CODE_LOWERING_H_
+#define KILN_CODEGEN_CODE_LOWERING_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "codegen/code/code.h"
+#include "codegen/code/machine_code.h"
+#include "kiln/options.h"
+
+namespace kiln::codegen {
+
+// Returns a position-independent ELF object, and uses `code` up. The last two may be empty.
+absl::StatusOr<std::string> LowerToObject(Code& code, const MlirHook& user_passes,
+                                          const DumpStage& dump);
+
+}  // namespace kiln::codegen
+
+#endif  // KILN_CODEGEN_CODE_LOWERING_H_

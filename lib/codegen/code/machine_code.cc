@@ -1,0 +1,94 @@
+#include "codegen/code/machine_code.h"
+
+#include <memory>
+
+#include "ir/status.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+namespace kiln::codegen {
+namespace {
+
+// Kernels arrive tiled, vectorised and unrolled, so all that is left is to tidy them.
+constexpr char kPasses[] =
+    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
+
+absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> NewTargetMachine(const Target& target) {
+  const llvm::Triple triple(target.triple);
+  std::string error;
+  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (backend == nullptr) return Internal(error);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(
+      backend->createTargetMachine(triple, target.cpu, target.features, options, llvm::Reloc::PIC_,
+                                   llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+}
+
+void SetAttributes(llvm::Module& module, const Target& target) {
+  // Without these, LLVM splits 512-bit vectors in two for most processors that have them.
+  const std::string vector_bits = absl::StrCat(32 * target.lanes);
+  for (llvm::Function& function : module) {
+    function.setDoesNotThrow();
+    if (function.isDeclaration()) continue;
+    function.addFnAttr("prefer-vector-width", vector_bits);
+    function.addFnAttr("min-legal-vector-width", vector_bits);
+  }
+}
+
+void Optimise(llvm::Module& module, llvm::TargetMachine& machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graph;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(call_graph);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, call_graph, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
+  passes.run(module, modules);
+}
+
+std::string Generate(llvm::Module& module, llvm::TargetMachine& machine,
+                     llvm::CodeGenFileType kind) {
+  llvm::SmallString<0> file;
+  {
+    llvm::raw_svector_ostream stream(file);
+    llvm::legacy::PassManager passes;
+    KILN_CHECK(!machine.addPassesToEmitFile(passes, stream, nullptr, kind));
+    passes.run(module);
+  }
+  return std::string(file);
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> CompileToObject(llvm::Module& module, const Target& target,
+                                            const DumpStage& dump) {
+  KILN_ASSIGN_OR_RETURN(std::unique_ptr<llvm::TargetMachine> machine, NewTargetMachine(target));
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  module.setPICLevel(llvm::PICLevel::BigPIC);
+  SetAttributes(module, target);
+  Optimise(module, *machine);
+  if (dump) {
+    std::string text;
+    llvm::raw_string_ostream(text) << module;
+    dump("ll", text);
+    dump("s", Generate(*llvm::CloneModule(module), *machine, llvm::CodeGenFileType::AssemblyFile));
+  }
+  return Generate(module, *machine, llvm::CodeGenFileType::ObjectFile);
+}
+
+std::string HostTriple() { return llvm::sys::getProcessTriple(); }
+
+}  // namespace kiln::codegen

@@ -1,0 +1,69 @@
+#include "codegen/code/user_passes.h"
+
+#include <mutex>
+
+#include "absl/strings/ascii.h"
+#include "ir/status.h"
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/Operation.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Tools/Plugins/PassPlugin.h"
+
+namespace kiln::codegen {
+namespace {
+
+// MLIR's registry of passes belongs to the process.
+std::recursive_mutex registry_mutex;
+
+absl::Status Parse(const std::string& pipeline, mlir::OpPassManager& passes) {
+  std::string errors;
+  llvm::raw_string_ostream stream(errors);
+  const bool is_anchored = pipeline.starts_with("builtin.module(");
+  auto parsed =
+      mlir::parsePassPipeline(is_anchored ? pipeline : "builtin.module(" + pipeline + ")", stream);
+  if (failed(parsed))
+    return InvalidArgument("the pass pipeline is not valid: ", absl::StripAsciiWhitespace(errors));
+  passes = std::move(*parsed);
+  return absl::OkStatus();
+}
+
+absl::Status Run(const std::string& pipeline, mlir::Operation* module) {
+  mlir::PassManager passes(module->getContext());
+  KILN_RETURN_IF_ERROR(Parse(pipeline, passes));
+  std::string errors;
+  const mlir::ScopedDiagnosticHandler handler(
+      module->getContext(), [&](mlir::Diagnostic& diagnostic) {
+        const bool is_error = diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error;
+        if (is_error) errors += ": " + diagnostic.str();
+        return mlir::success(is_error);
+      });
+  return succeeded(passes.run(module)) ? absl::OkStatus()
+                                       : InvalidArgument("the pass pipeline failed", errors);
+}
+
+}  // namespace
+
+absl::StatusOr<MlirHook> LoadUserPasses(const CompileOptions& options) {
+  const std::lock_guard lock(registry_mutex);
+  for (const std::string& file : options.pass_plugins) {
+    llvm::Expected<mlir::PassPlugin> plugin = mlir::PassPlugin::load(file);
+    if (!plugin) return InvalidArgument(llvm::toString(plugin.takeError()));
+    plugin->registerPassRegistryCallbacks();
+  }
+  if (options.pass_pipeline.empty() && !options.mlir_hook) return MlirHook();
+  if (!options.pass_pipeline.empty()) {
+    static std::once_flag once;
+    std::call_once(once, mlir::registerAllPasses);
+    mlir::OpPassManager unused;
+    KILN_RETURN_IF_ERROR(Parse(options.pass_pipeline, unused));
+  }
+  return [pipeline = options.pass_pipeline, hook = options.mlir_hook](mlir::Operation* module) {
+    const std::lock_guard one_at_a_time(registry_mutex);
+    if (!pipeline.empty()) KILN_RETURN_IF_ERROR(Run(pipeline, module));
+    return hook ? hook(module) : absl::OkStatus();
+  };
+}
+
+}  // namespace kiln::codegen

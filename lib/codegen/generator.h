@@ -1,0 +1,56 @@
+// The element generator: evaluates any fused expression for a vector of lanes.
+#ifndef KILN_CODEGEN_GENERATOR_H_
+#define KILN_CODEGEN_GENERATOR_H_
+
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "analysis/trace.h"
+#include "codegen/loops.h"
+#include "kiln/computation.h"
+
+namespace kiln::codegen {
+
+class Generator {
+ public:
+  // `parameters` are the buffers of the fusion's operands.
+  Generator(Loops& loops, std::vector<Buffer> parameters)
+      : loops_(loops), parameters_(std::move(parameters)) {}
+
+  Loops& loops() const { return loops_; }
+  const Buffer& BufferOf(const HloInstruction& parameter) const;
+
+  // The element at `index`, or one for each array of a tuple. Each is a scalar if the lanes agree,
+  // and otherwise has the lanes of `index`.
+  Values Evaluate(const HloInstruction& op, const Index& index);
+  Value EvaluateOne(const HloInstruction& op, const Index& index) { return Evaluate(op, index)[0]; }
+
+  // From now on `op` has this value, wherever it is asked for.
+  void Give(const HloInstruction& op, Value value) { given_ = {&op, value}; }
+
+  // The integer at `index` of `source`, clamped to [0, max].
+  Affine Start(const HloInstruction& source, const Index& index, int64_t max);
+  // CasesAt, with the code that finds the start indices.
+  std::vector<ReadCase> Cases(const HloInstruction& op, const Index& index, const Index& inner);
+  Values Read(const HloInstruction& op, const ReadCase& reads);
+
+  // Where an element is, if only ops that move data or convert it lead to it from memory.
+  Value AddressOf(const HloInstruction& op, const Index& index);
+  // The elements as memory has them, if only ops that move data lead to them.
+  Value Bits(const HloInstruction& op, const Index& index);
+
+  Trace TraceAt(const HloInstruction& op, const Index& index) const;
+
+ private:
+  Values Compute(const HloInstruction& op, const Index& index);
+
+  Loops& loops_;
+  std::vector<Buffer> parameters_;
+  std::pair<const HloInstruction*, Value> given_;
+  std::map<void*, Affine> starts_;
+};
+
+}  // namespace kiln::codegen
+
+#endif  // KILN_CODEGEN_GENERATOR_H_

@@ -1,0 +1,234 @@
+#include "codegen/loops.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <tuple>
+#include <utility>
+
+#include "analysis/cost.h"
+#include "codegen/math/elements.h"
+#include "ir/dims.h"
+
+namespace kiln::codegen {
+namespace {
+
+// The first number of a cache key.
+enum KeyKind : uint8_t { kAtomKey, kTermKey, kAddressKey, kOnceKey };
+
+int64_t Identity(const void* pointer) { return reinterpret_cast<intptr_t>(pointer); }
+
+// Sums wrap, so only the total and the atoms have to fit.
+Scalar TypeFor(const Affine& expression) {
+  const auto fits = [](int64_t min, int64_t max) {
+    return std::max(-min, max) < std::numeric_limits<int32_t>::max() / 2;
+  };
+  if (expression.lanes() == 1 || !fits(expression.min(), expression.max())) return Scalar::kS64;
+  for (const auto& [atom, factor] : expression.terms()) {
+    if (atom->lanes > 1 && !fits(atom->min, atom->max)) return Scalar::kS64;
+  }
+  return Scalar::kS32;
+}
+
+// Outer loops first, so that each partial sum is invariant in as many loops as it can be.
+std::vector<Affine::Term> OutermostFirst(const Affine& expression) {
+  std::vector<Affine::Term> terms = expression.terms();
+  std::sort(terms.begin(), terms.end(), [](const Affine::Term& a, const Affine::Term& b) {
+    return std::tie(a.atom->lanes, a.atom->depth, a.atom->id) <
+           std::tie(b.atom->lanes, b.atom->depth, b.atom->id);
+  });
+  return terms;
+}
+
+Value And(Value a, Value b) { return a ? a & b : b; }
+
+}  // namespace
+
+Affine Loops::Name(Value value, int64_t min, int64_t max) {
+  Affine variable = context_.Variable(min, max, value.lanes());
+  if (!variable.is_constant()) variables_[variable.terms()[0].atom->id] = value;
+  return variable;
+}
+
+Value Loops::EmitAtom(const Atom& atom) {
+  if (atom.kind == Atom::Kind::kVariable) return variables_.at(atom.id);
+  if (atom.kind == Atom::Kind::kLane) return code_.Integers(Scalar::kS32, Sequence(0, atom.lanes));
+  return Cached({kAtomKey, atom.id}, [&]() -> Values {
+    // Unsigned division is cheaper, and rounds down once the dividend is made positive.
+    const int64_t bias = std::min<int64_t>(atom.min, 0);
+    const Value dividend = Emit(atom.dividend - bias * atom.divisor);
+    const bool narrow = dividend.type() == Scalar::kS32 && atom.divisor < (int64_t{1} << 31);
+    const Scalar type = narrow ? Scalar::kU32 : Scalar::kU64;
+    const Value quotient = Cast(dividend, type) / code_.Integer(type, atom.divisor);
+    return {Cast(quotient, dividend.type()) + code_.Integer(dividend.type(), bias)};
+  })[0];
+}
+
+Value Loops::EmitTerm(const Affine::Term& term, Scalar type) {
+  return Cached({kTermKey, term.atom->id, term.factor, static_cast<int64_t>(type)},
+                [&]() -> Values {
+                  return {Cast(EmitAtom(*term.atom), type) * code_.Integer(type, term.factor)};
+                })[0];
+}
+
+Value Loops::Emit(const Affine& expression) {
+  const Scalar type = TypeFor(expression);
+  Value sum = code_.Integer(type, expression.constant());
+  for (const Affine::Term& term : OutermostFirst(expression)) sum = sum + EmitTerm(term, type);
+  return sum;
+}
+
+Affine Loops::Min(const Affine& a, const Affine& b) {
+  if ((b - a).min() >= 0) return a;
+  if ((a - b).min() >= 0) return b;
+  return Name(codegen::Min(Emit(a), Emit(b)), std::min(a.min(), b.min()),
+              std::min(a.max(), b.max()));
+}
+
+Value Loops::Address(const Buffer& buffer, const Affine& uniform_offset) {
+  const Scalar type = MemoryScalar(buffer.type);
+  const Affine offset = uniform_offset - buffer.origin;
+  Value address = buffer.pointer;
+  for (const Affine::Term& term : OutermostFirst(offset)) {
+    const Dims key = {kAddressKey, Identity(address.handle()), term.atom->id,
+                      term.factor * ByteWidth(type)};
+    address = Cached(
+        key, [&]() -> Values { return {Advance(address, type, EmitTerm(term, Scalar::kS64))}; })[0];
+  }
+  return Advance(address, type, code_.Index(offset.constant()));
+}
+
+Value Loops::LoadCompact(Value address, Scalar type, const Dims& offsets) {
+  const auto [low, high] = std::minmax_element(offsets.begin(), offsets.end());
+  const int span = static_cast<int>(*high - *low + 1);
+  const Value all = codegen::Load(Advance(address, type, code_.Index(*low)), type, span);
+  if (span == 1) return all;
+  Dims picks = offsets;
+  for (int64_t& pick : picks) pick -= *low;
+  return Shuffle(all, all, picks);
+}
+
+Value Loops::Load(const Buffer& buffer, const Affine& offset) {
+  return FromMemory(buffer.type, LoadBits(buffer, offset));
+}
+
+Value Loops::LoadBits(const Buffer& buffer, const Affine& offset) {
+  const Scalar type = MemoryScalar(buffer.type);
+  const Value address = Address(buffer, offset.Uniform());
+  // Some lane is active, and they all agree on this offset, so it is in bounds.
+  if (offset.lanes() == 1) return codegen::Load(address, type);
+  if (IsContiguous(offset)) return codegen::Load(address, type, offset.lanes(), mask_);
+  if (!mask_ && IsCompact(offset))
+    return LoadCompact(address, type, *offset.Varying().LaneValues());
+  return Gather(address, type, Emit(offset.Varying()), mask_);
+}
+
+void Loops::Store(const Buffer& buffer, const Affine& offset, Value value) {
+  const Value address = Address(buffer, offset.Uniform());
+  const Value bits = Splat(ToMemory(buffer.type, value), offset.lanes());
+  if (offset.lanes() == 1 || IsContiguous(offset)) return codegen::Store(address, bits);
+  Scatter(address, Emit(offset.Varying()), bits);
+}
+
+Values Loops::For(const Affine& begin, const Affine& end, const Values& carried,
+                  const std::function<Values(const Affine&, const Values&)>& body) {
+  const Affine trips = end - begin;
+  if (trips.max() <= 0 || begin.min() >= end.max()) return carried;
+  if (trips.is_constant() && trips.constant() <= unrolled_trips_) {
+    const int64_t allowance = std::exchange(unrolled_trips_, unrolled_trips_ / trips.constant());
+    Values values = carried;
+    for (int64_t i = 0; i < trips.constant(); ++i) values = body(begin + i, values);
+    unrolled_trips_ = allowance;
+    return values;
+  }
+  return code_.For(Emit(begin), Emit(end), 1, carried, [&](Value i, const Values& values) {
+    return InScope(mask_, [&] { return body(Name(i, begin.min(), end.max() - 1), values); });
+  });
+}
+
+void Loops::For(const Affine& begin, const Affine& end,
+                const std::function<void(const Affine&)>& body) {
+  For(begin, end, {}, [&](const Affine& i, const Values&) {
+    body(i);
+    return Values{};
+  });
+}
+
+void Loops::ForEach(const Dims& sizes, const std::function<void(const Index&)>& body) {
+  if (sizes.empty()) return body({});
+  ForEach(Dims(sizes.begin(), sizes.end() - 1), [&](const Index& outer) {
+    For(0, sizes.back(), [&](const Affine& i) { body(Join(outer, Index{i})); });
+  });
+}
+
+void Loops::ForSteps(const Affine& begin, const Affine& end, int64_t size, int width,
+                     const std::function<void(const Affine&, int)>& body) {
+  const int64_t whole = size / width;
+  const int rest = static_cast<int>(size % width);
+  For(begin, Min(end, whole), [&](const Affine& step) { body(step * width, width); });
+  if (rest != 0) If(end - whole - 1, [&] { body(whole * width, rest); });
+}
+
+void Loops::If(Value condition, const std::function<void()>& body) {
+  code_.If(condition, [&] { Forgetting(body); });
+}
+
+void Loops::If(const Affine& not_negative, const std::function<void()>& body) {
+  if (not_negative.max() < 0) return;
+  if (not_negative.min() >= 0) return body();
+  If(Compare(Comparison::kGe, Emit(not_negative), code_.Index(0)), body);
+}
+
+Values Loops::Where(const Conditions& conditions, const std::function<Values()>& body,
+                    const Values& otherwise) {
+  Value holds;
+  for (const Affine& condition : conditions) {
+    if (condition.max() < 0) return otherwise;
+    if (condition.min() >= 0) continue;
+    const Value value = Emit(condition);
+    holds = And(holds, Compare(Comparison::kGe, value, code_.Integer(value.type(), 0)));
+  }
+  if (!holds) return body();
+  const auto skip = [&] { return otherwise; };
+  if (holds.lanes() == 1) return code_.IfElse(holds, [&] { return InScope(mask_, body); }, skip);
+
+  const Value active = And(mask_, holds);
+  const auto blend = [&] {
+    Values values = InScope(active, body);
+    for (size_t i = 0; i < values.size(); ++i) values[i] = Select(holds, values[i], otherwise[i]);
+    return values;
+  };
+  return code_.IfElse(Any(active), blend, skip);
+}
+
+Values Loops::InScope(Value mask, const std::function<Values()>& body) {
+  const size_t known = cached_in_order_.size();
+  std::swap(mask, mask_);
+  Values values = body();
+  mask_ = mask;
+  for (; cached_in_order_.size() > known; cached_in_order_.pop_back()) {
+    cache_.erase(cached_in_order_.back());
+  }
+  return values;
+}
+
+void Loops::Forgetting(const std::function<void()>& body) {
+  InScope(mask_, [&] {
+    body();
+    return Values{};
+  });
+}
+
+Values Loops::Cached(Dims key, const std::function<Values()>& compute) {
+  if (auto found = cache_.find(key); found != cache_.end()) return found->second;
+  Values values = compute();
+  cached_in_order_.push_back(cache_.emplace(std::move(key), values).first);
+  return values;
+}
+
+Values Loops::Once(const void* owner, Dims key, const std::function<Values()>& compute) {
+  key.insert(key.begin(), {kOnceKey, Identity(owner), Identity(mask_.handle())});
+  return Cached(std::move(key), compute);
+}
+
+}  // namespace kiln::codegen

@@ -1,0 +1,149 @@
+#include <cmath>
+#include <string_view>
+#include <utility>
+
+#include "codegen/math/functions.h"
+#include "codegen/math/operations.h"
+#include "codegen/math/polynomial.h"
+#include "ir/float_format.h"
+#include "ir/status.h"
+
+namespace kiln::codegen {
+namespace {
+
+// Unary functions that are inline for f32, and libm's for f64.
+struct Function {
+  Opcode opcode;
+  Value (*of_f32)(Value);
+  std::string_view of_f64;
+};
+
+constexpr Function kFunctions[] = {
+    {Opcode::kAcos, Acos, "acos"}, {Opcode::kAcosh, Acosh, "acosh"},
+    {Opcode::kAsin, Asin, "asin"}, {Opcode::kAsinh, Asinh, "asinh"},
+    {Opcode::kAtan, Atan, "atan"}, {Opcode::kAtanh, Atanh, "atanh"},
+    {Opcode::kCbrt, Cbrt, "cbrt"}, {Opcode::kCos, Cos, "cos"},
+    {Opcode::kCosh, Cosh, "cosh"}, {Opcode::kErf, Erf, "erf"},
+    {Opcode::kExp, Exp, "exp"},    {Opcode::kExpm1, Expm1, "expm1"},
+    {Opcode::kLog, Log, "log"},    {Opcode::kLog1p, Log1p, "log1p"},
+    {Opcode::kSin, Sin, "sin"},    {Opcode::kSinh, Sinh, "sinh"},
+    {Opcode::kTan, Tan, "tan"},    {Opcode::kTanh, Tanh, "tanh"},
+    {Opcode::kExp2, Exp2, "exp2"}, {Opcode::kLog2, Log2, "log2"},
+};
+
+Value EmitFunction(Opcode opcode, Value x) {
+  for (const Function& function : kFunctions) {
+    if (function.opcode != opcode) continue;
+    return x.type() == Scalar::kF32 ? function.of_f32(x) : CallLibm(function.of_f64, {x});
+  }
+  KILN_UNREACHABLE();
+}
+
+Value LogisticOfF64(Value x) {
+  const Value e = EmitFunction(Opcode::kExp, -Abs(x));
+  return Select(x < 0, e, Like(x, 1)) / (e + 1);
+}
+
+const FloatFormat& RegisterFormat(Value x) {
+  return FormatOf(x.type() == Scalar::kF32 ? ElementType::kF32 : ElementType::kF64);
+}
+
+// Rounds to nearest even, as if `magnitude` were encoded in `format`.
+Value RoundMantissa(Value magnitude, const FloatFormat& format, int mantissa_bits) {
+  const FloatFormat& held = RegisterFormat(magnitude);
+  const int dropped = held.mantissa_bits - mantissa_bits;
+  const int64_t unit = int64_t{1} << dropped;
+  const Value bits = AsSigned(magnitude);
+  const int rebias = mantissa_bits == 0 ? format.bias - held.bias : 0;
+  const Value last_bit = ((bits >> dropped) + rebias) & 1;
+  const Value normal = Bitcast((bits + last_bit + (unit / 2 - 1)) & -unit, magnitude.type());
+  if (format.bias == held.bias) return normal;
+  // The format's denormals are normal here. Adding the anchor rounds them to one fixed step.
+  const double smallest_normal = std::ldexp(1.0, 1 - format.bias);
+  const double anchor = std::ldexp(smallest_normal, dropped);
+  return Select(magnitude < smallest_normal, magnitude + anchor - anchor, normal);
+}
+
+// An exponent out of range gives infinity or zero.
+Value ReducePrecision(Value x, const FloatFormat& format, const ReducePrecisionAttrs& to) {
+  const bool rounds = to.mantissa_bits < format.mantissa_bits;
+  Value bits = AsSigned(rounds ? RoundMantissa(Abs(x), format, to.mantissa_bits) : Abs(x));
+  if (to.exponent_bits < format.exponent_bits) {
+    const FloatFormat& held = RegisterFormat(x);
+    const int64_t bias = (int64_t{1} << (to.exponent_bits - 1)) - 1;
+    const int64_t too_large = (held.bias + bias + 1) << held.mantissa_bits;
+    const int64_t smallest_normal = (held.bias - bias + 1) << held.mantissa_bits;
+    bits = Select(bits >= too_large, AsSigned(Like(x, kInfinite)), bits);
+    bits = Select(bits < smallest_normal, Like(bits, 0), bits);
+  }
+  return Select(IsNan(x), x, CopySign(Bitcast(bits, x.type()), x));
+}
+
+bool IsKnownNumber(Value a) { return !std::isnan(KnownFloat(a).value_or(kNotANumber)); }
+bool IsKnownZero(Value a, bool negative) {
+  return KnownFloat(a) == 0 && std::signbit(*KnownFloat(a)) == negative;
+}
+
+}  // namespace
+
+// Against a constant, one instruction will do, or two if the constant must win a tie of zeros.
+Value Larger(Value a, Value b) {
+  if (!IsFloat(a.type())) return Max(a, b);
+  if (IsKnownNumber(a)) std::swap(a, b);
+  if (!IsKnownNumber(b)) return Maximum(a, b);
+  return IsKnownZero(b, /*negative=*/false) ? Select(a <= b, b, a) : AtLeast(a, b);
+}
+
+Value Smaller(Value a, Value b) {
+  if (!IsFloat(a.type())) return Min(a, b);
+  if (IsKnownNumber(a)) std::swap(a, b);
+  if (!IsKnownNumber(b)) return Minimum(a, b);
+  return IsKnownZero(b, /*negative=*/true) ? Select(a >= b, b, a) : AtMost(a, b);
+}
+
+Value TotalOrderKey(Value value) {
+  const Value bits = AsSigned(value);
+  return bits ^ AsSigned(AsUnsigned(bits >> (8 * ByteWidth(bits.type()) - 1)) >> 1);
+}
+
+Value EmitFloatOp(const HloInstruction& instruction, const Values& operands) {
+  const Value x = operands[0];
+  const bool is_f32 = x.type() == Scalar::kF32;
+  switch (instruction.opcode()) {
+    case Opcode::kAbs:
+      return Abs(x);
+    case Opcode::kSign:
+      return Select(Abs(x) > 0, CopySign(Like(x, 1), x), x);
+    case Opcode::kIsFinite:
+      return Abs(x) < kInfinite;
+    case Opcode::kFloor:
+      return Floor(x);
+    case Opcode::kCeil:
+      return Ceil(x);
+    case Opcode::kRoundNearestAfz:
+      return RoundHalfAway(x);
+    case Opcode::kRoundNearestEven:
+      return RoundHalfToEven(x);
+    case Opcode::kReducePrecision:
+      return ReducePrecision(x, FormatOf(instruction.type()),
+                             instruction.attrs<ReducePrecisionAttrs>());
+    case Opcode::kSqrt:
+      return Sqrt(x);
+    case Opcode::kRsqrt:
+      return Like(x, 1) / Sqrt(x);
+    case Opcode::kLogistic:
+      return is_f32 ? Logistic(x) : LogisticOfF64(x);
+    case Opcode::kDivide:
+      return x / operands[1];
+    case Opcode::kRemainder:
+      return CallLibm("fmod", operands);
+    case Opcode::kPower:
+      return is_f32 ? Power(x, operands[1]) : CallLibm("pow", operands);
+    case Opcode::kAtan2:
+      return is_f32 ? Atan2(x, operands[1]) : CallLibm("atan2", operands);
+    default:
+      return EmitFunction(instruction.opcode(), x);
+  }
+}
+
+}  // namespace kiln::codegen

@@ -1,0 +1,49 @@
+// What the inline math functions share.
+//
+// Their coefficients minimise the largest error, weighted to count in units in the last place of
+// the function's result. They were fitted by Lawson's reweighted least squares on 400 Chebyshev
+// points, rounding one coefficient at a time, lowest first, and fitting the rest again.
+#ifndef KILN_CODEGEN_MATH_POLYNOMIAL_H_
+#define KILN_CODEGEN_MATH_POLYNOMIAL_H_
+
+#include <initializer_list>
+#include <iterator>
+#include <limits>
+
+#include "codegen/code/primitives.h"
+
+namespace kiln::codegen {
+
+inline constexpr double kInfinite = std::numeric_limits<double>::infinity();
+inline constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
+
+// By Horner's rule. The constant term comes first.
+inline Value Polynomial(Value x, std::initializer_list<double> coefficients, double scale = 1) {
+  auto coefficient = std::rbegin(coefficients);
+  Value sum = Like(x, *coefficient * scale);
+  while (++coefficient != std::rend(coefficients)) sum = Fma(sum, x, *coefficient * scale);
+  return sum;
+}
+
+// A small integer, as a float and in the low bits of an unsigned integer of the same width.
+struct Nearest {
+  Value number, bits;
+};
+
+// The integer nearest to x * factor, with `bias` added to its bits. It is found by adding a number
+// so large that its last place is worth 1.
+inline Nearest NearestInteger(Value x, double factor, int bias = 0) {
+  const double shifter = (x.type() == Scalar::kF32 ? 0x1.8p23 : 0x1.8p52) + bias;
+  const Value shifted = Fma(x, factor, shifter);
+  return {shifted - shifter, AsUnsigned(shifted)};
+}
+
+// The float whose exponent field is the low bits of `field`.
+inline Value PowerOfTwo(Value field) {
+  return field.type() == Scalar::kU32 ? Bitcast(field << 23, Scalar::kF32)
+                                      : Bitcast(field << 52, Scalar::kF64);
+}
+
+}  // namespace kiln::codegen
+
+#endif  // KILN_CODEGEN_MATH_POLYNOMIAL_H_

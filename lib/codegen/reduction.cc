@@ -1,0 +1,160 @@
+#include "codegen/reduction.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include "analysis/combiner.h"
+#include "analysis/contraction.h"
+#include "codegen/math/elements.h"
+#include "codegen/math/elementwise.h"
+#include "ir/dims.h"
+
+namespace kiln::codegen {
+namespace {
+
+// Inner loops are unrolled while the result stays within this many ops.
+constexpr int64_t kUnrolledSize = 96;
+
+Values SplatAll(Values values, int lanes) {
+  for (Value& value : values) value = Splat(value, lanes);
+  return values;
+}
+
+Values LaneRanges(Values values, int first, int count) {
+  for (Value& value : values) value = LaneRange(value, first, count);
+  return values;
+}
+
+// Lanes `first`, `first` + 2 and so on.
+Values EveryOtherLane(Values values, int first, int count) {
+  Dims picks = Sequence(0, count);
+  for (int64_t& pick : picks) pick = first + 2 * pick;
+  for (Value& value : values) value = Shuffle(value, value, picks);
+  return values;
+}
+
+Values Concatenated(Values front, const Values& back) {
+  for (size_t i = 0; i < front.size(); ++i) front[i] = Concatenate({front[i], back[i]});
+  return front;
+}
+
+// With lanes along the terms, a reducer that commutes keeps each lane apart until the end. For any
+// other, the lanes hold consecutive runs of terms, and only neighbours are ever combined.
+class Reduction {
+ public:
+  Reduction(Generator& generator, const HloInstruction& op, const Index& index)
+      : generator_(generator),
+        loops_(generator.loops()),
+        op_(op),
+        index_(index),
+        plan_(PlanInnerLoops(op, index, loops_.native_lanes())),
+        step_size_(generator.TraceAt(op, index).size),
+        keeps_order_(plan_.lanes > 1 && !IsContraction(op) && !Commutes(*op.callee())) {}
+
+  Values Emit() {
+    const Values initial = Initial();
+    if (plan_.lanes == 1) return Nest({}, SplatAll(initial, Lanes(index_)));
+
+    const std::optional<Literal> identity =
+        IsContraction(op_) ? std::nullopt : IdentityOf(*op_.callee());
+    const Values start = identity ? Values{ElementOf(loops_.code(), *identity, 0)} : initial;
+    Values sums = loops_.WithAllLanes([&] { return Nest({}, SplatAll(start, plan_.lanes)); });
+    while (keeps_order_ && sums[0].lanes() > 1) sums = JoinNeighbours(sums, sums[0].lanes() / 2);
+    while (sums[0].lanes() > 1) {
+      const int lanes = sums[0].lanes();
+      const int kept = static_cast<int>(std::bit_floor(static_cast<unsigned>(lanes - 1)));
+      sums = OnFirstLanes(LaneRanges(sums, 0, kept), lanes - kept, [&](const Values& first) {
+        return Combine(first, LaneRanges(sums, kept, lanes - kept));
+      });
+    }
+    return identity ? Combine(initial, sums) : sums;
+  }
+
+ private:
+  Values Initial() {
+    if (IsContraction(op_)) return {ElementOf(loops_.code(), Literal(Shape(op_.type(), {})), 0)};
+    Values initial;
+    for (int64_t i = op_.operand_count() / 2; i < op_.operand_count(); ++i) {
+      initial.push_back(generator_.EvaluateOne(*op_.operand(i), {}));
+    }
+    return initial;
+  }
+
+  Values Combine(const Values& a, const Values& b) const {
+    if (IsContraction(op_)) return {a[0] + b[0]};
+    return SplatAll(EmitScalarComputation(*op_.callee(), Join(a, b)), a[0].lanes());
+  }
+
+  // Updates the first `count` lanes and keeps the rest.
+  static Values OnFirstLanes(const Values& sums, int count,
+                             const std::function<Values(const Values&)>& update) {
+    const int rest = sums[0].lanes() - count;
+    if (rest == 0) return update(sums);
+    return Concatenated(update(LaneRanges(sums, 0, count)), LaneRanges(sums, count, rest));
+  }
+
+  // Combines the first lanes in pairs, and keeps the rest behind them.
+  Values JoinNeighbours(const Values& runs, int pairs) const {
+    return OnFirstLanes(runs, 2 * pairs, [&](const Values& first) {
+      return Combine(EveryOtherLane(first, 0, pairs), EveryOtherLane(first, 1, pairs));
+    });
+  }
+
+  Values Step(const Index& inner, const Values& sums) {
+    const auto cases = generator_.Cases(op_, index_, Reshape(inner, plan_.sizes, InnerDims(op_)));
+    if (cases.empty()) return sums;
+    const auto accumulate = [&]() -> Values {
+      const Values terms = generator_.Read(op_, cases[0]);
+      if (IsContraction(op_)) return {AddProduct(sums[0], terms[0], terms[1])};
+      if (!keeps_order_) return Combine(sums, terms);
+      return JoinNeighbours(Concatenated(sums, SplatAll(terms, Lanes(inner))), Lanes(inner));
+    };
+    return loops_.Where(cases[0].conditions, accumulate, sums);
+  }
+
+  // The loops inside those whose positions are `outer`.
+  Values Nest(const Index& outer, Values sums) {
+    const size_t level = outer.size();
+    if (level == plan_.sizes.size()) return Step(outer, sums);
+    const int lanes = level + 1 == plan_.sizes.size() ? plan_.lanes : 1;
+    const auto step = [&](const Affine& first, int count, const Values& values) {
+      return Nest(Join(outer, Index{first + loops_.context().Lane(count)}), values);
+    };
+
+    const int64_t steps = plan_.sizes[level] / lanes;
+    const int64_t elements = Product(Dims(plan_.sizes.begin() + level, plan_.sizes.end()));
+    if (CeilDiv(elements, plan_.lanes) <= kUnrolledSize / std::max<int64_t>(step_size_, 6)) {
+      for (int64_t i = 0; i < steps; ++i) sums = step(i * lanes, lanes, sums);
+    } else {
+      sums = loops_.For(0, steps, sums, [&](const Affine& i, const Values& values) {
+        return step(i * lanes, lanes, values);
+      });
+    }
+    const int rest = static_cast<int>(plan_.sizes[level] % lanes);
+    if (rest == 0) return sums;
+    if (keeps_order_) return step(steps * lanes, rest, sums);
+    return OnFirstLanes(sums, rest,
+                        [&](const Values& first) { return step(steps * lanes, rest, first); });
+  }
+
+  Generator& generator_;
+  Loops& loops_;
+  const HloInstruction& op_;
+  const Index& index_;
+  InnerLoops plan_;
+  int64_t step_size_;
+  bool keeps_order_;
+};
+
+}  // namespace
+
+Values EmitReduction(Generator& generator, const HloInstruction& op, const Index& index) {
+  return Reduction(generator, op, index).Emit();
+}
+
+Value AddProduct(Value sum, Value a, Value b) {
+  return IsFloat(sum.type()) ? MultiplyAdd(a, b, sum) : sum + a * b;
+}
+
+}  // namespace kiln::codegen

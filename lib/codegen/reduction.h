@@ -1,0 +1,17 @@
+// The inner loops of reduce, reduce-window, and the contractions that use no tiles.
+#ifndef KILN_CODEGEN_REDUCTION_H_
+#define KILN_CODEGEN_REDUCTION_H_
+
+#include "codegen/generator.h"
+
+namespace kiln::codegen {
+
+// If `index` has lanes, each folds its own element. Otherwise the lanes share the work of one.
+Values EmitReduction(Generator& generator, const HloInstruction& op, const Index& index);
+
+// sum + a * b, in the way that contractions accumulate.
+Value AddProduct(Value sum, Value a, Value b);
+
+}  // namespace kiln::codegen
+
+#endif  // KILN_CODEGEN_REDUCTION_H_

@@ -1,0 +1,24 @@
+// What a backend tells the code builder of the processor that the code is for.
+#ifndef KILN_CODEGEN_TARGET_H_
+#define KILN_CODEGEN_TARGET_H_
+
+#include <string>
+
+namespace kiln::codegen {
+
+std::string HostTriple();
+
+struct Target {
+  // As LLVM spells them.
+  std::string triple = HostTriple(), cpu = "generic", features;
+  // How many 32-bit elements a register holds.
+  int lanes = 1;
+  bool has_fma = false;
+  bool has_f16_conversion = false;
+  // Whether a gather instruction beats single loads, for elements of 32 bits and more.
+  bool has_fast_gather = false;
+};
+
+}  // namespace kiln::codegen
+
+#endif  // KILN_CODEGEN_TARGET_H_

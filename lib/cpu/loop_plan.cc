@@ -1,0 +1,219 @@
+#include "cpu/loop_plan.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <set>
+#include <tuple>
+
+#include "analysis/cost.h"
+#include "ir/dims.h"
+
+namespace kiln::cpu {
+namespace {
+
+constexpr double kStepCycles = 1;
+constexpr double kTransposeCycles = 6;  // For each vector.
+// A body of several registers hides latency, until it is long enough to do that by itself.
+constexpr int64_t kMaxWidenedSize = 80;
+// Two registers still gain on a long chain, which repays the code if the loop is long too.
+constexpr int64_t kMaxDoubledSize = 1000, kMinElementsToDouble = 1 << 15;
+// Cutting a box repeats its code, which a small one does not repay.
+constexpr int64_t kMinElementsToCut = 2048;
+constexpr int64_t kMaxCutSize = 2048;
+
+class Planner {
+ public:
+  Planner(const Fill& fill, AffineContext& context, const Machine& machine)
+      : fill_(fill), context_(context), machine_(machine), native_(NativeLanes(machine_)) {}
+
+  std::vector<LoopNest> Plan() {
+    std::vector<LoopNest> nests;
+    for (LoopNest& part : Cut()) nests.push_back(PlanPart(std::move(part)));
+    return nests;
+  }
+
+ private:
+  struct Probe {
+    Trace trace;
+    Affine store;
+    int64_t quotients() const { return trace.quotients + store.QuotientCount(); }
+  };
+
+  Probe ProbeAt(const Index& position) const {
+    return {TraceElement(*fill_.value, fill_.index(position), context_, NativeLanes(machine_)),
+            fill_.offset(position)};
+  }
+
+  // The positions along one dimension from which on, or up to which, a condition is sure to hold.
+  static std::set<int64_t> Seams(const Conditions& conditions, const Affine& variable) {
+    std::set<int64_t> seams = {0, variable.max() + 1};
+    for (const Affine& condition : conditions) {
+      const int64_t factor = condition.FactorOf(variable);
+      if (factor == 0 || condition.QuotientCount() > 0) continue;
+      const int64_t least = (condition - variable * factor).min();
+      const int64_t seam = factor > 0 ? CeilDiv(-least, factor) : FloorDiv(least, -factor) + 1;
+      if (seam > 0 && seam <= variable.max()) seams.insert(seam);
+    }
+    return seams;
+  }
+
+  // Cuts along each dimension in turn, and goes on with the largest part only.
+  std::vector<LoopNest> Cut() const {
+    LoopNest rest = {.origin = Dims(fill_.box.size()), .box = fill_.box};
+    const HloInstruction* core = fill_.value;
+    if (core->is(Opcode::kTranspose)) core = core->operand(0);
+    const bool is_concatenation = core->is(Opcode::kConcatenate);
+    if (!is_concatenation && Product(fill_.box) < kMinElementsToCut) return {rest};
+    const Index position = context_.Variables(fill_.box);
+    const Trace trace = ProbeAt(position).trace;
+
+    std::vector<LoopNest> parts;
+    for (size_t dim = 0; dim < position.size(); ++dim) {
+      const std::set<int64_t> seams = Seams(trace.conditions, position[dim]);
+      const auto count = static_cast<int64_t>(parts.size() + seams.size());
+      if (!is_concatenation && count * trace.size > kMaxCutSize) continue;
+      std::vector<LoopNest> cuts;
+      for (auto low = seams.begin(), high = std::next(low); high != seams.end(); low = high++) {
+        cuts.push_back(rest);
+        cuts.back().origin[dim] = *low;
+        cuts.back().box[dim] = *high - *low;
+      }
+      const auto largest = std::max_element(
+          cuts.begin(), cuts.end(), [&](auto& a, auto& b) { return a.box[dim] < b.box[dim]; });
+      rest = *largest;
+      cuts.erase(largest);
+      parts = Join(std::move(parts), cuts);
+    }
+    parts.push_back(rest);
+    return parts;
+  }
+
+  static LoopNest Joined(LoopNest nest, size_t dim) {
+    nest.sizes[dim] *= nest.sizes[dim + 1];
+    nest.sizes.erase(nest.sizes.begin() + dim + 1);
+    return nest;
+  }
+
+  int64_t Quotients(const LoopNest& nest) const {
+    return ProbeAt(nest.Position(context_.Variables(nest.sizes))).quotients();
+  }
+
+  LoopNest PlanPart(LoopNest nest) const {
+    nest.sizes = nest.box;
+    std::erase(nest.sizes, 1);
+    if (nest.sizes.empty()) nest.sizes = {1};
+    const int64_t quotients = Quotients(nest);
+    for (size_t dim = nest.sizes.size() - 1; dim-- > 0;) {
+      if (LoopNest joined = Joined(nest, dim); Quotients(joined) <= quotients) nest = joined;
+    }
+
+    const auto last = static_cast<int64_t>(nest.sizes.size()) - 1;
+    LoopNest best = Vectorised(nest, last, 1);
+    const auto consider = [&](const LoopNest& candidate, int64_t dim, int64_t lanes) {
+      LoopNest option = Vectorised(candidate, dim, std::min(lanes, candidate.sizes[dim]));
+      if (option.cycles < best.cycles) best = std::move(option);
+    };
+    for (int64_t dim = last; dim >= 0; --dim) {
+      for (int lanes = native_; lanes <= 4 * native_ && lanes < 2 * nest.sizes[dim] + native_;
+           lanes *= 2) {
+        consider(nest, dim, lanes);
+      }
+    }
+    // Whole short rows side by side in one vector.
+    if (last > 0 && nest.sizes[last] <= 4) {
+      consider(Joined(nest, last - 1), last - 1, nest.sizes[last] * native_);
+    }
+    OrderLoops(best);
+    return best;
+  }
+
+  LoopNest Vectorised(LoopNest nest, int64_t dim, int64_t lanes) const {
+    Dims steps = nest.sizes;
+    steps[dim] /= lanes;
+    Index at = context_.Variables(steps);
+    const Affine innermost = at.back();
+    at[dim] = at[dim] * lanes + context_.Lane(static_cast<int>(lanes));
+    const Probe probe = ProbeAt(nest.Position(at));
+
+    nest.vector_dim = dim;
+    nest.widths.assign(steps.size(), 1);
+    nest.widths[dim] = static_cast<int>(lanes);
+    nest.transposes = dim + 1 < steps.size() && lanes == native_ &&
+                      fill_.value->shape().is_array() && probe.store.FactorOf(innermost) == 1 &&
+                      probe.store.QuotientCount() == 0;
+    double store = lanes == 1 || IsContiguous(probe.store)
+                       ? 2 * AccessCycles(probe.store, NativeLanes(machine_))
+                       : 1.5 * static_cast<double>(lanes);
+    if (nest.transposes) {
+      nest.widths.back() = static_cast<int>(std::min<int64_t>(native_, nest.sizes.back()));
+      store = kTransposeCycles * native_ / nest.widths.back();
+    }
+
+    // A narrow last step costs only the registers that it uses.
+    const int64_t unit = std::min<int64_t>(lanes, native_);
+    const int64_t rows = Product(nest.sizes) / nest.sizes[dim];
+    const double count = static_cast<double>(rows) *
+                         static_cast<double>(RoundUp(nest.sizes[dim], unit)) /
+                         static_cast<double>(lanes);
+    nest.cycles = count * (probe.trace.cycles + store + kStepCycles);
+    const bool doubles =
+        lanes <= 2 * native_ && Product(IndexDims(*fill_.value)) >= kMinElementsToDouble;
+    if (lanes > native_ && probe.trace.size * CeilDiv(lanes, native_) >
+                               (doubles ? kMaxDoubledSize : kMaxWidenedSize)) {
+      nest.cycles = std::numeric_limits<double>::infinity();
+    }
+    return nest;
+  }
+
+  // The loops that move least through memory go innermost.
+  void OrderLoops(LoopNest& nest) const {
+    const Index at = context_.Variables(nest.sizes);
+    const Probe probe = ProbeAt(nest.Position(at));
+    std::vector<double> distance;
+    for (const Affine& variable : at) {
+      double sum = static_cast<double>(std::abs(probe.store.FactorOf(variable)));
+      for (const Trace::Load& load : probe.trace.loads) {
+        sum += load.count * static_cast<double>(std::abs(load.offset.FactorOf(variable)));
+      }
+      distance.push_back(sum);
+    }
+    nest.order = Sequence(0, at.size());
+    if (probe.quotients() > 0) return;
+    std::sort(nest.order.begin(), nest.order.end(), [&](int64_t a, int64_t b) {
+      return std::tuple(nest.widths[a] > 1, -distance[a], a) <
+             std::tuple(nest.widths[b] > 1, -distance[b], b);
+    });
+  }
+
+  const Fill& fill_;
+  AffineContext& context_;
+  const Machine& machine_;
+  int native_;
+};
+
+}  // namespace
+
+Index LoopNest::Position(const Index& at) const {
+  Index position = Reshape(at, sizes, box);
+  for (size_t i = 0; i < position.size(); ++i) position[i] = position[i] + origin[i];
+  return position;
+}
+
+Fill WholeFill(const HloInstruction& value) {
+  const Dims& dims = IndexDims(value);
+  return {&value, dims, [](const Index& position) { return position; },
+          [&dims](const Index& position) { return Linearize(position, dims); }};
+}
+
+std::vector<LoopNest> PlanLoops(const Fill& fill, AffineContext& context, const Machine& machine) {
+  return Planner(fill, context, machine).Plan();
+}
+
+double TotalCycles(const std::vector<LoopNest>& nests) {
+  double cycles = 0;
+  for (const LoopNest& nest : nests) cycles += nest.cycles;
+  return cycles;
+}
+
+}  // namespace kiln::cpu

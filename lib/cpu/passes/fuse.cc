@@ -1,0 +1,49 @@
+#include "cpu/passes/fuse.h"
+
+#include <utility>
+
+#include "analysis/call_graph.h"
+#include "cpu/passes/placement.h"
+#include "passes/fusion/hazards.h"
+#include "passes/fusion/outline.h"
+
+namespace kiln::cpu {
+namespace {
+
+bool FuseIn(HloComputation& computation, const Machine& machine) {
+  computation.RemoveDeadInstructions();
+  const std::vector<Placement> placements = PlaceValues(computation, machine);
+  const auto is_inside = [&](const HloInstruction& op) {
+    return placements[op.id()].inlined || (op.is(Opcode::kConstant) && op.dims().empty());
+  };
+  // Nothing is redirected until every kernel has taken its copies.
+  std::vector<std::pair<HloInstruction*, HloInstruction*>> replacements;
+  for (HloInstruction* op : computation.PostOrder()) {
+    const Placement& placement = placements[op->id()];
+    if (placement.is_view && op->is(Opcode::kReshape)) {
+      replacements.emplace_back(op, computation.Add(Opcode::kBitcast, op->shape(), op->operands()));
+    }
+    if (!placement.kernel) continue;
+    FusionAttrs attrs = {.kind = *placement.kernel};
+    const int64_t direct = DirectOperands(*op);
+    for (int64_t i = 0; i < direct && attrs.kind == FusionAttrs::Kind::kUpdate; ++i) {
+      attrs.in_place.push_back({i, i});
+    }
+    replacements.emplace_back(op, Outline({op}, is_inside, std::move(attrs), direct));
+  }
+  for (const auto& [op, replacement] : replacements) op->ReplaceAllUsesWith(replacement);
+  computation.RemoveDeadInstructions();
+  return !replacements.empty();
+}
+
+}  // namespace
+
+absl::StatusOr<bool> Fuse(HloModule& module, const Machine& machine) {
+  bool changed = false;
+  for (HloComputation* computation : ControlFlowComputations(module)) {
+    changed |= FuseIn(*computation, machine);
+  }
+  return changed;
+}
+
+}  // namespace kiln::cpu

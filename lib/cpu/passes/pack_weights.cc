@@ -1,0 +1,125 @@
+#include "cpu/passes/pack_weights.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "analysis/index_map.h"
+#include "cpu/machine.h"
+#include "cpu/passes/known_weights.h"
+#include "cpu/tiles.h"
+#include "ir/dims.h"
+#include "ir/status.h"
+#include "kiln/builder.h"
+#include "passes/control/hoist.h"
+#include "passes/control/rebuild.h"
+
+namespace kiln::cpu {
+namespace {
+
+Op Permute(Builder& b, Op x, const Dims& order) {
+  return IsIdentity(order) ? x : b.Transpose(x, order);
+}
+
+// Gives the op that kernels are to read the panels from.
+using Store = std::function<absl::StatusOr<Op>(Builder&, Op panels)>;
+
+// `order` lists the weight's dimensions as depth, batches, columns.
+absl::StatusOr<Op> Pack(Builder& b, Op weight, const Dims& order, const MatrixSizes& sizes,
+                        int64_t panel, int64_t group, const Store& store) {
+  const int64_t padded = RoundUp(sizes.columns, panel);
+  const Dims matrix = {sizes.depth, sizes.batches, sizes.columns};
+  Op x = b.Reshape(Permute(b, weight, order), matrix);
+  if (padded != sizes.columns) {
+    x = b.Pad(x, b.Constant(Literal(Shape(weight->type(), {}))),
+              {{}, {}, {.high = padded - sizes.columns}});
+  }
+  x = b.Transpose(b.Reshape(x, {sizes.depth, sizes.batches, padded / panel, panel}), {1, 2, 0, 3});
+  const Dims panels = {sizes.batches, padded / panel, sizes.depth, panel};
+  const Dims groups = {sizes.batches, padded / panel, sizes.depth / group, group, panel};
+  const Dims group_last = {0, 1, 2, 4, 3};
+  if (group > 1) x = b.Transpose(b.Reshape(x, groups), group_last);
+  KILN_RETURN_IF_ERROR(b.status());
+  KILN_ASSIGN_OR_RETURN(x, store(b, x));
+
+  if (group > 1) x = b.Reshape(b.Transpose(x, group_last), panels);
+  x = b.Reshape(b.Transpose(x, {2, 0, 1, 3}), {sizes.depth, sizes.batches, padded});
+  x = b.Slice(x, {{0, 0, 0}, matrix, {1, 1, 1}});
+  return Permute(b, b.Reshape(x, Pick(weight->dims(), order)), InversePermutation(order));
+}
+
+absl::StatusOr<bool> PackIn(HloComputation& computation,
+                            const std::function<bool(Op contraction)>& selects,
+                            const Store& store) {
+  Builder b(computation);
+  Ops contractions = computation.PostOrder();
+  std::erase_if(contractions, [&](Op op) { return !UsesTiles(*op) || !selects(op); });
+  std::map<Dims, Op> packed;
+  for (Op op : contractions) {
+    // A narrow weight stays narrow in memory.
+    Op right = op->operand(1), weight = right;
+    if (right->is(Opcode::kConvert) &&
+        ByteWidth(right->operand(0)->type()) < ByteWidth(op->type())) {
+      weight = right->operand(0);
+    }
+    const Dims depth = DepthDims(*op);
+    const auto* dot = op->attrs_if<DotAttrs>();
+    const Dims order = Join(depth, dot != nullptr ? dot->rhs_batch : Dims{}, ColumnDims(*op));
+    const MatrixSizes sizes = MatrixSizesOf(*op);
+    Op& view = packed[Join(Dims{right->id(), sizes.batches, sizes.depth}, order)];
+    if (view == nullptr) {
+      KILN_ASSIGN_OR_RETURN(view,
+                            Pack(b, weight, order, sizes, kCacheLineBytes / ByteWidth(op->type()),
+                                 DepthGroup(*op), store));
+      if (weight != right) view = b.Convert(view, op->type());
+    }
+    op->SetOperand(1, view);
+    RemoveIfUnused(right);
+  }
+  KILN_RETURN_IF_ERROR(b.status());
+  computation.RemoveDeadInstructions();
+  return !packed.empty();
+}
+
+absl::StatusOr<bool> PackBeforeLoop(HloInstruction& loop) {
+  const auto can_hoist = [&](Op contraction) {
+    if (DepthGroup(*contraction) > 1) return false;
+    Op x = contraction->operand(1);
+    while (IsRearrangement(*x)) x = x->operand(0);
+    const std::optional<int64_t> element = ParameterElement(*x);
+    return element && IsInvariant(loop, *element);
+  };
+  Ops hoisted;
+  const auto hoist = [&](Builder&, Op panels) { return hoisted.emplace_back(panels); };
+  KILN_ASSIGN_OR_RETURN(const bool packed, PackIn(*loop.callee(), can_hoist, hoist));
+  if (packed) HoistOutOf(loop, hoisted);
+  return packed;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> PackWeights(HloModule& module, const PassOptions&) {
+  absl::Status status;
+  bool changed = EditLoopBodies(module, [&](HloInstruction& loop) {
+    const absl::StatusOr<bool> packed = PackBeforeLoop(loop);
+    status.Update(packed.status());
+    return packed.value_or(false);
+  });
+  KILN_RETURN_IF_ERROR(status);
+  const auto has_known_weight = [](Op op) { return IsKnown(op->operand(1)); };
+  const auto has_unpacked_groups = [](Op op) {
+    return DepthGroup(*op) > 1 && !IsKnown(op->operand(1));
+  };
+  const auto in_memory = [](Builder& b, Op panels) {
+    return b.Make(Opcode::kBitcast, panels->shape(), {panels});
+  };
+  for (HloComputation* computation : Computations(module)) {
+    KILN_ASSIGN_OR_RETURN(const bool known, PackIn(*computation, has_known_weight, Precompute));
+    KILN_ASSIGN_OR_RETURN(const bool grouped, PackIn(*computation, has_unpacked_groups, in_memory));
+    changed |= known || grouped;
+  }
+  return changed;
+}
+
+}  // namespace kiln::cpu

@@ -1,0 +1,44 @@
+#include "cpu/passes/pipeline.h"
+
+#include "cpu/passes/check.h"
+#include "cpu/passes/contractions.h"
+#include "cpu/passes/fuse.h"
+#include "cpu/passes/pack_weights.h"
+#include "cpu/passes/reductions.h"
+#include "cpu/passes/updates.h"
+#include "passes/common.h"
+#include "passes/cse.h"
+#include "passes/expand/expand.h"
+
+namespace kiln::cpu {
+
+Pipeline Passes(const Machine& machine) {
+  using std::placeholders::_1, std::placeholders::_2;
+  const auto pass = [](auto name, auto summary, auto needs, auto run) {
+    return Pass{name, summary, run, "", needs};
+  };
+  // Simplifying would undo any of these.
+  return {
+      pass("lower-contractions", "Widens, orients and pads dots and convolutions",
+           CheckCanonicalForm, std::bind(LowerContractions, _1, machine, _2)),
+      pass("pack-weights", "Stores constant weights in panels", CheckLowered, PackWeights),
+      kSimplifyTuples,
+      pass("lower-reductions", "Splits long reductions", CheckLowered, LowerReductions),
+      pass("lower-updates", "Writes a stencil's update as a new array", CheckLowered,
+           LowerLargeUpdates),
+      kCse,
+      pass("fuse", "Fuses producers into their consumers", CheckLowered,
+           std::bind(Fuse, _1, machine)),
+      pass("choose-layouts", "Stores a long dimension after short ones", CheckKernels,
+           std::bind(ChooseLayouts, _1, machine)),
+      kSimplifyTuples,
+      pass("fuse-rows", "Joins kernels that work on the same rows", CheckKernels,
+           std::bind(FuseRows, _1, machine)),
+      pass("declare-overwrites", "Finds the operands that kernels may overwrite", CheckKernels,
+           DeclareOverwrites),
+      pass("share-kernels", "Gives equal fusions one body", CheckKernels, ShareFusionBodies),
+      pass("check-kernels", "Refuses what no emitter handles", CheckKernels, nullptr),
+  };
+}
+
+}  // namespace kiln::cpu

@@ -1,0 +1,332 @@
+// Works from the results back to the parameters. When it reaches an instruction it knows every
+// kernel that would compute it, at which indices and how often, and so can compare the work that
+// inlining repeats with the cost of a trip through memory.
+#include "cpu/passes/placement.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "analysis/cost.h"
+#include "analysis/index_map.h"
+#include "analysis/views.h"
+#include "cpu/passes/epilogue.h"
+#include "cpu/tiles.h"
+#include "ir/dims.h"
+#include "passes/fusion/hazards.h"
+
+namespace kiln::cpu {
+namespace {
+
+using Kind = FusionAttrs::Kind;
+
+// LLVM's time grows faster than a function does.
+constexpr int64_t kMaxKernelOps = 256;
+constexpr size_t kMaxCopies = 32;
+// Calling one more kernel, and waiting for its stores.
+constexpr double kKernelCycles = 20;
+// A reduction this short is unrolled, and fuses like any other op.
+constexpr int64_t kShortReduction = 8;
+
+// One evaluation of an instruction, in the code of one kernel.
+struct Read {
+  // kInner is inside a reduction's loops, or on the way to an index.
+  enum class Role : uint8_t { kPlain, kInner, kLeftFactor, kRightFactor };
+  const HloInstruction* kernel;
+  Index index;
+  double elements;
+  Role role = Role::kPlain;
+};
+
+bool IsUpdate(const HloInstruction& op) {
+  return op.is(Opcode::kDynamicUpdateSlice) || op.is(Opcode::kScatter);
+}
+
+bool IsSort(const HloInstruction& op) { return op.is(Opcode::kSort) || op.is(Opcode::kTopK); }
+
+bool HasOneUser(const HloInstruction& op) {
+  const auto& uses = op.uses();
+  return !op.IsRoot() &&
+         std::all_of(uses.begin(), uses.end(), [&](auto& use) { return use.user == uses[0].user; });
+}
+
+// The element of a variadic reduction is computed in place only if no other is needed.
+bool IsFusible(const HloInstruction& op) {
+  return HasIndexMap(op) && (!op.is(Opcode::kGetTupleElement) || HasOneUser(*op.operand(0)));
+}
+
+double Steps(const HloInstruction& op) { return static_cast<double>(Product(InnerDims(op))); }
+double Elements(const HloInstruction& op) { return static_cast<double>(Product(IndexDims(op))); }
+
+class Placer {
+ public:
+  Placer(const HloComputation& computation, const Machine& machine)
+      : machine_(machine),
+        order_(computation.PostOrder()),
+        hazards_(order_, UsesTiles),
+        nodes_(computation.id_limit()) {
+    nodes_[computation.root()->id()].needs_memory = true;
+  }
+
+  std::vector<Placement> Run() {
+    for (size_t i = 0; i < order_.size(); ++i) {
+      Node& node = At(*order_[i]);
+      node.position = static_cast<int64_t>(i);
+      node.cycles = InlinedCycles(*order_[i]);
+    }
+    // Of two contractions that meet in one op, the later gets it.
+    for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
+      if (UsesTiles(**op)) ClaimEpilogue(**op);
+    }
+    std::vector<Placement> placements(nodes_.size());
+    for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
+      placements[(*op)->id()] = Place(**op);
+      At(**op).reads.clear();
+    }
+    return placements;
+  }
+
+ private:
+  struct Node {
+    int64_t position = 0;
+    // Computing one register of it, with the operands that nothing else uses.
+    double cycles = 0;
+    bool needs_memory = false, must_be_copied = false;
+    // The last op of the epilogue that it belongs to.
+    const HloInstruction* epilogue = nullptr;
+    std::map<Dims, Read> reads;
+    // If it is a kernel's root.
+    int64_t kernel_ops = 0;
+    std::optional<bool> has_lanes_along_terms;  // Once it has a long reduction.
+  };
+
+  Node& At(const HloInstruction& op) { return nodes_[op.id()]; }
+
+  void ClaimEpilogue(HloInstruction& contraction) {
+    const auto ops = FindEpilogue(contraction, [&](const HloInstruction& op) {
+      return At(op).epilogue == nullptr ? At(op).position : -1;
+    });
+    for (const HloInstruction* op : ops) At(*op).epilogue = ops.back();
+  }
+
+  double LoadCycles(const HloInstruction& op) const {
+    return op.shape().byte_size() > machine_.l1_bytes ? 2 : 0.5;
+  }
+
+  // Reading across the last dimension takes shuffles or gathers.
+  static bool CrossesLanes(const HloInstruction& op) {
+    if (op.dims().empty()) return false;
+    const int64_t last = op.shape().rank() - 1;
+    if (op.is(Opcode::kTranspose)) return op.attrs<DimsAttrs>().dims[last] != last;
+    if (op.is(Opcode::kSlice)) return op.attrs<SliceAttrs>().strides[last] != 1;
+    return op.is(Opcode::kGather) && !Contains(op.attrs<GatherAttrs>().offset_dims, last);
+  }
+
+  double InlinedCycles(const HloInstruction& op) {
+    if (!IsFusible(op)) return 0;
+    double cycles = OpCycles(op) + (CrossesLanes(op) ? 8 : 0);
+    for (const HloInstruction* operand : op.operands()) {
+      if (operand->is(Opcode::kConstant) && operand->dims().empty()) continue;
+      // What an op repeats is better stored before it than after.
+      const bool is_repeated = MovesData(op.opcode()) && Elements(*operand) < Elements(op) &&
+                               !op.is(Opcode::kConcatenate);
+      const bool comes_along = IsFusible(*operand) && !UsesTiles(*operand) && !is_repeated &&
+                               (operand->is(Opcode::kBroadcast) || HasOneUser(*operand));
+      cycles += comes_along ? At(*operand).cycles : LoadCycles(*operand);
+    }
+    return cycles * Steps(op);
+  }
+
+  Placement Place(const HloInstruction& op) {
+    Node& node = At(op);
+    if (IsUpdate(op) || IsSort(op)) return PlaceRoot(op);
+    if (!IsFusible(op)) {
+      for (const HloInstruction* operand : op.operands()) At(*operand).needs_memory = true;
+      return {};
+    }
+    Placement placement = {.inlined = ShouldInline(op)};
+    if (placement.inlined) {
+      for (const auto& [key, read] : node.reads) Follow(op, read);
+      if (!node.needs_memory) return placement;
+    }
+    if (!node.must_be_copied && node.epilogue == nullptr && CanBeView(op)) {
+      At(*op.operand(0)).needs_memory = placement.is_view = true;
+      return placement;
+    }
+    placement.kernel = node.epilogue != nullptr ? Kind::kContraction : Kind::kLoop;
+    Follow(op, {&op, context_.Variables(IndexDims(op)), Elements(op)});
+    return placement;
+  }
+
+  Placement PlaceRoot(const HloInstruction& op) {
+    for (int64_t i = 0; i < op.operand_count(); ++i) {
+      const HloInstruction& operand = *op.operand(i);
+      if (i < DirectOperands(op)) {
+        At(operand).needs_memory = true;
+      } else if (hazards_.ReadsDestination(operand, op)) {
+        At(operand).needs_memory = At(operand).must_be_copied = true;
+      } else {
+        AddRead(operand, {&op, context_.Variables(operand.dims()), Elements(operand)});
+      }
+    }
+    return {.kernel = IsSort(op) ? Kind::kSort : Kind::kUpdate};
+  }
+
+  bool CanBeView(const HloInstruction& op) {
+    if (op.is(Opcode::kReshape)) return true;
+    if (!op.is(Opcode::kSlice) || !ContiguousOffset(op)) return false;
+    if (*ContiguousOffset(op) % kCacheLineBytes != 0 && FeedsCustomCall(op)) return false;
+    // Only of what is in memory anyway, and stays as it is.
+    const HloInstruction& whole = *op.operand(0);
+    return (!IsFusible(whole) || At(whole).needs_memory || At(whole).epilogue == &whole) &&
+           !hazards_.IsOverwritten(whole);
+  }
+
+  bool ShouldInline(const HloInstruction& op) {
+    const Node& node = At(op);
+    if (node.epilogue != nullptr) return node.epilogue != &op;
+    if (node.reads.empty() || node.must_be_copied || hazards_.MustBeReadEarly(op)) return false;
+    // Its element decided for it.
+    if (op.shape().is_tuple()) return !node.needs_memory;
+    const auto all_reads = [&](const auto& holds) {
+      return std::all_of(node.reads.begin(), node.reads.end(),
+                         [&](auto& entry) { return holds(entry.second); });
+    };
+    const bool is_splat = op.is(Opcode::kBroadcast) && op.operand(0)->dims().empty();
+    if (is_splat) return true;
+    if (WeightBehind(op) &&
+        all_reads([](const Read& read) { return read.role == Read::Role::kRightFactor; })) {
+      return true;
+    }
+    if (node.needs_memory || node.reads.size() > kMaxCopies * (op.is(Opcode::kBroadcast) ? 8 : 1))
+      return false;
+    return all_reads([&](const Read& read) { return CanJoin(op, read); }) && IsCheaperInlined(op);
+  }
+
+  bool CanJoin(const HloInstruction& op, const Read& read) {
+    const Node& kernel = At(*read.kernel);
+    if (kernel.kernel_ops > kMaxKernelOps) return false;
+    if (read.role == Read::Role::kLeftFactor) return IsStridedView(op, read.index);
+    if (read.role == Read::Role::kRightFactor && SplitsLanes(op, read.index)) return false;
+    const HloInstruction& core = op.is(Opcode::kGetTupleElement) ? *op.operand(0) : op;
+    if (!Reduces(core.opcode())) return true;
+    // A long reduction needs loops planned for it and tasks of its own.
+    if (kernel.epilogue != nullptr) return false;
+    if (Steps(core) <= kShortReduction) return true;
+    if (read.role != Read::Role::kPlain || read.kernel->is(Opcode::kScatter) ||
+        At(op).reads.size() > 1) {
+      return false;
+    }
+    const bool along_terms = HasLanesAlongTerms(core);
+    if (kernel.has_lanes_along_terms.value_or(along_terms) != along_terms) return false;
+    // The ops after it would then run on one lane.
+    const int lanes = NativeLanes(machine_);
+    return !along_terms || Elements(core) < lanes ||
+           static_cast<double>(kernel.kernel_ops * lanes) <= 4 * Steps(core);
+  }
+
+  // Whether a long reduction's terms are near each other, while its results' are not.
+  bool HasLanesAlongTerms(const HloInstruction& op) {
+    const Index inner = context_.Variables(InnerDims(op));
+    const auto cases = CasesAt(op, context_.Variables(IndexDims(op)), inner, nullptr);
+    if (cases.empty() || op.is(Opcode::kReduceWindow)) return false;
+    const OperandRead& read = cases[0].reads[0];
+    const Affine offset = Linearize(read.index, op.operand(read.operand)->dims());
+    // A depthwise convolution's last loop has one step, and its lanes run along the features.
+    const int64_t stride = offset.FactorOf(inner.back());
+    return stride > 0 && stride <= 4;
+  }
+
+  // Tiles load the left operand's elements one by one, so it must cost nothing to find them.
+  bool IsStridedView(const HloInstruction& op, const Index& index) {
+    if (!MovesData(op.opcode()) || op.is(Opcode::kGather)) return false;
+    const auto cases = CasesAt(
+        op, index, {}, [&](auto&, auto&, int64_t max) { return context_.Variable(0, max); });
+    if (!cases[0].conditions.empty()) return false;
+    const OperandRead& read = cases[0].reads[0];
+    return Linearize(read.index, op.operand(read.operand)->dims()).QuotientCount() == 0;
+  }
+
+  // Whether packing a panel through it would take a division for each element.
+  bool SplitsLanes(const HloInstruction& op, const Index& index) {
+    if (!op.is(Opcode::kTranspose)) return false;
+    const OperandRead read = CasesAt(op, index, {}, nullptr)[0].reads[0];
+    return Linearize(read.index, op.operand(0)->dims()).Varying().QuotientCount() > 0;
+  }
+
+  // `index` of a contraction's right operand, for a panel's worth of columns.
+  Index AcrossPanel(const HloInstruction& contraction, Index index) {
+    const int64_t dim = ColumnDims(contraction).back(), size = contraction.operand(1)->dims()[dim];
+    const int lanes = static_cast<int>(kCacheLineBytes / ByteWidth(contraction.type()));
+    if (size >= lanes)
+      index[dim] = context_.Variable(0, size / lanes - 1) * lanes + context_.Lane(lanes);
+    return index;
+  }
+
+  bool IsCheaperInlined(const HloInstruction& op) {
+    const auto registers = [&](double elements) {
+      return std::ceil(elements / NativeLanes(machine_));
+    };
+    double used = 0;
+    for (const auto& [key, read] : At(op).reads) used += registers(read.elements);
+    const double once = registers(Elements(op)), cycles = At(op).cycles, load = LoadCycles(op);
+    return used * cycles <= once * (cycles + 1.5 * load) + used * load + kKernelCycles;
+  }
+
+  // Passes a read of `op` on to its operands.
+  void Follow(const HloInstruction& op, const Read& read) {
+    At(*read.kernel).kernel_ops += IsExpensive(op.opcode()) ? 8 : 1;
+    const double steps = Steps(op);
+    if (steps > kShortReduction && !UsesTiles(op))
+      At(*read.kernel).has_lanes_along_terms = HasLanesAlongTerms(op);
+    std::set<const HloInstruction*> reached;
+    const auto start = [&](const HloInstruction& source, const Index& at, int64_t max) {
+      AddRead(source, {read.kernel, at, max == 0 ? 0 : read.elements, Read::Role::kInner});
+      reached.insert(&source);
+      return context_.Variable(0, max);
+    };
+    for (const ReadCase& option :
+         CasesAt(op, read.index, context_.Variables(InnerDims(op)), start)) {
+      for (const auto& [operand, index] : option.reads) {
+        Read next = {read.kernel, index, read.elements * steps,
+                     steps > 1 ? Read::Role::kInner : read.role};
+        if (UsesTiles(op)) {
+          next.elements = Elements(*op.operand(operand));
+          next.role = operand == 0 ? Read::Role::kLeftFactor : Read::Role::kRightFactor;
+          if (operand == 1) next.index = AcrossPanel(op, index);
+        } else if (op.is(Opcode::kConcatenate) || op.is(Opcode::kPad)) {
+          next.elements *= std::min(1.0, Elements(*op.operand(operand)) / Elements(op));
+        }
+        AddRead(*op.operand(operand), std::move(next));
+        reached.insert(op.operand(operand));
+      }
+    }
+    // Initial values, and operands that this read never reaches.
+    for (const HloInstruction* operand : op.operands()) {
+      if (reached.contains(operand)) continue;
+      AddRead(*operand,
+              {read.kernel, context_.Variables(IndexDims(*operand)), 1, Read::Role::kInner});
+    }
+  }
+
+  void AddRead(const HloInstruction& op, Read read) {
+    Dims key = Join(Dims{read.kernel->id(), static_cast<int64_t>(read.role)}, KeyOf(read.index));
+    At(op).reads.emplace(std::move(key), std::move(read));
+  }
+
+  const Machine& machine_;
+  const std::vector<HloInstruction*> order_;
+  const Hazards hazards_;
+  AffineContext context_;
+  std::vector<Node> nodes_;
+};
+
+}  // namespace
+
+std::vector<Placement> PlaceValues(const HloComputation& computation, const Machine& machine) {
+  return Placer(computation, machine).Run();
+}
+
+}  // namespace kiln::cpu

@@ -1,0 +1,28 @@
+// Decides which values go to memory and which are computed where they are used.
+#ifndef KILN_CPU_PASSES_PLACEMENT_H_
+#define KILN_CPU_PASSES_PLACEMENT_H_
+
+#include <optional>
+#include <vector>
+
+#include "cpu/machine.h"
+#include "kiln/computation.h"
+
+namespace kiln::cpu {
+
+// An instruction can be both inlined and stored, if that is cheaper than loading it.
+struct Placement {
+  // The kernels that read it compute it themselves.
+  bool inlined = false;
+  // It is the root of a kernel of this kind.
+  std::optional<FusionAttrs::Kind> kernel;
+  // It names bytes of its operand, and needs no kernel.
+  bool is_view = false;
+};
+
+// By instruction id. Every instruction must be live.
+std::vector<Placement> PlaceValues(const HloComputation& computation, const Machine& machine);
+
+}  // namespace kiln::cpu
+
+#endif  // KILN_CPU_PASSES_PLACEMENT_H_

@@ -1,0 +1,73 @@
+#include "cpu/tiles.h"
+
+#include <algorithm>
+
+#include "analysis/index_map.h"
+#include "ir/dims.h"
+#include "ir/status.h"
+#include "kiln/computation.h"
+
+namespace kiln::cpu {
+namespace {
+
+// Below these, a tile is mostly empty or its set-up costs more than its work.
+constexpr int64_t kMinColumns = 4;
+constexpr int64_t kMinDepth = 3;
+constexpr int64_t kMinProducts = 1024;
+constexpr int64_t kDeepWindow = 64;
+
+// Whether neighbouring columns are neighbours in the right operand.
+bool HasColumnsLast(const HloInstruction& contraction) {
+  const Dims& dims = contraction.operand(1)->dims();
+  const auto last = std::find_if(dims.rbegin(), dims.rend(), [](int64_t size) { return size > 1; });
+  return Contains(ColumnDims(contraction), dims.rend() - last - 1);
+}
+
+}  // namespace
+
+bool UsesTiles(const HloInstruction& instruction) {
+  if (!IsContraction(instruction)) return false;
+  const MatrixSizes sizes = MatrixSizesOf(instruction);
+  // A window has no long run of terms for a loop's lanes, so even a nearly empty tile wins.
+  const bool is_dense_window =
+      instruction.is(Opcode::kConvolution) && sizes.batches == 1 && sizes.depth >= kDeepWindow;
+  if (sizes.columns < (is_dense_window ? 2 : kMinColumns) || sizes.depth < kMinDepth) return false;
+  if (sizes.rows * sizes.columns < CeilDiv(kMinProducts, sizes.depth)) return false;
+  // Repacking a matrix costs about as much as three passes over it.
+  return sizes.rows > 3 || HasColumnsLast(instruction) || WeightBehind(*instruction.operand(1));
+}
+
+int64_t DepthGroup(const HloInstruction& contraction) {
+  return ByteWidth(contraction.type()) / ByteWidth(contraction.operand(0)->type());
+}
+
+bool IsRearrangement(const HloInstruction& op) {
+  return op.is(Opcode::kConvert) || op.is(Opcode::kReshape) || op.is(Opcode::kTranspose) ||
+         op.is(Opcode::kReverse) || op.is(Opcode::kSlice);
+}
+
+const HloInstruction* WeightBehind(const HloInstruction& value) {
+  const HloInstruction* source = &value;
+  while (IsRearrangement(*source) || source->is(Opcode::kDynamicSlice)) source = source->operand(0);
+  return source->is(Opcode::kConstant) ? source : nullptr;
+}
+
+Index IndexAfter(const HloInstruction& contraction, Index index, const HloInstruction& value) {
+  for (const HloInstruction* op = &contraction; op != &value;) {
+    const HloInstruction& user = *op->uses()[0].user;
+    if (user.is(Opcode::kReshape)) index = Reshape(index, op->dims(), user.dims());
+    if (user.is(Opcode::kTranspose)) index = Pick(index, user.attrs<DimsAttrs>().dims);
+    op = &user;
+  }
+  return index;
+}
+
+const HloInstruction& TiledContractionIn(const HloInstruction& fusion) {
+  // No other reducing op is fused with it.
+  for (const HloInstruction* op : fusion.callee()->PostOrder()) {
+    if (IsContraction(*op)) return *op;
+  }
+  KILN_UNREACHABLE();
+}
+
+}  // namespace kiln::cpu

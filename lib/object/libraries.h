@@ -1,0 +1,45 @@
+// The code outside the runtime that a program calls.
+#ifndef KILN_OBJECT_LIBRARIES_H_
+#define KILN_OBJECT_LIBRARIES_H_
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace kiln::object {
+
+using Symbols = std::set<std::string>;
+
+struct LinkNeeds {
+  // Objects and archives from plug-ins, which go into every kind of output.
+  std::set<std::string> objects;
+  // Shared libraries besides libc and libm: paths, or names for dlopen to search.
+  std::set<std::string> libraries;
+  // Its archive goes wherever the runtime's does.
+  bool lapack = false;
+  // The functions that those define, and the ones that only the user's own link will find.
+  Symbols bound, unbound;
+
+  void Add(const LinkNeeds& more);
+  // What to add when linking an object, for telling the user.
+  std::vector<std::string> Flags() const;
+  // Linkers know functions and libraries by their bare names, so none may stand for two.
+  absl::Status CheckUnambiguous() const;
+  // For an output that is complete in itself.
+  absl::Status CheckAllBound() const;
+  std::vector<std::string> SharedLibraries() const;
+};
+
+// A name with a slash is a path. Any other is loaded into this process for good.
+absl::StatusOr<std::string> FindLibrary(const std::string& name);
+
+// The global symbols that an ELF object, an archive or a shared library defines.
+absl::StatusOr<Symbols> SymbolsOf(std::string_view file);
+absl::StatusOr<Symbols> SymbolsOfLibrary(const std::string& name);
+
+}  // namespace kiln::object
+
+#endif  // KILN_OBJECT_LIBRARIES_H_

@@ -1,0 +1,123 @@
+// The runtime's structures have one layout on every host and target, so they are written as they
+// are. They have no padding, which keeps the bytes the same from run to run.
+#include "object/program_object.h"
+
+#include <cstddef>
+
+#include "ir/dims.h"
+#include "object/buffer_infos.h"
+#include "object/cpu_features.h"
+#include "object/data_object.h"
+
+namespace kiln::object {
+namespace {
+
+static_assert(sizeof(kiln_buffer_info) == 48 && sizeof(kiln_thunk) == 32 &&
+                  sizeof(kiln_address) == 16 && sizeof(kiln_program) == 168,
+              "stored programs have these layouts");
+
+int64_t AddThunks(const std::vector<Thunk>& thunks, DataObject& object) {
+  std::vector<kiln_thunk> records(thunks.size());
+  for (size_t i = 0; i < thunks.size(); ++i) {
+    records[i] = {thunks[i].kind, thunks[i].first_buffer, thunks[i].count};
+  }
+  const int64_t first = object.AddArray(records);
+  int64_t at = first;
+  for (const Thunk& thunk : thunks) {
+    if (!thunk.symbol.empty()) {
+      object.PointAtFunction(at + offsetof(kiln_thunk, kernel), thunk.symbol);
+    }
+    if (thunk.attributes) {
+      object.PointAtData(at + offsetof(kiln_thunk, attributes), thunk.attributes(object));
+    }
+    if (!thunk.blocks.empty()) {
+      object.PointAtData(at + offsetof(kiln_thunk, blocks), object.AddArray(thunk.blocks));
+    }
+    at += sizeof(kiln_thunk);
+  }
+  return first;
+}
+
+int64_t AddStrings(const std::vector<std::string_view>& strings, DataObject& object) {
+  const int64_t first = object.AddArray(std::vector<const char*>(strings.size()));
+  for (size_t i = 0; i < strings.size(); ++i)
+    object.PointAtData(first + i * sizeof(char*), object.AddString(strings[i]));
+  return first;
+}
+
+// With no pointers yet.
+kiln_program SizesOf(const Signature& signature, const ThunkTable& table) {
+  return {
+      .version = KILN_PROGRAM_VERSION,
+      .argument_count = static_cast<uint32_t>(signature.arguments.size()),
+      .result_count = static_cast<uint32_t>(signature.results.size()),
+      .entry = table.entry,
+      .caller_address_count = table.caller_address_count,
+      .address_count = static_cast<uint32_t>(table.addresses.size()),
+      .arena_bytes = table.arena_bytes,
+      .caller_scratch_bytes = table.caller_scratch_bytes,
+      .worker_scratch_bytes = table.worker_scratch_bytes,
+      .most_tasks = table.most_tasks,
+  };
+}
+
+// The program for one target and, behind it, those for the later ones.
+int64_t AddVariants(const Artifact& artifact, const Program& program, size_t target,
+                    uint64_t weights_checksum, DataObject& object) {
+  const ThunkTable& table = program.tables[target];
+  codegen::Target needed = artifact.targets[target];
+  // Code from plug-ins is made for the last target, which may have a feature that this one lacks.
+  if (!table.needs.objects.empty()) needed.features += "," + artifact.targets.back().features;
+  const RequiredFeatures features = FeaturesRequiredBy(needed);
+  kiln_program record = SizesOf(program.signature, table);
+  record.flush_denormals = program.flush_denormals;
+  record.cpuid_count = features.cpuid.size();
+  record.weights_checksum = weights_checksum;
+  record.xcr0 = features.xcr0;
+  const int64_t at = object.AddArray<kiln_program>({record});
+  const auto point = [&](size_t field, int64_t data) { object.PointAtData(at + field, data); };
+  point(offsetof(kiln_program, name), object.AddString(program.name));
+  point(offsetof(kiln_program, buffers),
+        AddBufferInfos(Join(program.signature.arguments, program.signature.results), object));
+  point(offsetof(kiln_program, cpuid), object.AddArray(features.cpuid));
+  point(offsetof(kiln_program, cpu), object.AddString(needed.cpu));
+  point(offsetof(kiln_program, feature_names), AddStrings(features.names, object));
+  point(offsetof(kiln_program, thunks), AddThunks(table.thunks, object));
+  point(offsetof(kiln_program, addresses), object.AddArray(table.addresses));
+  if (artifact.weights_path.empty()) {
+    object.PointAtWeights(at + offsetof(kiln_program, weights));
+  } else {
+    point(offsetof(kiln_program, weights_path), object.AddString(artifact.weights_path));
+    point(offsetof(kiln_program, weights_header),
+          object.AddArray<kiln_weights_header>({artifact.weights.Header()}));
+  }
+  if (target + 1 < artifact.targets.size()) {
+    point(offsetof(kiln_program, fallback),
+          AddVariants(artifact, program, target + 1, weights_checksum, object));
+  }
+  return at;
+}
+
+}  // namespace
+
+std::string ProgramObject(const Artifact& artifact, bool lists_programs) {
+  DataObject object;
+  const std::vector<const kiln_program*> list(artifact.programs.size() + 1);
+  int64_t slot = object.AddArray(list);
+  if (lists_programs) object.Export(kProgramListSymbol, slot, list.size() * sizeof(void*));
+  const uint64_t checksum = artifact.weights_path.empty() ? 0 : artifact.weights.Checksum();
+  for (const Program& program : artifact.programs) {
+    const int64_t at = AddVariants(artifact, program, 0, checksum, object);
+    object.Export(program.symbol(), at, sizeof(kiln_program));
+    object.PointAtData(slot, at);
+    slot += sizeof(void*);
+  }
+  return object.Finish(artifact.targets[0].triple);
+}
+
+int64_t ScratchBytes(const Signature& signature, const ThunkTable& table) {
+  const kiln_program program = SizesOf(signature, table);
+  return kiln_program_scratch_bytes(&program);
+}
+
+}  // namespace kiln::object

@@ -1,0 +1,118 @@
+#include "passes/common.h"
+
+#include <set>
+
+#include "ir/dims.h"
+#include "ir/status.h"
+#include "passes/block_scans.h"
+#include "passes/calls/custom_call_layouts.h"
+#include "passes/calls/small_lapack.h"
+#include "passes/channels_last.h"
+#include "passes/contract_multiply_add.h"
+#include "passes/control/accumulate.h"
+#include "passes/control/hoist.h"
+#include "passes/control/prune.h"
+#include "passes/control/sink.h"
+#include "passes/cse.h"
+#include "passes/dce.h"
+#include "passes/drop_ordering.h"
+#include "passes/dynamic/pad_dynamic.h"
+#include "passes/expand/expand.h"
+#include "passes/fold_constants.h"
+#include "passes/fold_scales.h"
+#include "passes/inline.h"
+#include "passes/simplify/simplify.h"
+#include "passes/skip_masked_keys.h"
+
+namespace kiln {
+
+const Pass kCse = {"cse", "Merges equal instructions", MergeCommonSubexpressions};
+const Pass kSimplifyTuples = {"simplify-tuples", "Reads through tuples", SimplifyTuples};
+
+namespace {
+
+const Pass kDropOrdering = {"drop-ordering", "Forgets schedules and control edges", DropOrdering};
+const Pass kPadDynamic = {"pad-dynamic", "Pads dynamic dimensions to their bounds",
+                          PadDynamicShapes};
+const Pass kInline = {"inline", "Replaces calls and fusions by their bodies", InlineCalls};
+const Pass kSimplify = {"simplify", "Applies algebraic identities", Simplify};
+const Pass kFoldConstants = {"fold-constants", "Computes what is known already", FoldConstants};
+const Pass kDce = {"dce", "Removes what nothing needs", RemoveDeadCode};
+const Pass kChannelsLast = {"channels-last", "Lays convolutions out as NHWC", MoveChannelsLast};
+const Pass kBlockScans = {"block-scans", "Makes cumulative ops linear in time", BlockScans};
+const Pass kPrune = {"prune-control", "Drops what control flow passes in vain", PruneControlFlow};
+const Pass kSink = {"sink-constants", "Moves constants into loops and branches", SinkConstants};
+const Pass kHoist = {"hoist-invariants", "Moves invariant work out of loops", HoistInvariants};
+const Pass kAccumulate = {"accumulate-in-place", "Adds only what is not zero to a loop's sum",
+                          AccumulateInPlace};
+const Pass kSkipMaskedKeys = {
+    "skip-masked-keys", "Leaves out of attention what a known mask rules out", SkipMaskedKeys};
+const Pass kFoldScales = {"fold-scales", "Folds scales and shifts into weights", FoldScales};
+const Pass kContract = {"contract-multiply-add", "Forms multiply-adds", ContractMultiplyAdd};
+const Pass kInlineSmallLapack = {"inline-small-lapack", "Turns tiny LAPACK calls into ops",
+                                 InlineSmallLapackCalls};
+const Pass kCustomCallLayouts = {"custom-call-layouts", "Transposes around column-major calls",
+                                 LowerCustomCallLayouts};
+const Pass kExpand = {"expand", "Writes rare ops in terms of common ones", ExpandOps};
+const Pass kExpandComplex = {"expand-complex", "Splits complex arrays into pairs of real ones",
+                             ExpandComplex};
+const Pass kFlatten = {"flatten-scalar-computations",
+                       "Makes reducers and comparators straight-line", FlattenScalarComputations};
+const Pass kCheckCanonical = {.name = "check-canonical",
+                              .summary = "Refuses what no backend handles",
+                              .needs = CheckCanonicalForm};
+
+Pipeline Optimise() {
+  // The simplifier goes first, so that a dot takes in a transpose of weights before it is folded.
+  const Step clean_up = UntilStable({kSimplify, kCse, kFoldConstants, kPrune, kSink, kDce});
+  return {
+      // clang-format off
+      kDropOrdering, kPadDynamic, kInline, kSimplifyTuples,
+      kInlineSmallLapack, kCustomCallLayouts,
+      kChannelsLast,  // While pooling gradients and batch norms are still single ops.
+      kExpand, kExpandComplex, kFlatten, kInline, kBlockScans,
+      clean_up, kFoldScales, kSkipMaskedKeys, kAccumulate, kHoist, clean_up, kContract,
+      // clang-format on
+  };
+}
+
+// Makes any verified module canonical, and no more.
+Step Canonicalize() {
+  Step group =
+      Group("", "",
+            {kDropOrdering, kPadDynamic, kInline, kSimplifyTuples, kCustomCallLayouts, kExpand,
+             kExpandComplex, kFlatten, kInline, kBlockScans, kSimplifyTuples, kDce});
+  group.is_needless = [](const HloModule& module) { return CheckCanonicalForm(module).ok(); };
+  return group;
+}
+
+// A user's pass may build any op until the form is checked, so the expansions that it has missed
+// run again after it.
+void ExpandAfterUsersPasses(Pipeline& pipeline, std::set<std::string>& done) {
+  for (size_t i = 0; i < pipeline.size() && !done.contains(kCheckCanonical.name); ++i) {
+    ExpandAfterUsersPasses(pipeline[i].steps, done);
+    done.insert(pipeline[i].pass.name);
+    if (!pipeline[i].is_users) continue;
+    Step again = Canonicalize();
+    std::erase_if(again.steps, [&](const Step& step) { return !done.contains(step.pass.name); });
+    pipeline.insert(pipeline.begin() + ++i, again);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pass>& users,
+                                   bool optimises) {
+  Step whole =
+      Group("default", "All that a compilation runs",
+            {Group("optimise", "Those of them that come before the backend", Optimise()),
+             Group("backend", "The rest of them",
+                   Join(Pipeline{kDropOrdering, kSimplifyTuples, kCheckCanonical}, backend))});
+  for (const Pass& pass : users) KILN_RETURN_IF_ERROR(Place(pass, whole));
+  std::set<std::string> done;
+  ExpandAfterUsersPasses(whole.steps, done);
+  if (!optimises) whole.steps[0].steps = {Canonicalize()};
+  return whole;
+}
+
+}  // namespace kiln

@@ -1,0 +1,17 @@
+// The CPU's backend: lib/cpu, with the extensions that the options name.
+#ifndef KILN_SERVICE_CPU_BACKEND_H_
+#define KILN_SERVICE_CPU_BACKEND_H_
+
+#include <memory>
+
+#include "cpu/plugins/offer.h"
+#include "service/native_backend.h"
+
+namespace kiln {
+
+// If `judge` is set, it decides on plug-ins' claims.
+std::unique_ptr<NativeBackend> NewCpuBackend(cpu::Judge judge = nullptr);
+
+}  // namespace kiln
+
+#endif  // KILN_SERVICE_CPU_BACKEND_H_

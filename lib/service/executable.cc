@@ -1,0 +1,95 @@
+#include "service/executable.h"
+
+#include <cstdlib>
+
+#include "ir/status.h"
+#include "kiln/backend.h"
+#include "kiln/runner.h"
+
+namespace kiln {
+
+absl::Status CheckBufferCounts(const Signature& signature, size_t arguments, size_t results) {
+  if (arguments != signature.arguments.size()) {
+    return InvalidArgument("the module takes ", signature.arguments.size(), " arguments, not ",
+                           arguments);
+  }
+  if (results != signature.results.size()) {
+    return InvalidArgument("the module gives ", signature.results.size(), " results, not ",
+                           results);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Literal>> Executable::Run(const std::vector<Literal>& arguments) {
+  const Signature& expected = signature();
+  KILN_RETURN_IF_ERROR(CheckBufferCounts(expected, arguments.size(), expected.results.size()));
+  std::vector<void*> argument_addresses, result_addresses;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Signature::Buffer& buffer = expected.arguments[i];
+    if (arguments[i].shape() != buffer.shape) {
+      return InvalidArgument("argument ", i, " (", buffer.name, ") must be ",
+                             buffer.shape.ToString(), ", not ", arguments[i].shape().ToString());
+    }
+    argument_addresses.push_back(const_cast<std::byte*>(arguments[i].bytes().data()));
+  }
+
+  std::vector<Literal> results;
+  for (const Signature::Buffer& buffer : expected.results) {
+    // A result that must be in place starts as a copy of its argument, and stands in for it.
+    results.push_back(buffer.must_alias ? arguments[buffer.alias] : Literal(buffer.shape));
+    result_addresses.push_back(results.back().mutable_bytes().data());
+    if (buffer.must_alias) argument_addresses[buffer.alias] = result_addresses.back();
+  }
+  KILN_RETURN_IF_ERROR(RunOnBuffers(argument_addresses, result_addresses));
+  return results;
+}
+
+absl::Status Executable::Profile(std::span<void* const>, std::span<void* const>,
+                                 const StepListener&) {
+  return Unimplemented("only a module that is compiled in this process can be profiled");
+}
+
+absl::StatusOr<Executables> Backend::BuildExecutables(const std::vector<std::string>& modules,
+                                                      const CompileOptions& options,
+                                                      const RunOptions& run) const {
+  std::vector<std::unique_ptr<HloModule>> parsed;
+  std::vector<EntryPoint> entries;
+  for (const std::string& bytes : modules) {
+    const std::string number = Concat(entries.size());
+    KILN_ASSIGN_OR_RETURN(parsed.emplace_back(), ParseModule(bytes, "module " + number));
+    // The interpreter freezes weights, and optimises nothing.
+    const Backend& optimiser = options.run_backend_only ? Interpreter() : *this;
+    KILN_RETURN_IF_ERROR(optimiser.RunHloPasses(*parsed.back(), options));
+    entries.push_back({number, parsed.back().get()});
+  }
+  KILN_ASSIGN_OR_RETURN(const std::string artifact, RunBackend(entries, options));
+  return Load(artifact, run);
+}
+
+absl::StatusOr<std::vector<Literal>> RunWithinChecks(Executable& executable,
+                                                     std::vector<Literal>& arguments) {
+  for (;;) {
+    absl::StatusOr<std::vector<Literal>> results = executable.Run(arguments);
+    if (!absl::IsOutOfRange(results.status())) return results;
+    const std::vector<Literal> tried = arguments;
+    for (Literal& array : arguments) {
+      if (!IsInteger(array.shape().type())) continue;
+      for (int64_t i = 0; i < array.shape().element_count(); ++i)
+        array.SetInteger(i, std::abs(array.GetInteger(i) / 2));
+    }
+    if (arguments == tried) return results;
+  }
+}
+
+absl::Status RunAndCompare(const HloModule& module, const CompileOptions& options, uint64_t seed) {
+  KILN_ASSIGN_OR_RETURN(const auto compiled, Executable::Compile(module, options));
+  const std::unique_ptr<HloModule> frozen = module.Clone();
+  KILN_RETURN_IF_ERROR(Backend::Interpreter().RunHloPasses(*frozen, options));
+  KILN_ASSIGN_OR_RETURN(const auto reference, Executable::Interpret(*frozen));
+  std::vector<Literal> arguments = RandomArguments(compiled->signature(), seed);
+  KILN_ASSIGN_OR_RETURN(const std::vector<Literal> actual, RunWithinChecks(*compiled, arguments));
+  KILN_ASSIGN_OR_RETURN(const std::vector<Literal> expected, reference->Run(arguments));
+  return CompareResults(actual, expected);
+}
+
+}  // namespace kiln

@@ -46,7 +46,7 @@ void HloInstruction::ReplaceAllUsesWith(HloInstruction* replacement) {
     if (use.user != replacement) use.user->SetOperand(use.operand, replacement);
   }
   if (IsRoot()) parent_->set_root(replacement);
-  if (replacement->source_ == nullptr) replacement->source_ = source_;
+  if (replacement != nullptr && replacement->source_ == nullptr) replacement->source_ = source_;
 }
 
 absl::Status At(const HloInstruction& instruction, const absl::Status& status) {

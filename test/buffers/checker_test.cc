@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "analysis/call_graph.h"
+#include "buffers/planner.h"
 #include "formats/hlo_text.h"
 #include "ir/status.h"
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "buffers/planner.h"
 #include "formats/hlo_text.h"
 
 namespace kiln {

@@ -24,7 +24,8 @@ inline void ExpectPathAgrees(const std::string& body, const std::string& sign) {
     EXPECT_EQ(RunAndCompare(**module, {.cpu = cpu, .verify_each_pass = true}), absl::OkStatus())
         << cpu << body;
   }
-  ASSERT_EQ(RunPasses(**module, {"default"}), absl::OkStatus());
+  ASSERT_EQ(RunPasses(**module, {"default"}, {.cpu = "x86-64-v3", .target = "x86_64-linux-gnu"}),
+            absl::OkStatus());
   EXPECT_THAT(PrintModule(**module), testing::ContainsRegex(sign));
 }
 

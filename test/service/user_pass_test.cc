@@ -18,7 +18,7 @@ using testing::AllOf, testing::ElementsAre, testing::HasSubstr;
 constexpr char kLayer[] = R"(HloModule layer ENTRY e {
   history = f32[9,32] parameter(0)  x = f32[8,16] parameter(1)  w = f32[16,32] parameter(2)
   at = s32[] parameter(3)
-  y = tanh(f32[8,32] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0})
+  product = dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}  y = tanh(product)
   updated = dynamic-update-slice(history, y, at, at)
   replaced = f32[8,32] dynamic-slice(history, at, at), dynamic_slice_sizes={8,32}
   ROOT r = tuple(updated, replaced) })";

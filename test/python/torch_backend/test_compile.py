@@ -211,6 +211,38 @@ def test_a_loop_that_exceeds_the_budget_stops_compiling(compilations):
     assert counts[1] == counts[3] <= 6
 
 
+@pytest.mark.parametrize(
+    ("number", "dtype"),
+    [
+        (-0.0, torch.float16),
+        (-torch.nan, torch.float32),
+        (1e-320, torch.float64),
+        (1 / 3, torch.bfloat16),
+        (2**63 - 1, torch.uint64),
+        (-(2**63) + 1, torch.int64),
+    ],
+)
+def test_numbers_keep_their_bits(number, dtype):
+    def bits():
+        return torch.full((2,), number, dtype=dtype).view(torch.uint8)
+
+    assert_close(compiled(bits)(), bits())
+
+
+@torch.no_grad()
+def test_the_module_and_its_weights_go_without_the_cycle_collector(monkeypatch):
+    modules = weakref.WeakSet()
+    make = _runner.Module
+    monkeypatch.setattr(_runner, "Module", lambda: modules.add(module := make()) or module)
+    model = nn.Sequential(nn.Embedding(9, 4), nn.Dropout())
+    gc.disable()
+    try:
+        compiled(model, freeze=True)(torch.arange(3))
+        assert not modules
+    finally:
+        gc.enable()
+
+
 def test_denormals_are_as_in_eager():
     def function(x):
         return x.log(), x * 2, x > 0

@@ -10,8 +10,8 @@ from torch.fx.experimental.symbolic_shapes import has_free_symbols
 from kiln import Error, _native
 
 from ._decompositions import decompositions
+from ._hlo import Module, Value
 from ._lowerings import Traced
-from ._module import Module
 from ._translate import Translator, obstacles
 
 
@@ -34,7 +34,8 @@ def to_module(program: ExportedProgram) -> _native.Module:
 
     module = Module()
     translator = Translator(program.graph_module, module)
-    inputs, parameters = [], {}
+    inputs = []
+    parameters: dict[str, tuple[int, Value]] = {}
     for spec, node in zip(
         signature.input_specs, program.graph.find_nodes(op="placeholder"), strict=True
     ):
@@ -42,10 +43,9 @@ def to_module(program: ExportedProgram) -> _native.Module:
         if not isinstance(example, torch.Tensor):
             inputs.append(example)
         elif spec.kind == InputKind.USER_INPUT or name in mutated:
-            number = module.parameter_count
             value = module.parameter(example.dtype, example.shape, name)
             value = value.as_state() if name in mutated else value
-            parameters[name] = number, value
+            parameters[name] = len(parameters), value
             inputs.append(translator.input(example, value))
         else:
             inputs.append(translator.input(example, module.constant(state[name])))

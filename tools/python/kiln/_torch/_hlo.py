@@ -1,161 +1,105 @@
-"""Writes HLO text. A `Value` is an instruction's array, with NumPy's operators and broadcasting."""
+"""Sugar over the builder: NumPy's operators and broadcasting, and the tracking of mutated state."""
 
 from __future__ import annotations
 
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
+
+from kiln import _dtypes, _native
 
 from ._strides import inverse
 
 Scalar = bool | int | float
 Dims = Sequence[int]
 
-ELEMENT_TYPES = {
-    torch.bool: "pred",
-    torch.int8: "s8",
-    torch.int16: "s16",
-    torch.int32: "s32",
-    torch.int64: "s64",
-    torch.uint8: "u8",
-    torch.uint16: "u16",
-    torch.uint32: "u32",
-    torch.uint64: "u64",
-    torch.float16: "f16",
-    torch.bfloat16: "bf16",
-    torch.float32: "f32",
-    torch.float64: "f64",
-}
-
-
-def braces(items: Iterable[object]) -> str:
-    return "{" + ",".join(map(str, items)) + "}"
-
-
-def quoted(text: str) -> str:
-    plain = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in text.encode())
-    return f'"{"".join(plain)}"'
-
-
-def _array_type(dtype: torch.dtype, shape: Dims) -> str:
-    return f"{ELEMENT_TYPES[dtype]}[{','.join(map(str, shape))}]"
-
-
-def _literal(number: Scalar, dtype: torch.dtype) -> str:
-    """Spells the number as a C cast to the type leaves it."""
-    if dtype == torch.bool:
-        return "true" if number else "false"
-    if dtype.is_floating_point:
-        return repr(torch.tensor(number, dtype=torch.float64, device="cpu").to(dtype).item())
-    lowest = torch.iinfo(dtype).min
-    return str((int(number) - lowest) % 2 ** (8 * dtype.itemsize) + lowest)
+_TYPE_NAMES = "pred s8 s16 s32 s64 u8 u16 u32 u64 f16 bf16 f32 f64"
+_DTYPES = {name: getattr(torch, _dtypes.BY_HLO_NAME[name].name) for name in _TYPE_NAMES.split()}
+ELEMENT_TYPES = {dtype: name for name, dtype in _DTYPES.items()}
 
 
 class Computation:
-    """A list of instructions, and the computations that they call."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._lines: list[str] = []
-        self._callees: list[str] = []
-        self.parameter_count = 0
+    def __init__(self, builder: _native.Builder) -> None:
+        self._builder = builder
         self.passed: Value | None = None  # Whether all checks so far hold, once there are any.
 
-    def _append(self, type_: str, opcode: str, operands: str, **attributes: object) -> str:
-        name = f"%{opcode}.{len(self._lines)}"
-        suffix = "".join(f", {key}={value}" for key, value in attributes.items())
-        self._lines.append(f"{name} = {type_} {opcode}({operands}){suffix}")
-        return name
-
     def emit(
-        self, opcode: str, dtype: torch.dtype, shape: Dims, /, *inputs: Value, **attributes: object
-    ) -> Value:
-        operands = ", ".join(value.name for value in inputs)
-        name = self._append(_array_type(dtype, shape), opcode, operands, **attributes)
-        return Value(self, name, dtype, tuple(shape))
-
-    def emit_tuple(
         self,
         opcode: str,
-        results: Sequence[tuple[torch.dtype, Dims]],
-        /,
         *inputs: Value,
+        results: Sequence[tuple[torch.dtype, Dims]] = (),
+        to_apply: Value | None = None,
         **attributes: object,
-    ) -> list[Value]:
-        """Emits an instruction with several results, and gives each."""
-        types = [_array_type(*result) for result in results]
-        operands = ", ".join(value.name for value in inputs)
-        whole = self._append(f"({', '.join(types)})", opcode, operands, **attributes)
-        return [
-            Value(
-                self, self._append(types[i], "get-tuple-element", whole, index=i), dtype, (*shape,)
-            )
-            for i, (dtype, shape) in enumerate(results)
-        ]
+    ) -> Value:
+        """Takes `results` only where they cannot be inferred."""
+        arrays = [(ELEMENT_TYPES[dtype], shape) for dtype, shape in results]
+        operands, callees = [x.op for x in inputs], [to_apply.op] if to_apply else []
+        return Value(self, self._builder.make(opcode, operands, arrays, callees, **attributes))
 
-    def parameter(self, dtype: torch.dtype, shape: Dims, label: str | None = None) -> Value:
+    def parameter(self, dtype: torch.dtype, shape: Dims, label: str = "") -> Value:
         """The next parameter. A header names it after its label."""
-        metadata = {"metadata": f"{{op_name={quoted(label)}}}"} if label else {}
-        name = self._append(
-            _array_type(dtype, shape), "parameter", str(self.parameter_count), **metadata
-        )
-        self.parameter_count += 1
-        return Value(self, name, dtype, tuple(shape))
+        return Value(self, self._builder.parameter((ELEMENT_TYPES[dtype], shape), label))
+
+    def constant(self, tensor: torch.Tensor) -> Value:
+        dense = tensor.detach().resolve_neg().contiguous()
+        return Value(self, self._builder.constant(ELEMENT_TYPES[tensor.dtype], dense))
 
     def full(self, number: Scalar, dtype: torch.dtype, shape: Dims = ()) -> Value:
-        name = self._append(_array_type(dtype, ()), "constant", _literal(number, dtype))
-        return Value(self, name, dtype, ()).expand(shape)
+        """Every element is the number as a C cast to the type leaves it."""
+        wide = torch.float64 if dtype.is_floating_point or dtype == torch.bool else torch.uint64
+        number = number if wide.is_floating_point else int(number) % 2**64
+        return self.constant(torch.tensor(number, dtype=wide, device="cpu").to(dtype)).expand(shape)
 
     def iota(self, shape: Dims, dim: int, dtype: torch.dtype = torch.int64) -> Value:
-        return self.emit("iota", dtype, shape, iota_dimension=dim)
+        return self.emit("iota", results=[(dtype, shape)], iota_dimension=dim)
 
     def check(self, holds: Value, message: str, *numbers: Value) -> None:
         """Makes the call fail unless every element is true. Each number fills a `{}`."""
         holds = holds.reduce("and", range(holds.rank))
-        self._append(
-            "token[]",
-            "custom-call",
-            ", ".join(value.name for value in (holds, *numbers)),
-            custom_call_target='"kiln.check"',
-            custom_call_has_side_effect="true",
-            backend_config=quoted(message),
+        operands = [x.op for x in (holds, *numbers)]
+        call = {"custom_call_target": "kiln.check", "custom_call_has_side_effect": True}
+        self._builder.make(
+            "custom-call", operands, [("token", ())], (), backend_config=message, **call
         )
         self.passed = holds if self.passed is None else self.passed & holds
 
-    def function(
-        self, dtypes: Sequence[torch.dtype], body: Callable[..., Value | Sequence[Value]]
-    ) -> str:
-        """Defines a function of scalars, such as a reducer, and gives its name."""
-        callee = Computation(f"{self._name}.{len(self._callees)}")
-        self._callees.append(callee._text(body(*(callee.parameter(t, ()) for t in dtypes))))
-        return f"%{callee._name}"
+    def function(self, dtypes: Sequence[torch.dtype], body: Callable[..., Value]) -> Value:
+        """Defines a function of scalars, such as a reducer, and gives its root."""
+        callee = Computation(self._builder.callee())
+        return body(*(callee.parameter(dtype, ()) for dtype in dtypes))
 
-    def reducer(self, opcode: str, dtype: torch.dtype) -> str:
-        return self.function([dtype, dtype], lambda a, b: elementwise(opcode, a, b))
+    def reducer(self, opcode: str, dtype: torch.dtype) -> Value:
+        return self.function([dtype, dtype], lambda a, b: a.emit(opcode, b))
 
-    def _text(self, root: Value | Sequence[Value]) -> str:
-        """The root is the last instruction, or a tuple of any."""
-        *lines, last = self._lines or [""]
-        if not isinstance(root, Value):
-            types = ", ".join(_array_type(value.dtype, value.shape) for value in root)
-            lines.append(last)
-            last = f"%results = ({types}) tuple({', '.join(value.name for value in root)})"
-        return "\n  ".join([f"%{self._name} {{", *lines, f"ROOT {last}"]) + "\n}"
 
-    def module_text(
-        self, results: Sequence[Value], aliases: Mapping[int, int], keeps_denormals: bool
-    ) -> str:
-        """A module with this entry. `aliases` maps results to the parameters that they update."""
-        header = f"HloModule {self._name}"
-        if aliases:
-            pairs = (f"{{{to}}}: ({source}, {{}}, may-alias)" for to, source in aliases.items())
-            header += f", input_output_alias={braces(pairs)}"
-        if keeps_denormals:
-            header += ', frontend_attributes={kiln.denormals="keep"}'
-        return "\n\n".join([header, *self._callees, f"ENTRY {self._text(results)}\n"])
+def keeps_denormals() -> bool:
+    """PyTorch cannot be asked about `set_flush_denormal`, but that sets this thread's CPU mode."""
+    return sys.float_info.min / 2 != 0
+
+
+class Module(Computation):
+    """The entry computation, with its seed."""
+
+    def __init__(self) -> None:
+        super().__init__(_native.Builder("torch"))
+        self.seed: Value | None = None  # A parameter, once an op has drawn random numbers.
+        self._streams = 0
+
+    def new_random_stream(self) -> tuple[Value, int]:
+        """The seed, and a number that no other stream has."""
+        if self.seed is None:
+            self.seed = self.parameter(torch.int64, (), "seed")
+        self._streams += 1
+        return self.seed, self._streams
+
+    def finish(self, results: Sequence[Value], aliases: Mapping[int, int]) -> _native.Module:
+        self.seed = self.passed = None  # Their cycles would keep a copy of the weights alive.
+        return self._builder.finish(self.emit("tuple", *results).op, aliases, keeps_denormals())
 
 
 def _operator(opcode: str, reflected: bool = False) -> Callable[[Value, Operand], Value]:
@@ -163,28 +107,26 @@ def _operator(opcode: str, reflected: bool = False) -> Callable[[Value, Operand]
 
 
 def _comparison(direction: str) -> Callable[[Value, Operand], Value]:
-    return lambda a, b: compare(direction, a, b)
+    return lambda a, b: elementwise("compare", a, b, direction=direction)
 
 
 @dataclass(frozen=True)
 class State:
     """A mutated input, with its elements in some order."""
 
-    name: str
+    input: _native.Op
     undoing: tuple[tuple[Dims, Dims], ...] = ()  # Transposes back, as shape and order; last first.
 
     def transposed(self, shape: Dims, order: Dims) -> State:
         if self.undoing[-1:] == ((list(shape), list(order)),):
-            return State(self.name, self.undoing[:-1])
-        return State(self.name, (*self.undoing, ([shape[d] for d in order], inverse(order))))
+            return State(self.input, self.undoing[:-1])
+        return State(self.input, (*self.undoing, ([shape[d] for d in order], inverse(order))))
 
 
 @dataclass(frozen=True, eq=False)
 class Value:
     computation: Computation
-    name: str
-    dtype: torch.dtype
-    shape: tuple[int, ...]
+    op: _native.Op
     # Set if this is a mutated input after writes that a failed check stops.
     state: State | None = None
 
@@ -209,12 +151,23 @@ class Value:
         return self.differs(self)
 
     @property
+    def dtype(self) -> torch.dtype:
+        return _DTYPES[self.op.type]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.op.dims)
+
+    @property
     def rank(self) -> int:
         return len(self.shape)
 
-    def emit(self, opcode: str, shape: Dims, /, *others: Value, **attributes: object) -> Value:
-        """An instruction with this value's type, and this value as its first operand."""
-        return self.computation.emit(opcode, self.dtype, shape, self, *others, **attributes)
+    def emit(self, opcode: str, *others: Value, **attributes: Any) -> Value:
+        """An instruction with this value as its first operand."""
+        return self.computation.emit(opcode, self, *others, **attributes)
+
+    def element(self, index: int) -> Value:
+        return self.emit("get-tuple-element", index=index)
 
     def scalar(self, number: Scalar) -> Value:
         return self.computation.full(number, self.dtype)
@@ -223,17 +176,15 @@ class Value:
         return self.computation.iota(self.shape, dim, dtype)
 
     def to(self, dtype: torch.dtype) -> Value:
-        if dtype == self.dtype:
-            return self
-        return self.computation.emit("convert", dtype, self.shape, self)
+        return self if dtype == self.dtype else self.emit("convert", results=[(dtype, self.shape)])
 
     def bitcast(self, dtype: torch.dtype) -> Value:
-        return self.computation.emit("bitcast-convert", dtype, self.shape, self)
+        return self.emit("bitcast-convert", results=[(dtype, self.shape)])
 
     def reshape(self, shape: Dims) -> Value:
         if tuple(shape) == self.shape:
             return self
-        return replace(self.emit("reshape", shape), state=self.state)
+        return replace(self.emit("reshape", results=[(self.dtype, shape)]), state=self.state)
 
     def flatten(self) -> Value:
         return self.reshape([math.prod(self.shape)])
@@ -241,7 +192,7 @@ class Value:
     def transpose(self, order: Dims) -> Value:
         if list(order) == list(range(self.rank)):
             return self
-        moved = self.emit("transpose", [self.shape[d] for d in order], dimensions=braces(order))
+        moved = self.emit("transpose", dimensions=order)
         return replace(moved, state=self.state and self.state.transposed(self.shape, order))
 
     def broadcast(self, shape: Dims, dims: Dims) -> Value:
@@ -250,7 +201,7 @@ class Value:
             return self
         kept = [d for d, size in zip(dims, self.shape, strict=True) if size == shape[d]]
         squeezed = self.reshape([shape[d] for d in kept])
-        return squeezed.emit("broadcast", shape, dimensions=braces(kept))
+        return squeezed.emit("broadcast", results=[(self.dtype, shape)], dimensions=kept)
 
     def expand(self, shape: Dims) -> Value:
         return self.broadcast(shape, range(len(shape) - self.rank, len(shape)))
@@ -258,24 +209,22 @@ class Value:
     def slice(self, dim: int, start: int, count: int, step: int = 1) -> Value:
         if count == self.shape[dim]:
             return self
-        ranges = [f"[0:{size}]" for size in self.shape]
-        ranges[dim] = f"[{start}:{start + (count - 1) * step + 1}:{step}]" if count else "[0:0]"
-        return self.emit("slice", replaced(self.shape, dim, count), slice=braces(ranges))
+        start, limit = (start, start + (count - 1) * step + 1) if count else (0, 0)
+        starts, strides = (
+            replaced([0] * self.rank, dim, start),
+            replaced([1] * self.rank, dim, step),
+        )
+        return self.emit("slice", slice=(starts, replaced(self.shape, dim, limit), strides))
 
     def pad(self, fill: Scalar, padding: Mapping[int, tuple[int, int, int]]) -> Value:
         """`padding` maps dimensions to the amounts before, after and between their elements."""
         amounts = [padding.get(d, (0, 0, 0)) for d in range(self.rank)]
         if not any(map(any, amounts)):
             return self
-        shape = [
-            low + size + max(size - 1, 0) * between + high
-            for size, (low, high, between) in zip(self.shape, amounts, strict=True)
-        ]
-        text = "x".join("_".join(map(str, amount)) for amount in amounts)
-        return self.emit("pad", shape, self.scalar(fill), padding=text)
+        return self.emit("pad", self.scalar(fill), padding=amounts)
 
     def as_state(self) -> Value:
-        return replace(self, state=State(self.name))
+        return replace(self, state=State(self.op))
 
     def guarded(self, wanted: Value, harmless: Callable[[], Operand]) -> Value:
         """An operand for a write to this value, which must not reach state after a failed check.
@@ -285,9 +234,9 @@ class Value:
         passed = self.computation.passed
         return where(passed, wanted, harmless()) if self.state and passed else wanted
 
-    def write(self, opcode: str, /, *others: Value, **attributes: object) -> Value:
+    def write(self, opcode: str, *others: Value, **attributes: object) -> Value:
         """A write to part of this value, with an operand that is `guarded`."""
-        return replace(self.emit(opcode, self.shape, *others, **attributes), state=self.state)
+        return replace(self.emit(opcode, *others, **attributes), state=self.state)
 
     def overwritten(self, new: Value) -> Value:
         """The last value of this state. One that is guarded already needs no pass over it all."""
@@ -295,7 +244,7 @@ class Value:
         return new if new.state == self.state else self.guarded(new, lambda: self)
 
     def reverse(self, dims: Dims) -> Value:
-        return self.emit("reverse", self.shape, dimensions=braces(dims)) if dims else self
+        return self.emit("reverse", dimensions=dims) if dims else self
 
     def identity_of(self, opcode: str) -> Scalar:
         """The number that leaves any other as it is under this reduction."""
@@ -310,13 +259,8 @@ class Value:
         dims = sorted(dims)
         if not dims:
             return self
-        return self.emit(
-            "reduce",
-            [size for d, size in enumerate(self.shape) if d not in dims],
-            self.scalar(self.identity_of(opcode)),
-            dimensions=braces(dims),
-            to_apply=self.computation.reducer(opcode, self.dtype),
-        )
+        start, reducer = self.identity_of(opcode), self.computation.reducer(opcode, self.dtype)
+        return self.emit("reduce", self.scalar(start), dimensions=dims, to_apply=reducer)
 
     def unreduce(self, shape: Dims, dims: Dims) -> Value:
         """Repeats a reduction's result along the dimensions that it removed."""
@@ -336,48 +280,29 @@ def common_shape(*values: Value) -> list[int]:
     return [max(sizes) if all(sizes) else 0 for sizes in columns][::-1]
 
 
-def _conform(*operands: Operand) -> list[Value]:
-    """Gives the operands one shape, and numbers the type of the arrays."""
+def elementwise(opcode: str, *operands: Operand, **attributes: object) -> Value:
+    """Gives the operands one shape, and numbers the type of the last array."""
     arrays = [operand for operand in operands if isinstance(operand, Value)]
     shape = common_shape(*arrays)
-    return [(x if isinstance(x, Value) else arrays[-1].scalar(x)).expand(shape) for x in operands]
-
-
-def elementwise(opcode: str, *operands: Operand) -> Value:
-    first, *others = _conform(*operands)
-    return first.emit(opcode, first.shape, *others)
-
-
-def compare(direction: str, left: Operand, right: Operand, **attributes: str) -> Value:
-    a, b = _conform(left, right)
-    return a.computation.emit(
-        "compare", torch.bool, a.shape, a, b, direction=direction, **attributes
-    )
+    values = (x if isinstance(x, Value) else arrays[-1].scalar(x) for x in operands)
+    first, *others = (value.expand(shape) for value in values)
+    return first.emit(opcode, *others, **attributes)
 
 
 def where(condition: Value, if_true: Operand, if_false: Operand) -> Value:
     """At least one of the choices is an array."""
-    condition, a, b = _conform(condition, if_true, if_false)
-    return a.computation.emit("select", a.dtype, a.shape, condition, a, b)
+    return elementwise("select", condition, if_true, if_false)
 
 
 def concatenate(parts: Sequence[Value], dim: int) -> Value:
     first, *others = parts
-    shape = replaced(first.shape, dim, sum(part.shape[dim] for part in parts))
-    return first.emit("concatenate", shape, *others, dimensions=braces([dim])) if others else first
+    return first.emit("concatenate", *others, dimensions=[dim]) if others else first
 
 
 def dot(a: Value, b: Value, a_dim: int, b_dim: int, batch_rank: int = 0) -> Value:
     """Contracts one dimension of each. The first `batch_rank` dimensions are shared."""
-    return a.emit(
-        "dot",
-        replaced(a.shape, a_dim) + replaced(b.shape, b_dim)[batch_rank:],
-        b,
-        lhs_batch_dims=braces(range(batch_rank)),
-        lhs_contracting_dims=braces([a_dim]),
-        rhs_batch_dims=braces(range(batch_rank)),
-        rhs_contracting_dims=braces([b_dim]),
-    )
+    batch = dict.fromkeys(("lhs_batch_dims", "rhs_batch_dims"), range(batch_rank))
+    return a.emit("dot", b, lhs_contracting_dims=[a_dim], rhs_contracting_dims=[b_dim], **batch)
 
 
 @dataclass(frozen=True)
@@ -394,37 +319,20 @@ class Window:
     def span(self) -> int:
         return (self.size - 1) * self.dilation + 1
 
-    def high(self, length: int, positions: int) -> int:
-        """The padding after `length` elements that lets the window take so many positions."""
+    def fitted(self, length: int, positions: int) -> tuple[int, ...]:
+        """A `WindowDim`, padded at the end to take so many positions on `length` elements."""
         covered = (positions - 1) * self.stride + self.span
-        return covered - self.low - ((length - 1) * self.base_dilation + 1)
+        high = covered - self.low - ((length - 1) * self.base_dilation + 1)
+        # A remainder that is too short for another position needs no cropping.
+        high = 0 if -self.stride < high < 0 else high
+        return self.size, self.stride, self.low, high, self.dilation, self.base_dilation
 
     def transposed(self) -> Window:
         """The window that takes each element to the positions whose windows hold it."""
         return Window(self.size, 1, self.span - 1 - self.low, self.dilation, self.stride)
 
 
-def window_text(windows: Sequence[Window], lengths: Dims, positions: Dims) -> str:
-    def padding(window: Window, length: int, count: int) -> str:
-        high = window.high(length, count)
-        # A remainder that is too short for another position needs no cropping.
-        return f"{window.low}_{0 if -window.stride < high < 0 else high}"
-
-    fields: dict[str, Iterable[object]] = {
-        "size": (window.size for window in windows),
-        "stride": (window.stride for window in windows),
-        "pad": map(padding, windows, lengths, positions),
-        "lhs_dilate": (window.base_dilation for window in windows),
-        "rhs_dilate": (window.dilation for window in windows),
-    }
-    return "{" + " ".join(f"{key}={'x'.join(map(str, row))}" for key, row in fields.items()) + "}"
-
-
 def reduce_window(x: Value, opcode: str, windows: Sequence[Window], shape: Dims) -> Value:
-    return x.emit(
-        "reduce-window",
-        shape,
-        x.scalar(x.identity_of(opcode)),
-        window=window_text(windows, x.shape, shape),
-        to_apply=x.computation.reducer(opcode, x.dtype),
-    )
+    start, reducer = x.scalar(x.identity_of(opcode)), x.computation.reducer(opcode, x.dtype)
+    window = list(map(Window.fitted, windows, x.shape, shape))
+    return x.emit("reduce-window", start, window=window, to_apply=reducer)

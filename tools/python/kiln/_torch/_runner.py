@@ -15,9 +15,8 @@ from kiln import Error, _dtypes, _native, _options
 from ._cache import DEFAULT_BUDGET, Cache
 from ._checks import as_eager
 from ._freezing import Watch
-from ._hlo import Value
+from ._hlo import Module, Value, keeps_denormals
 from ._lowerings import Traced
-from ._module import Module, keeps_denormals
 from ._strides import inverse, memory_order
 from ._translate import Translator, is_update
 

@@ -19,9 +19,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from kiln import Error
 
-from ._hlo import ELEMENT_TYPES, Value
+from ._hlo import ELEMENT_TYPES, Module, Value
 from ._lowerings import LOWERINGS, Call, Traced
-from ._module import Module
 
 _UPDATE = torch.ops.aten.copy_.default  # How a functional graph ends, for each input it mutates.
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._hlo import Dims, Value, Window, dot, window_text
+from .._hlo import Dims, Value, Window, dot
 from .table import Call, lowers, per_dimension, widened
 
 
@@ -19,23 +19,27 @@ def _windows(weight: Value, strides: Dims, padding: Dims, dilations: Dims) -> li
 
 
 def _convolve(
-    x: Value, kernel: Value, shape: Dims, windows: Sequence[Window], labels: str, **groups: int
+    x: Value,
+    kernel: Value,
+    shape: Dims,
+    windows: Sequence[Window],
+    labels: Sequence[Dims],
+    **groups: int,
 ) -> Value:
-    """`labels` has a star for the spatial dimensions, which come last."""
+    """`labels` places batch and feature in `x`, input and output in the kernel, and batch and
+    feature in the result. The spatial dimensions come last.
+    """
     if 0 in (*x.shape, *kernel.shape, *shape):
         return x.scalar(0).expand(shape)
-    return x.emit(
-        "convolution",
-        shape,
-        kernel,
-        window=window_text(windows, x.shape[2:], shape[2:]),
-        dim_labels=labels.replace("*", "".join(map(str, range(len(windows))))),
-        **groups,
-    )
+    window = list(map(Window.fitted, windows, x.shape[2:], shape[2:]))
+    dims = [(*pair, range(2, x.rank)) for pair in labels]
+    return x.emit("convolution", kernel, window=window, dim_labels=dims, **groups)
 
 
 def _forward(x: Value, weight: Value, shape: Dims, windows: Sequence[Window], groups: int) -> Value:
-    return _convolve(x, weight, shape, windows, "bf*_oi*->bf*", feature_group_count=groups)
+    return _convolve(
+        x, weight, shape, windows, [(0, 1), (1, 0), (0, 1)], feature_group_count=groups
+    )
 
 
 def _transposed(
@@ -48,7 +52,7 @@ def _transposed(
     kernel = swapped.reshape([outputs // groups, groups * inputs, *sizes])
     kernel = kernel.reverse(range(2, kernel.rank))
     windows = [window.transposed() for window in windows]
-    return _convolve(y, kernel, shape, windows, "bf*_io*->bf*", feature_group_count=groups)
+    return _convolve(y, kernel, shape, windows, [(0, 1)] * 3, feature_group_count=groups)
 
 
 def _weight_gradient(
@@ -59,7 +63,7 @@ def _weight_gradient(
         replace(window, size=size, stride=window.dilation, dilation=window.stride)
         for window, size in zip(windows, y.shape[2:], strict=True)
     ]
-    return _convolve(x, y, shape, windows, "fb*_io*->fb*", batch_group_count=groups)
+    return _convolve(x, y, shape, windows, [(1, 0), (0, 1), (1, 0)], batch_group_count=groups)
 
 
 @lowers("convolution")

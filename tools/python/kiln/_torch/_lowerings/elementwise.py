@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 
 from .._checks import ZERO_DIVISION
-from .._hlo import Operand, Scalar, Value, compare, elementwise, where
+from .._hlo import Operand, Scalar, Value, elementwise, where
 from .table import Call, lowers, widened
 
 
@@ -146,7 +146,7 @@ def _divisor(call: Call, operand: Operand) -> Value:
 
 
 def _compare(direction: str, call: Call, a: Value, b: Operand) -> Value:
-    return compare(direction, *call.promote(a, b))
+    return elementwise("compare", *call.promote(a, b), direction=direction)
 
 
 def _register_tables() -> None:

@@ -6,18 +6,7 @@ from collections.abc import Mapping, Sequence
 import torch
 
 from .._checks import bad_index
-from .._hlo import (
-    Operand,
-    Scalar,
-    Value,
-    braces,
-    common_shape,
-    compare,
-    concatenate,
-    elementwise,
-    replaced,
-    where,
-)
+from .._hlo import Operand, Scalar, Value, common_shape, concatenate, elementwise, replaced, where
 from .reductions import scan
 from .table import Call, arithmetic_type, lowers, with_axis
 
@@ -41,13 +30,12 @@ def gather(x: Value, indices: Indices, at: int) -> Value:
         return x.scalar(0).expand(shape)
     return x.emit(
         "gather",
-        shape,
         vectors,
-        offset_dims=braces(window_dims),
-        collapsed_slice_dims=braces(indices),
-        start_index_map=braces(indices),
+        offset_dims=window_dims,
+        collapsed_slice_dims=list(indices),
+        start_index_map=list(indices),
         index_vector_dim=vectors.rank - 1,
-        slice_sizes=braces(1 if dim in indices else size for dim, size in enumerate(x.shape)),
+        slice_sizes=[1 if dim in indices else size for dim, size in enumerate(x.shape)],
     )
 
 
@@ -65,9 +53,9 @@ def scatter(x: Value, indices: Indices, at: int, updates: Value, opcode: str | N
         "scatter",
         x.guarded(vectors, lambda: -1),
         updates.to(x.dtype).expand(shape),
-        update_window_dims=braces(window_dims),
-        inserted_window_dims=braces(indices),
-        scatter_dims_to_operand_dims=braces(indices),
+        update_window_dims=window_dims,
+        inserted_window_dims=list(indices),
+        scatter_dims_to_operand_dims=list(indices),
         index_vector_dim=vectors.rank - 1,
         to_apply=combine,
     )
@@ -169,7 +157,7 @@ def index_put(
     else:
         count = mask.to(torch.int64).reduce("add", range(mask.rank))
         message = f"shape mismatch: the mask does not pick {updates.shape[dim]} places"
-        call.module.check(compare("EQ", count, updates.shape[dim]), message)
+        call.module.check(count.equals(updates.shape[dim]), message)
         updates = gather(updates, {dim: _count_before(mask)}, dim)
     x, updates = call.cast(x), call.cast(updates)
     mask = mask.broadcast(x.shape, range(dim, dim + mask.rank))

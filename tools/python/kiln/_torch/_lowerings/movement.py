@@ -27,7 +27,7 @@ def reinterpret(call: Call, x: Value, dtype: torch.dtype) -> Value:
     elif dtype.itemsize > x.dtype.itemsize:
         shape = list(call.shape)
         bits = bits.reshape([*shape, dtype.itemsize // x.dtype.itemsize])
-    return call.module.emit("bitcast-convert", dtype, shape, bits).reshape(call.shape)
+    return bits.emit("bitcast-convert", results=[(dtype, shape)]).reshape(call.shape)
 
 
 @lowers("expand")

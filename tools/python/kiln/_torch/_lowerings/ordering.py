@@ -5,7 +5,7 @@ import math
 
 import torch
 
-from .._hlo import Operand, Value, braces, compare, replaced, where
+from .._hlo import Operand, Value, replaced, where
 from .._strides import inverse
 from .indexing import along, checked, gather
 from .table import Call, lowers, widened, with_axis
@@ -22,17 +22,10 @@ def sorting_positions(x: Value, dim: int, descending: bool) -> Value:
     order = {"type": "TOTALORDER"} if keys.dtype.is_floating_point else {}
     comparator = x.computation.function(
         [keys.dtype, keys.dtype, torch.int32, torch.int32],
-        lambda a, b, *_: compare("GT" if descending else "LT", a, b, **order),
+        lambda a, b, *_: a.emit("compare", b, direction="GT" if descending else "LT", **order),
     )
-    return x.computation.emit_tuple(
-        "sort",
-        [(keys.dtype, x.shape), (torch.int32, x.shape)],
-        keys,
-        positions,
-        dimensions=braces([dim]),
-        is_stable="true",
-        to_apply=comparator,
-    )[1]
+    pair = keys.emit("sort", positions, dimensions=[dim], is_stable=True, to_apply=comparator)
+    return pair.element(1)
 
 
 def _with_elements(call: Call, x: Value, dim: int, positions: Value) -> tuple[Value, Value]:
@@ -58,11 +51,7 @@ def top_k(
 ) -> tuple[Value, Value]:
     x, dim = with_axis(x, dim)
     order = [*replaced(range(x.rank), dim), dim]
-    keys = _keys(x).transpose(order)
-    shape = [*keys.shape[:-1], k]
-    _, positions = call.module.emit_tuple(
-        "topk", [(keys.dtype, shape), (torch.int32, shape)], keys, k=k, largest=str(largest).lower()
-    )
+    positions = _keys(x).transpose(order).emit("topk", k=k, largest=largest).element(1)
     return _with_elements(call, x, dim, positions.transpose(inverse(order)))
 
 

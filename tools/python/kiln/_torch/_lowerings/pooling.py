@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
-from .._hlo import Dims, Value, Window, elementwise, reduce_window, replaced, where, window_text
+from .._hlo import Dims, Value, Window, elementwise, reduce_window, replaced, where
 from .indexing import scatter
 from .table import Call, lowers, per_dimension, widened
 
@@ -36,22 +36,16 @@ def _max_pool(
     dtype = torch.int32 if count < 2**31 else torch.int64
     positions = call.module.iota([count], 0, dtype).reshape(plane).expand(x.shape)
 
-    def better(a: Value, a_position: Value, b: Value, b_position: Value) -> list[Value]:
+    def better(a: Value, a_position: Value, b: Value, b_position: Value) -> Value:
         """The first maximum, or the last NaN."""
         larger = (b > a) | (b.equals(a) & (b_position < a_position))
         take_b = larger | (b.is_nan() & (~a.is_nan() | (b_position > a_position)))
-        return [where(take_b, b, a), where(take_b, b_position, a_position)]
+        return where(take_b, b, a).emit("tuple", where(take_b, b_position, a_position))
 
-    _, chosen = call.module.emit_tuple(
-        "reduce-window",
-        [(x.dtype, call.shape), (dtype, call.shape)],
-        x,
-        positions,
-        x.scalar(x.identity_of("maximum")),
-        positions.scalar(count),
-        window=window_text(windows, x.shape, call.shape),
-        to_apply=call.module.function([x.dtype, dtype] * 2, better),
-    )
+    starts = x.scalar(x.identity_of("maximum")), positions.scalar(count)
+    window = list(map(Window.fitted, windows, x.shape, call.shape))
+    reducer = call.module.function([x.dtype, dtype] * 2, better)
+    chosen = x.emit("reduce-window", positions, *starts, window=window, to_apply=reducer).element(1)
     # The maxima come from a plain reduction, which is all that is left when no one reads positions.
     return reduce_window(x, "maximum", windows, call.shape), chosen
 

@@ -16,7 +16,7 @@ def _bits(call: Call, dtype: torch.dtype) -> Value:
     counter = call.module.full(stream << _STREAM_BITS, torch.uint64, [1])
     state = concatenate([seed.bitcast(torch.uint64).reshape([1]), counter], 0)
     results = [(torch.uint64, state.shape), (dtype, call.shape)]
-    return call.module.emit_tuple("rng-bit-generator", results, state, algorithm="rng_philox")[1]
+    return state.emit("rng-bit-generator", results=results, algorithm="rng_philox").element(1)
 
 
 def _unit_interval(call: Call, dtype: torch.dtype) -> Value:

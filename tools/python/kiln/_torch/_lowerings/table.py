@@ -13,8 +13,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from .._hlo import Operand, Value
-from .._module import Module
+from .._hlo import Module, Operand, Value
 
 LOWERINGS: dict[str, Callable[..., Any]] = {}
 

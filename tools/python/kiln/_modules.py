@@ -22,9 +22,9 @@ def read(source: Any, ignored: Sequence[str]) -> _native.Module:
     if isinstance(source, str) and _is_text(source):
         return _native.Module.parse(source.encode(), ignored)
     if isinstance(source, str | os.PathLike):
-        return _read_path(os.fspath(source), ignored)
+        return _read_file(os.fsdecode(source), ignored)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _read_bytes(bytes(source), ignored)
+        return _read_file(bytes(source), ignored)
     if is_instance(source, "jax.stages", "Lowered"):
         from kiln._jax import modules
 
@@ -74,23 +74,20 @@ def _is_text(source: str) -> bool:
     return "\n" in source or ("{" in source and not os.path.exists(source))
 
 
-def _read_path(path: str, ignored: Sequence[str]) -> _native.Module:
+def _read_file(file: str | bytes, ignored: Sequence[str]) -> _native.Module:
+    """Takes its path or its content. JAX reads the one format that Kiln does not."""
     try:
-        return _native.Module.read(path, ignored)
+        if isinstance(file, str):
+            return _native.Module.read(file, ignored)
+        return _native.Module.parse(file, ignored)
     except _native.Error:
-        content = pathlib.Path(path).read_bytes() if os.path.isfile(path) else b""
-        if not _is_jax_artifact(content):
+        if isinstance(file, str):
+            file = pathlib.Path(file).read_bytes() if os.path.isfile(file) else b""
+        if not _is_jax_artifact(file):
             raise
-    return _read_jax_artifact(content, ignored)
+    from kiln._jax import modules
 
-
-def _read_bytes(content: bytes, ignored: Sequence[str]) -> _native.Module:
-    try:
-        return _native.Module.parse(content, ignored)
-    except _native.Error:
-        if not _is_jax_artifact(content):
-            raise
-    return _read_jax_artifact(content, ignored)
+    return modules.from_serialized(file, ignored)
 
 
 def _is_jax_artifact(content: bytes) -> bool:
@@ -98,9 +95,3 @@ def _is_jax_artifact(content: bytes) -> bool:
     return not content.startswith(b"ML\xefR") and bool(
         re.search(b"ML\xefR.StableHLO", content, re.S)
     )
-
-
-def _read_jax_artifact(content: bytes, ignored: Sequence[str]) -> _native.Module:
-    from kiln._jax import modules
-
-    return modules.from_serialized(content, ignored)

@@ -109,7 +109,7 @@ def test_each_opcode_is_known():
     modules = [each.name for each in pkgutil.iter_modules(jaxlib.__path__)]
     bindings = importlib.import_module("jaxlib._hlo" if "_hlo" in modules else "jaxlib._jax")
     theirs = {name[1:].lower() for name in bindings.HloOpcode.__members__}
-    table = (ROOT / "lib/ir/ops.def").read_text()
+    table = (ROOT / "include/kiln/ops.def").read_text()
     ours = {name.lower() for name in re.findall(r"^KILN_OP\((\w+),", table, re.MULTILINE)}
     assert {RENAMED_OPS.get(name, name) for name in theirs} - ours - REFUSED_OPS == set()
 

@@ -8,7 +8,7 @@
 
 namespace kiln {
 
-std::vector<WireField> WireFields(std::string_view message) {
+std::vector<WireField> WireFields(std::string_view message, bool even_if_broken) {
   using Wire = google::protobuf::internal::WireFormatLite;
   constexpr size_t kMostFields = 1 << 20;
   if (message.size() >= std::numeric_limits<int>::max()) return {};
@@ -17,16 +17,17 @@ std::vector<WireField> WireFields(std::string_view message) {
   std::vector<WireField> fields;
   while (in.CurrentPosition() < std::ssize(message) && fields.size() < kMostFields) {
     const uint32_t tag = in.ReadTag();
-    WireField& field = fields.emplace_back(WireField{Wire::GetTagFieldNumber(tag)});
-    if (field.number == 0) return {};
-    if (Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED) {
-      int size = 0;
-      if (!in.ReadVarintSizeAsInt(&size) || !in.Skip(size)) return {};
+    WireField field = {Wire::GetTagFieldNumber(tag)};
+    const Wire::WireType type = Wire::GetTagWireType(tag);
+    int size = 0;
+    const bool is_whole = type == Wire::WIRETYPE_LENGTH_DELIMITED
+                              ? in.ReadVarintSizeAsInt(&size) && in.Skip(size)
+                          : type == Wire::WIRETYPE_VARINT ? in.ReadVarint64(&field.value)
+                                                          : Wire::SkipField(&in, tag);
+    if (field.number == 0 || !is_whole) return even_if_broken ? fields : std::vector<WireField>();
+    if (type == Wire::WIRETYPE_LENGTH_DELIMITED)
       field.bytes = message.substr(in.CurrentPosition() - size, size);
-    } else if (Wire::GetTagWireType(tag) == Wire::WIRETYPE_VARINT ? !in.ReadVarint64(&field.value)
-                                                                  : !Wire::SkipField(&in, tag)) {
-      return {};
-    }
+    fields.push_back(field);
   }
   return fields;
 }

@@ -16,8 +16,9 @@ struct WireField {
   uint64_t value = 0;
 };
 
-// The fields of one message, or the first million. None if `message` is no whole message.
-std::vector<WireField> WireFields(std::string_view message);
+// The fields of one message, or the first million. If `message` is no whole message: none, or with
+// `even_if_broken` those before the fault.
+std::vector<WireField> WireFields(std::string_view message, bool even_if_broken = false);
 
 // The first field of that number, or one whose number is 0.
 WireField FindField(const std::vector<WireField>& fields, int number);

@@ -3,8 +3,8 @@
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
-#include <google/protobuf/wire_format_lite.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "absl/strings/escaping.h"
@@ -12,13 +12,13 @@
 #include "formats/harmless.h"
 #include "formats/hlo_proto.h"
 #include "formats/proto/messages.h"
+#include "formats/wire.h"
 #include "ir/limits.h"
 #include "ir/status.h"
 
 namespace kiln {
 namespace {
 
-using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 
 // The deepest shape, and the messages around it.
@@ -41,26 +41,9 @@ std::string_view ReadDelimited(CodedInputStream& in, std::string_view bytes) {
   return in.Skip(length) ? bytes.substr(start, length) : std::string_view();
 }
 
-// The first `limit` values of a field that holds strings or messages, without parsing them.
-std::vector<std::string_view> FieldValues(std::string_view message, int number, size_t limit) {
-  const uint32_t wanted =
-      WireFormatLite::MakeTag(number, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
-  std::vector<std::string_view> values;
-  CodedInputStream in = StreamOf(message);
-  while (values.size() < limit) {
-    const uint32_t tag = in.ReadTag();
-    if (tag == wanted) {
-      values.push_back(ReadDelimited(in, message));
-    } else if (!WireFormatLite::SkipField(&in, tag)) {
-      break;
-    }
-  }
-  return values;
-}
-
+// The first value of a field that holds strings or messages, without parsing it.
 std::string_view FirstValue(std::string_view message, int number) {
-  const std::vector<std::string_view> values = FieldValues(message, number, 1);
-  return values.empty() ? std::string_view() : values[0];
+  return FindField(WireFields(message, /*even_if_broken=*/true), number).bytes.value_or("");
 }
 
 bool IsModule(std::string_view message) {
@@ -86,10 +69,9 @@ absl::StatusOr<std::string_view> FindModule(std::string_view bytes) {
   for (std::string_view candidate : candidates) {
     if (IsModule(candidate)) return candidate;
   }
-  const std::vector<std::string_view> group = FieldValues(bytes, 2, 2);  // HloModuleGroupProto
-  if (group.empty() || !IsModule(group[0])) return bytes;
-  if (group.size() > 1) return RefuseGroup();
-  return group[0];
+  if (!IsModule(FirstValue(bytes, 2))) return bytes;  // HloModuleGroupProto
+  if (std::ranges::count(WireFields(bytes, true), 2, &WireField::number) > 1) return RefuseGroup();
+  return FirstValue(bytes, 2);
 }
 
 class FirstError : public google::protobuf::io::ErrorCollector {

@@ -1,4 +1,4 @@
-// Loads modules, optimises them and compiles them.
+// Prints modules, optimises them and compiles them.
 #ifndef KILN_COMPILER_H_
 #define KILN_COMPILER_H_
 
@@ -16,14 +16,6 @@
 #include "kiln/options.h"
 
 namespace kiln {
-
-// Both recognise the format by its content, and verify the module. An error starts with the path
-// or the source's name.
-absl::StatusOr<std::unique_ptr<HloModule>> LoadModule(const std::string& path,
-                                                      const LoadOptions& options = {});
-absl::StatusOr<std::unique_ptr<HloModule>> ParseModule(std::string_view bytes,
-                                                       std::string_view source_name = "module",
-                                                       const LoadOptions& options = {});
 
 // As StableHLO text, as HLO text, and as a binary HloModuleProto.
 absl::StatusOr<std::string> PrintAsStableHlo(const HloModule& module);

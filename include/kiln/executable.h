@@ -46,14 +46,7 @@ class Executable {
   // The memory that Compile has filled with constants.
   virtual int64_t weights_bytes() const { return 0; }
 
-  // A kernel, copy or custom call.
-  struct Step {
-    // `source` is the op in the user's program, if that is known.
-    std::string name, shape, source;
-    int64_t tasks = 1;
-    // The arithmetic that one run does, and the bytes that it must read and write.
-    double flops = 0, bytes = 0;
-  };
+  using Step = ProgramStep;
   // Times are in nanoseconds. A step stays at one address for as long as its executable lives.
   using StepListener = std::function<void(const Step& step, int64_t start, int64_t end)>;
   // RunOnBuffers with a clock on each step. Only what Compile made has steps.

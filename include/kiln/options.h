@@ -1,4 +1,4 @@
-// How to read a module, how to compile it, and how to run it.
+// How to compile a module, and how to run it.
 #ifndef KILN_OPTIONS_H_
 #define KILN_OPTIONS_H_
 
@@ -9,87 +9,62 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "kiln/load.h"
+#include "kiln/mlir_hook.h"
 #include "kiln/pass.h"
 #include "kiln/runtime.h"
-
-namespace mlir {
-class Operation;
-}
 
 namespace kiln {
 
 class NativeBackend;
 
-// Gets a builtin.module of kernels, and may change it.
-using MlirHook = std::function<absl::Status(mlir::Operation* module)>;
+using StringList = std::vector<std::string>;
+using StringMap = std::map<std::string, std::string>;
+using Listener = std::function<void(std::string_view text)>;
 
-struct LoadOptions {
-  // A module is refused if it has an attribute or field that Kiln does not know, unless it is named
-  // here as the error names it.
-  std::vector<std::string> ignore_attributes;
-};
-
+// kiln/options.def lists and explains the fields.
 struct CompileOptions {
-  // A C identifier. The compiled program is the symbol NAME_program.
-  std::string name = "model";
-  // "native" or an LLVM CPU name. Given several with commas between, a context picks the best.
-  std::string cpu = "native";
-  // An LLVM triple. Empty is the host's.
-  std::string target;
-  // Rules out the rewrites that change rounding, and keeps denormals.
-  bool strict_numerics = false;
-  // The most that kiln_program_scratch_bytes may be. Negative: no limit.
-  int64_t memory_limit = -1;
-
-  // Safetensors files, or indexes of shards. A parameter that one names becomes a constant.
-  std::vector<std::string> weights;
-  // If not empty, the file that gets the weights, which the output then lacks.
-  std::string external_weights;
-
-  // Leaves out the passes that only optimise the module.
-  bool run_backend_only = false;
-  // If not empty, a folder that keeps output files for the next compilation of the same input.
-  std::string cache;
-
-  // The symbol that serves each custom-call target, where it is not the target's own name.
-  std::map<std::string, std::string> custom_calls;
-  // Shared libraries that define such symbols.
-  std::vector<std::string> link;
-
-  // Shared libraries that implement kiln/plugin.h.
-  std::vector<std::string> plugins;
-  // "onednn" or a plug-in's name: it gets all that it claims, whatever the cost.
-  std::string library;
-  // Times oneDNN and the plug-ins against Kiln's own kernels, and takes the fastest.
-  bool autotune = false;
-  // If not empty, a file of such choices to repeat. `autotune` adds those that it lacks.
-  std::string tuning;
-
-  // Passes of your own. Those with one place run in this order.
-  std::vector<Pass> passes;
-  // By the name of such a pass, a place other than its own.
-  std::map<std::string, std::string> places;
-  // Shared libraries of such passes (see kiln/pass_plugin.h), or of MLIR's as mlir-opt loads them.
-  std::vector<std::string> pass_plugins;
-  // MLIR passes for the kernels, in mlir-opt's syntax.
-  std::string pass_pipeline;
-  // If set, it runs after that pipeline. Calls come from any thread, one at a time.
-  MlirHook mlir_hook;
-
-  // If not empty, a folder that gets the program as it is after each step.
-  std::string dump_to;
-  // If not empty, the file that gets a page about the memory plan and the kernels.
-  std::string explain;
-  bool verify_each_pass = false;
-  // If set, it hears what the compiler is busy with. Calls come from any thread, one at a time.
-  std::function<void(std::string_view step)> progress;
-  // If set, it hears what the user should know of a good result, such as a library to link.
-  std::function<void(std::string_view text)> note;
-
-  // What makes the kernels, for one compilation at a time. Null: the CPU's backend.
-  NativeBackend* backend = nullptr;
+#define KILN_OPTION(type, field, initial, ...) type field = initial;
+#include "kiln/options.def"
 };
+
+// What an option is to the cache and to a build system.
+enum class OptionKind : uint8_t {
+  kSetting,     // Its value is in the key.
+  kCheckpoint,  // Files that are read, with their shards. Their contents are in the key.
+  kLibrary,     // Shared libraries that are read. Their paths and contents are in the key.
+  kRecord,      // A file that is read, and that `autotune` writes. Its content is in the key.
+  kOutput,      // A file that is written. Its path is in the key, and the cache keeps it.
+  kReport,      // A file that only a real compilation writes, so the cache is not used.
+  kUncached,    // Anything else that the cache cannot stand in for.
+  kNeutral,     // It has no bearing on the result.
+};
+
+// How far a job must take a module for an option to matter. None matters to running alone.
+enum class OptionScope : uint8_t { kRunning, kModule, kPasses, kPlan, kCode, kFiles };
+
+struct Option {
+  const char* field;
+  OptionKind kind;
+  OptionScope scope;
+  const char *flag, *value, *help;
+
+  bool rules_out_cache() const {
+    return kind == OptionKind::kReport || kind == OptionKind::kUncached;
+  }
+};
+
+// Options of other types are for C++ alone.
+template <typename T>
+constexpr bool kHasFlag = std::is_integral_v<T> || std::is_same_v<T, std::string> ||
+                          std::is_same_v<T, StringList> || std::is_same_v<T, StringMap>;
+
+// Calls `visit(option, member)` for each row, with a pointer to that member of CompileOptions.
+void ForEachOption(const auto& visit) {
+#define KILN_OPTION(type, field, initial, kind, scope, ...) \
+  visit(Option{#field, OptionKind::kind, OptionScope::scope, __VA_ARGS__}, &CompileOptions::field);
+#include "kiln/options.def"
+}
 
 struct RunOptions {
   // How many threads a call may use, the caller's included. 0: one for each CPU.

@@ -1,12 +1,9 @@
-// For tests: making arguments, comparing results, and keeping a run to replay.
+// For tests: making arguments and comparing results.
 #ifndef KILN_RUNNER_H_
 #define KILN_RUNNER_H_
 
 #include <cstdint>
-#include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "kiln/executable.h"
@@ -32,19 +29,6 @@ absl::Status CompareResults(const std::vector<Literal>& actual,
 // Runs the module compiled and on the interpreter, on random arguments, and compares the results.
 absl::Status RunAndCompare(const HloModule& module, const CompileOptions& options = {},
                            uint64_t seed = 0);
-
-// The arrays of one run, as the C ABI counts them.
-struct RecordedRun {
-  std::vector<Literal> arguments;
-  std::optional<std::vector<Literal>> results;
-};
-
-// As XLA's HloSnapshot, which ParseModule reads too.
-absl::StatusOr<std::string> SerializeSnapshot(const HloModule& module, const RecordedRun& run);
-// The run in a binary HloSnapshot of `module`. Nothing if `bytes` is no snapshot or holds no
-// arrays.
-absl::StatusOr<std::optional<RecordedRun>> ParseSnapshot(std::string_view bytes,
-                                                         const HloModule& module);
 
 }  // namespace kiln
 

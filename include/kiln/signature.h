@@ -1,4 +1,4 @@
-// What a compiled module takes and gives.
+// What a compiled module takes and gives, and the steps that it runs in.
 #ifndef KILN_SIGNATURE_H_
 #define KILN_SIGNATURE_H_
 
@@ -20,6 +20,15 @@ struct Signature {
     bool must_alias = false;
   };
   std::vector<Buffer> arguments, results;
+};
+
+// A kernel, copy or custom call.
+struct ProgramStep {
+  // `source` is the op in the user's program, if that is known.
+  std::string name, shape, source;
+  int64_t tasks = 1;
+  // The arithmetic that one run does, and the bytes that it must read and write.
+  double flops = 0, bytes = 0;
 };
 
 }  // namespace kiln

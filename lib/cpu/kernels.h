@@ -4,7 +4,7 @@
 
 #include "cpu/calls/custom_calls.h"
 #include "cpu/target.h"
-#include "kiln/options.h"
+#include "kiln/mlir_hook.h"
 
 namespace kiln::cpu {
 

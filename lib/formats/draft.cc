@@ -108,7 +108,7 @@ absl::Status AddAliases(const DraftInstruction& draft, CustomCallAttrs& attrs) {
 absl::Status Blame(const DraftComputation& computation, const DraftInstruction& instruction,
                    const absl::Status& status) {
   return AtPosition(instruction.position,
-                    InContext(Concat("%", instruction.name, " in ", computation.name), status));
+                    AtInstruction(instruction.name, computation.name, status));
 }
 
 class ComputationAssembler {
@@ -283,11 +283,6 @@ const T* Numbered(const std::vector<T>& table, int64_t id) {
 }
 
 }  // namespace
-
-absl::Status AtPosition(Position position, const absl::Status& status) {
-  return position.line == 0 ? status
-                            : InContext(Concat(position.line, ":", position.column), status);
-}
 
 absl::Status ReadFrontendAttribute(std::string_view key, std::string_view value,
                                    DraftModule& module) {

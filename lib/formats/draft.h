@@ -12,19 +12,12 @@
 #include "absl/status/statusor.h"
 #include "formats/demands.h"
 #include "formats/layout.h"
+#include "ir/status.h"
 #include "kiln/instruction.h"
+#include "kiln/load.h"
 #include "kiln/module.h"
-#include "kiln/options.h"
 
 namespace kiln {
-
-// In a text file, counted from 1.
-struct Position {
-  int64_t line = 0, column = 0;
-};
-
-// The same status with "line:column: " before its message, if there is a position.
-absl::Status AtPosition(Position position, const absl::Status& status);
 
 struct DraftAlias {
   ShapeIndex result_index;

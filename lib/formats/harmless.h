@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "kiln/attributes.h"
-#include "kiln/options.h"
+#include "kiln/load.h"
 
 namespace kiln {
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "kiln/load.h"
 #include "kiln/module.h"
-#include "kiln/options.h"
 
 namespace kiln {
 

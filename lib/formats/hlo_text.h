@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "kiln/load.h"
 #include "kiln/module.h"
-#include "kiln/options.h"
 
 namespace kiln {
 

@@ -1,4 +1,4 @@
-#include "kiln/compiler.h"
+#include "kiln/load.h"
 
 #include <algorithm>
 
@@ -61,11 +61,7 @@ ModuleOr ParseModule(std::string_view bytes, std::string_view source_name,
                      const LoadOptions& options) {
   ModuleOr module = IsBinary(bytes) ? ParseBinary(bytes, options) : ParseText(bytes, options);
   if (module.ok()) return module;
-  // A position joins the name as in a C compiler's messages: model.hlo:3:14: ...
-  const absl::Status error = ExplainMistake(bytes, Role::kModule, module.status());
-  const bool has_position = !error.message().empty() && absl::ascii_isdigit(error.message()[0]);
-  return absl::Status(error.code(),
-                      Concat(source_name, has_position ? ":" : ": ", error.message()));
+  return InFile(source_name, ExplainMistake(bytes, Role::kModule, module.status()));
 }
 
 ModuleOr LoadModule(const std::string& path, const LoadOptions& options) {

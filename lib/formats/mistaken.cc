@@ -242,9 +242,9 @@ absl::StatusOr<FileContents> ReadInput(const std::string& path, Role role) {
     if (!file.ok()) continue;
     if (role == Role::kWeights && name[0] == 'm')
       return InvalidArgument(path, ": this is a folder; give ", inner);
-    return InContext(inner, ExplainMistake(file->bytes, role, folder));
+    return InFile(inner, ExplainMistake(file->bytes, role, folder));
   }
-  return InContext(path, folder);
+  return InFile(path, folder);
 }
 
 }  // namespace kiln

@@ -85,7 +85,7 @@ absl::StatusOr<Header> ParseHeader(std::string_view text) {
       in.Fail(InvalidArgument("unknown key ", Excerpt(key)));
     }
   }
-  KILN_RETURN_IF_ERROR(InContext("bad .npy header", in.status()));
+  if (!in.ok()) return InvalidArgument("bad .npy header: ", in.status().message());
   if (header.code.empty() || !header.dims) return InvalidArgument("the .npy header is incomplete");
   return header;
 }
@@ -138,7 +138,7 @@ absl::StatusOr<Literal> ParseNpy(std::string_view bytes, std::optional<ElementTy
 absl::StatusOr<Literal> LoadNpy(const std::string& path, std::optional<ElementType> expected) {
   KILN_ASSIGN_OR_RETURN(const FileContents file, ReadInput(path, Role::kArray));
   absl::StatusOr<Literal> literal = ParseNpy(file.bytes, expected);
-  KILN_RETURN_IF_ERROR(InContext(path, literal.status()));
+  KILN_RETURN_IF_ERROR(InFile(path, literal.status()));
   return literal;
 }
 

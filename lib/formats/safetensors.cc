@@ -88,7 +88,7 @@ absl::StatusOr<Tensors> ReadTensors(const std::string& path, const FileContents&
            .ok()) {
     const absl::Status error =
         InvalidArgument("this is no safetensors file, or its header is truncated");
-    return InContext(path, ExplainMistake(file.bytes, Role::kWeights, error));
+    return InFile(path, ExplainMistake(file.bytes, Role::kWeights, error));
   }
   const auto& fields = header.struct_value().fields();
   Tensors tensors;
@@ -137,7 +137,7 @@ absl::StatusOr<Tensors> LoadSafetensors(const std::string& path) {
     const absl::StatusOr<FileContents> contents = ReadContents(shard);
     absl::StatusOr<Tensors> held =
         contents.ok() ? ReadTensors(shard, *contents) : contents.status();
-    KILN_RETURN_IF_ERROR(InContext(path, held.status()));
+    KILN_RETURN_IF_ERROR(InFile(path, held.status()));
     for (const std::string& name : names) {
       if (!tensors.insert(held->extract(name)).inserted)
         return InvalidArgument(path, ": its shard ", shard, " lacks the tensor ", Excerpt(name));

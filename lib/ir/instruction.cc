@@ -50,8 +50,7 @@ void HloInstruction::ReplaceAllUsesWith(HloInstruction* replacement) {
 }
 
 absl::Status At(const HloInstruction& instruction, const absl::Status& status) {
-  if (status.ok()) return status;
-  return InContext(Concat("%", instruction.name(), " in ", instruction.parent().name()), status);
+  return AtInstruction(instruction.name(), instruction.parent().name(), status);
 }
 
 }  // namespace kiln

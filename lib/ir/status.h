@@ -47,6 +47,20 @@ absl::Status Internal(const Parts&... parts) {
 // The same status with "context: " before its message. Success stays success.
 absl::Status InContext(std::string_view context, const absl::Status& status);
 
+// In a text. Both count from 1, and are 0 if it is not known.
+struct Position {
+  int64_t line = 0, column = 0;
+};
+
+// An error has its place as payloads too, under these keys: a path, "LINE:COLUMN" and a name.
+inline constexpr char kFilePlace[] = "kiln/file", kPositionPlace[] = "kiln/position",
+                      kInstructionPlace[] = "kiln/instruction";
+// Each adds a place to the message and the payloads.
+absl::Status InFile(std::string_view path, const absl::Status& status);
+absl::Status AtPosition(Position position, const absl::Status& status);
+absl::Status AtInstruction(std::string_view name, std::string_view computation,
+                           const absl::Status& status);
+
 [[noreturn]] void CheckFailed(const char* file, int line, const char* condition);
 
 }  // namespace kiln

@@ -44,11 +44,10 @@ absl::Status AddArchive(orc::LLJIT& jit, std::string_view archive) {
 }
 
 // ORC finds libc and libm by itself.
-absl::Status AddLibraries(orc::LLJIT& jit, const LinkNeeds& needs) {
-  KILN_RETURN_IF_ERROR(needs.CheckAllBound());
+absl::Status AddLibraries(orc::LLJIT& jit, const Image& image) {
   KILN_RETURN_IF_ERROR(AddArchive(jit, RuntimeArchive()));
-  if (needs.lapack) KILN_RETURN_IF_ERROR(AddArchive(jit, LapackArchive()));
-  for (const std::string& name : needs.SharedLibraries()) {
+  if (image.lapack) KILN_RETURN_IF_ERROR(AddArchive(jit, LapackArchive()));
+  for (const std::string& name : image.libraries) {
     KILN_ASSIGN_OR_RETURN(const std::string path, FindLibrary(name));
     auto loaded = jit.loadPlatformDynamicLibrary(path.c_str());
     if (!loaded) return InvalidArgument("cannot load ", llvm::toString(loaded.takeError()));
@@ -71,19 +70,29 @@ std::vector<CacheLine> LayOut(const Weights& weights) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const kiln_program>> LoadIntoProcess(const Artifact& artifact) {
-  KILN_ASSIGN_OR_RETURN(const std::string object, LinkObject(artifact));
+absl::StatusOr<Image> LinkImage(Artifact artifact) {
+  const LinkNeeds needs = artifact.Needs();
+  KILN_RETURN_IF_ERROR(needs.CheckAllBound());
+  KILN_ASSIGN_OR_RETURN(std::string object, LinkObject(artifact));
+  Image image = {std::move(object), artifact.programs[0].symbol(), std::move(artifact.weights),
+                 needs.SharedLibraries(), needs.lapack};
+  for (Thunk& thunk : artifact.programs[0].tables[0].thunks)
+    image.steps.push_back(std::move(thunk.step));
+  return image;
+}
+
+absl::StatusOr<std::shared_ptr<const kiln_program>> LoadIntoProcess(const Image& image) {
   auto loaded = std::make_shared<LoadedProgram>();
   KILN_ASSIGN_OR_RETURN(
       loaded->jit,
       ToStatus(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create()));
   orc::LLJIT& jit = *loaded->jit;
-  KILN_RETURN_IF_ERROR(AddLibraries(jit, artifact.Needs()));
-  KILN_RETURN_IF_ERROR(ToStatus(jit.addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object))));
-  KILN_ASSIGN_OR_RETURN(const orc::ExecutorAddr address,
-                        ToStatus(jit.lookup(artifact.programs[0].symbol())));
+  KILN_RETURN_IF_ERROR(AddLibraries(jit, image));
+  KILN_RETURN_IF_ERROR(
+      ToStatus(jit.addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(image.object))));
+  KILN_ASSIGN_OR_RETURN(const orc::ExecutorAddr address, ToStatus(jit.lookup(image.symbol)));
 
-  loaded->weights = LayOut(artifact.weights);
+  loaded->weights = LayOut(image.weights);
   loaded->program = *address.toPtr<const kiln_program*>();
   loaded->program.weights = loaded->weights.data();
   return std::shared_ptr<const kiln_program>(loaded, &loaded->program);

@@ -19,7 +19,7 @@ int64_t InWholeLines(int64_t bytes) { return RoundUp(bytes, kBufferAlignment); }
 
 void RaiseTo(int64_t& value, int64_t at_least) { value = std::max(value, at_least); }
 
-Executable::Step StepOf(const HloInstruction& op, std::string name, int64_t tasks = 1) {
+ProgramStep StepOf(const HloInstruction& op, std::string name, int64_t tasks = 1) {
   const Work work = WorkOf(op);
   return {std::move(name),
           op.shape().ToString(),
@@ -110,7 +110,7 @@ class ThunkBuilder {
     }
   }
 
-  void AddCopy(Executable::Step step, const BufferSlice& from, const BufferSlice& to,
+  void AddCopy(ProgramStep step, const BufferSlice& from, const BufferSlice& to,
                std::vector<Thunk>& thunks) {
     if (from == to || to.size == 0) return;
     thunks.push_back({.kind = KILN_THUNK_COPY,

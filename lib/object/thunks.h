@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "kiln/executable.h"
+#include "kiln/signature.h"
 #include "object/kernel.h"
 #include "object/weights.h"
 #include "runtime/program.h"
@@ -22,7 +22,7 @@ struct Thunk {
   WriteRecord attributes;
   std::vector<kiln_block> blocks;
   // For profiles. Control flow has none.
-  Executable::Step step;
+  ProgramStep step;
 };
 
 // The fields mean what they do in kiln_program.

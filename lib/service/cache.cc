@@ -1,16 +1,19 @@
-// An entry is its parts, each after its size as 8 bytes, and then the digest of them all.
+// An entry is a file of parts, each after its size as 8 bytes: the notes, what was kept, the number
+// of notes, and a digest of the entry's name and them all.
 #include "service/cache.h"
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include <optional>
 
 #include "cpu/target.h"
+#include "formats/file.h"
 #include "formats/hlo_text.h"
 #include "formats/safetensors.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/computation.h"
-#include "kiln/module.h"
 #include "object/fingerprint.h"
 #include "service/compilation.h"
 #include "service/output_file.h"
@@ -18,9 +21,10 @@
 namespace kiln {
 namespace {
 
-constexpr char kFormat[] = "kiln cache 1";
+using object::Fingerprint;
 
-void AddModule(const HloModule& module, object::Fingerprint& key) {
+absl::Status AddModule(const HloModule& module, Fingerprint& key) {
+  KILN_RETURN_IF_ERROR(Verify(module));
   key.Add(ToHloText(module, {.elide_large_constants = true}));
   for (const HloComputation* computation : Computations(module)) {
     for (const HloInstruction* op : computation->PostOrder()) {
@@ -29,84 +33,142 @@ void AddModule(const HloModule& module, object::Fingerprint& key) {
       }
     }
   }
+  return absl::OkStatus();
 }
 
-std::string DigestOf(const std::vector<std::string_view>& parts) {
-  object::Fingerprint digest;
-  for (std::string_view part : parts) digest.Add(part);
-  return digest.Hex();
+absl::Status AddValue(const Option& option, std::string value, Fingerprint& key) {
+  using enum OptionKind;
+  if (option.rules_out_cache())
+    return InvalidArgument("the option ", option.field, " needs a compilation of its own");
+  if (option.kind == kLibrary) {
+    if (std::error_code error; std::filesystem::exists(value, error))
+      value = std::filesystem::absolute(value);
+    KILN_ASSIGN_OR_RETURN(value, object::FindLibrary(value));
+  }
+  key.Add(option.field);
+  if (option.kind != kCheckpoint && option.kind != kRecord) key.Add(value);
+  if (option.kind == kSetting || option.kind == kOutput) return absl::OkStatus();
+  for (const std::string& path :
+       option.kind == kCheckpoint ? WithShards({value}) : StringList{value}) {
+    if (std::error_code error; !std::filesystem::is_regular_file(path, error))
+      return InvalidArgument(path, " can be read only once");
+    KILN_ASSIGN_OR_RETURN(const FileContents file, ReadContents(path));
+    key.Add(file.bytes);
+  }
+  return absl::OkStatus();
 }
 
-}  // namespace
+// One for each item. None if the option is empty or off.
+template <typename T>
+StringList Spell(const T& value) {
+  if constexpr (std::is_same_v<T, StringList>) {
+    return value;
+  } else if constexpr (std::is_same_v<T, StringMap>) {
+    StringList items;
+    for (const auto& [from, to] : value) items.insert(items.end(), {from, to});
+    return items;
+  } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, int64_t>) {
+    return StringList(!Concat(value).empty(), Concat(value));
+  } else if constexpr (std::is_same_v<T, std::vector<Pass>>) {
+    return StringList(value.size());
+  } else {
+    static_assert(!std::is_arithmetic_v<T> || std::is_same_v<T, bool>);
+    return StringList(value ? 1 : 0);
+  }
+}
 
-absl::StatusOr<CacheEntry> CacheEntry::For(const std::vector<EntryPoint>& entries,
-                                           const CompileOptions& options, std::string_view kind) {
-  KILN_RETURN_IF_ERROR(MakeFolder(options.cache));
-  object::Fingerprint key;
-  key.Add(Concat(kFormat, " ", KILN_VERSION, " ", object::CompilerBuildId(), " ", kind, " ",
-                 options.name, " ", options.strict_numerics, options.run_backend_only, " ",
-                 options.memory_limit, " ", options.external_weights));
+// Fails if the compilation cannot be cached.
+absl::StatusOr<std::string> KeyOf(std::string_view product, const std::vector<EntryPoint>& entries,
+                                  const CompileOptions& options) {
+  Fingerprint key;
+  key.Add(Concat("kiln cache 2 ", KILN_VERSION, " ", object::CompilerBuildId(), " ", product));
+  absl::Status status = CheckNames(entries, options);
+  ForEachOption([&](const Option& option, auto member) {
+    if (option.kind == OptionKind::kNeutral) return;
+    for (const std::string& value : Spell(options.*member))
+      status.Update(AddValue(option, value, key));
+  });
+  KILN_RETURN_IF_ERROR(status);
   KILN_ASSIGN_OR_RETURN(const std::vector<cpu::Target> targets,
                         cpu::FindTargets(options.target, options.cpu));
   for (const cpu::Target& target : targets) {
     key.Add(Concat(target.triple, " ", target.cpu, " ", target.features, " ",
                    target.machine.l1_bytes, " ", target.machine.l2_bytes));
   }
-  for (const auto& [target, symbol] : options.custom_calls)
-    key.Add(Concat(target.size(), " ", target, symbol));
-  key.Add(Concat(options.link.size(), " ", options.plugins.size(), " ", options.library, " ",
-                 options.pass_pipeline));
-  std::vector<std::string> files = Join(options.link, options.plugins, options.pass_plugins);
-  for (std::string& file : files) {
-    if (std::error_code error; std::filesystem::exists(file, error))
-      file = std::filesystem::absolute(file);
-    KILN_ASSIGN_OR_RETURN(file, object::FindLibrary(file));
-    key.Add(file);
-  }
-  if (!options.tuning.empty()) files.push_back(options.tuning);
-  for (const std::string& path : Join(files, WithShards(options.weights))) {
-    KILN_ASSIGN_OR_RETURN(const FileContents file, ReadContents(path));
-    key.Add(file.bytes);
-  }
   for (const EntryPoint& entry : entries) {
-    KILN_RETURN_IF_ERROR(Verify(*entry.module));
     key.Add(entry.name);
-    AddModule(*entry.module, key);
+    KILN_RETURN_IF_ERROR(AddModule(*entry.module, key));
   }
-  CacheEntry entry;
-  entry.path_ = Concat(options.cache, "/", key.Hex());
-  return entry;
+  return key.Hex();
 }
 
-std::optional<std::vector<std::string_view>> CacheEntry::Read() {
-  file_ = ReadContents(path_).value_or(FileContents{});
-  std::vector<std::string_view> parts;
-  for (std::string_view rest = file_.bytes; !rest.empty();) {
-    uint64_t size = 0;
-    if (rest.size() < sizeof size) return std::nullopt;
-    std::memcpy(&size, rest.data(), sizeof size);
-    parts.push_back(rest.substr(sizeof size, size));
-    rest.remove_prefix(sizeof size + parts.back().size());
+std::string DigestOf(std::string_view key, const Parts& parts) {
+  Fingerprint digest;
+  digest.Add(key);
+  for (std::string_view part : parts) digest.Add(part);
+  return digest.Hex();
+}
+
+// Nothing if the entry is damaged.
+std::optional<Parts> Read(std::string_view key, std::string_view entry) {
+  Parts parts;
+  for (uint64_t size = 0; entry.size() >= sizeof size;) {
+    std::memcpy(&size, entry.data(), sizeof size);
+    parts.push_back(entry.substr(sizeof size, size));
+    entry.remove_prefix(sizeof size + parts.back().size());
   }
   if (parts.empty()) return std::nullopt;
   const std::string_view digest = parts.back();
   parts.pop_back();
-  return digest == DigestOf(parts) ? std::optional(parts) : std::nullopt;
+  return digest == DigestOf(key, parts) ? std::optional(parts) : std::nullopt;
 }
 
-absl::Status CacheEntry::Write(const std::vector<std::string_view>& parts) const {
+absl::Status Write(const std::string& path, std::string_view key, const Parts& parts) {
   Outputs outputs;
-  KILN_ASSIGN_OR_RETURN(OutputFile* const file, outputs.Add(path_, kCacheOutput));
+  KILN_ASSIGN_OR_RETURN(OutputFile* const file, outputs.Add(path, kCacheOutput));
   KILN_RETURN_IF_ERROR(file->WritePieces([&](const OutputFile::Sink& write) {
     const auto write_part = [&](std::string_view part) {
       const uint64_t size = part.size();
       write({reinterpret_cast<const char*>(&size), sizeof size});
       write(part);
     };
-    for (std::string_view part : parts) write_part(part);
-    write_part(DigestOf(parts));
+    std::ranges::for_each(parts, write_part);
+    write_part(DigestOf(key, parts));
   }));
   return outputs.Commit();
+}
+
+}  // namespace
+
+absl::Status ThroughCache(
+    std::string_view product, const std::vector<EntryPoint>& entries, const CompileOptions& options,
+    const std::function<absl::Status(const CompileOptions&, const Keep&)>& compile,
+    const std::function<absl::Status(const Parts&)>& restore) {
+  if (options.cache.empty()) return compile(options, nullptr);
+  KILN_RETURN_IF_ERROR(MakeFolder(options.cache));
+  const Listener tell = options.note ? options.note : [](std::string_view) {};
+  const absl::StatusOr<std::string> key = KeyOf(product, entries, options);
+  absl::Status kept = key.status();
+  StringList notes;
+  CompileOptions noting = options;
+  noting.note = [&](std::string_view text) { tell(notes.emplace_back(text)); };
+  Keep keep;
+  if (key.ok()) {
+    const std::string path = Concat(options.cache, "/", *key);
+    const FileContents entry = ReadContents(path).value_or(FileContents{});
+    if (const std::optional<Parts> parts = Read(*key, entry.bytes)) {
+      const auto end_of_notes = parts->begin() + std::stoi(std::string(parts->back()));
+      std::for_each(parts->begin(), end_of_notes, tell);
+      return restore({end_of_notes, parts->end() - 1});
+    }
+    keep = [&, path](const Parts& parts) {
+      kept = Write(path, *key,
+                   Join(Parts(notes.begin(), notes.end()), parts, Parts{Concat(notes.size())}));
+    };
+  }
+  KILN_RETURN_IF_ERROR(compile(noting, keep));
+  if (!kept.ok()) tell(Concat("not cached: ", kept.message()));
+  return absl::OkStatus();
 }
 
 }  // namespace kiln

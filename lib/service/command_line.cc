@@ -7,7 +7,6 @@
 #include <new>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
@@ -21,11 +20,38 @@ int CodeOf(const std::vector<Flag>& flags, size_t i) {
   return flags[i].letter != 0 ? flags[i].letter : 256 + static_cast<int>(i);
 }
 
-absl::Status SetFlag(const std::vector<Flag>& flags, int code, const char* word) {
+template <typename T>
+absl::Status Set(T& field, const std::string& form, const std::string& text) {
+  const auto expected = [&](const auto&... what) {
+    return InvalidArgument("expected ", what..., ", not '", text, "'");
+  };
+  if constexpr (std::is_same_v<T, bool>) {
+    const std::pair<std::string, std::string> words = absl::StrSplit(form, '|');
+    field = text == words.second;
+    if (!field && text != words.first) return expected(words.first, " or ", words.second);
+  } else if constexpr (std::is_integral_v<T>) {
+    if (!absl::SimpleAtoi(text, &field) || field < 0) return expected("a number from 0 up");
+  } else if constexpr (std::is_same_v<T, StringMap>) {
+    const size_t sign = text.rfind('=');
+    if (sign == text.npos || sign == 0 || sign + 1 == text.size()) return expected(form);
+    if (!field.emplace(text.substr(0, sign), text.substr(sign + 1)).second)
+      return InvalidArgument("'", text.substr(0, sign), "' is given twice");
+  } else if constexpr (std::is_same_v<T, StringList>) {
+    field.push_back(text);
+  } else {
+    field = text;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetFlag(const std::vector<Flag>& flags, int code, const char* word,
+                     std::vector<Flag>& given) {
   if (code == ':') return InvalidArgument(word, " needs a value");
   for (size_t i = 0; i < flags.size(); ++i) {
     if (CodeOf(flags, i) != code) continue;
-    return InContext(Concat("--", flags[i].name), flags[i].set(optarg != nullptr ? optarg : ""));
+    const Flag& flag = given.emplace_back(flags[i]);
+    const auto set = [&](auto* field) { return Set(*field, flag.value, optarg ? optarg : ""); };
+    return InContext("--" + flag.name, std::visit(set, flag.field));
   }
   const bool is_letter = optopt > 0 && optopt < 256;
   return InvalidArgument("unknown flag ",
@@ -33,156 +59,87 @@ absl::Status SetFlag(const std::vector<Flag>& flags, int code, const char* word)
                          "; see --help");
 }
 
-absl::StatusOr<std::vector<std::string>> SetFlags(int argc, char** argv,
-                                                  const std::vector<Flag>& flags) {
+absl::StatusOr<StringList> SetFlags(int argc, char** argv, const std::vector<Flag>& flags,
+                                    std::vector<Flag>& given) {
   std::string letters = ":";
   std::vector<option> options(flags.size() + 1);
   for (size_t i = 0; i < flags.size(); ++i) {
     const Flag& flag = flags[i];
-    options[i] = {flag.name, flag.value ? required_argument : no_argument, nullptr,
+    options[i] = {flag.name.c_str(), flag.value.empty() ? no_argument : required_argument, nullptr,
                   CodeOf(flags, i)};
-    if (flag.letter != 0) letters += flag.letter + std::string(flag.value ? ":" : "");
+    if (flag.letter != 0) letters += flag.letter + std::string(flag.value.empty() ? "" : ":");
   }
   for (int code; (code = getopt_long(argc, argv, letters.c_str(), options.data(), nullptr)) >= 0;) {
-    KILN_RETURN_IF_ERROR(SetFlag(flags, code, argv[optind - 1]));
+    KILN_RETURN_IF_ERROR(SetFlag(flags, code, argv[optind - 1], given));
   }
-  return std::vector<std::string>(argv + optind, argv + argc);
+  return StringList(argv + optind, argv + argc);
 }
 
 std::string Help(std::string_view usage, const std::vector<Flag>& flags) {
   std::string help = Concat(usage, "\nFlags:\n");
   for (const Flag& flag : flags) {
     std::string spelling = flag.letter != 0 ? std::string{'-', flag.letter, ',', ' '} : "";
-    absl::StrAppend(&spelling, "--", flag.name);
-    if (flag.value != nullptr) absl::StrAppend(&spelling, "=", flag.value);
+    absl::StrAppend(&spelling, "--", flag.name, flag.value.empty() ? "" : "=", flag.value);
     absl::StrAppendFormat(&help, "  %-29s%s\n", spelling, flag.help);
   }
   return help;
 }
 
+void AddModuleFlags(ModuleFlags& module, OptionScope scope, std::vector<Flag>& flags) {
+  flags.push_back({"alias", "RESULT:PARAMETER",
+                   "let a result take a parameter's buffer; both count arrays", &module.aliases, 0,
+                   OptionScope::kModule});
+  flags.push_back({"ignore-attribute", "NAME", "skip an attribute or field that Kiln does not know",
+                   &module.load_options.ignore_attributes, 0, OptionScope::kModule});
+  ForEachOption([&]<typename T>(const Option& option, T CompileOptions::* member) {
+    if constexpr (kHasFlag<T>) {
+      if (option.scope > scope) return;
+      flags.push_back(
+          {option.flag, option.value, option.help, &(module.options.*member), 0, option.scope});
+    }
+  });
+}
+
 }  // namespace
 
-Flag::Setter Enables(bool& option) {
-  return [&option](const std::string&) {
-    option = true;
-    return absl::OkStatus();
-  };
-}
-
-Flag::Setter Stores(std::string& option) {
-  return [&option](const std::string& value) {
-    option = value;
-    return absl::OkStatus();
-  };
-}
-
-Flag::Setter Appends(std::vector<std::string>& option) {
-  return [&option](const std::string& value) {
-    option.push_back(value);
-    return absl::OkStatus();
-  };
-}
-
-Flag::Setter Stores(int& option) {
-  return [&option](const std::string& value) {
-    if (absl::SimpleAtoi(value, &option) && option >= 0) return absl::OkStatus();
-    return InvalidArgument("expected a number from 0 up, not '", value, "'");
-  };
-}
-
-void ModuleFlags::AddTo(std::vector<Flag>& flags) {
-  auto add_alias = [this](const std::string& value) {
-    const std::vector<std::string> sides = absl::StrSplit(value, ':');
-    auto& alias = aliases.emplace_back();
-    if (sides.size() == 2 && absl::SimpleAtoi(sides[0], &alias.first) &&
-        absl::SimpleAtoi(sides[1], &alias.second)) {
-      return absl::OkStatus();
-    }
-    return InvalidArgument("expected two numbers, as in 0:1, not '", value, "'");
-  };
-  auto set_numerics = [this](const std::string& value) {
-    options.strict_numerics = value == "strict";
-    if (value == "strict" || value == "default") return absl::OkStatus();
-    return InvalidArgument("expected default or strict, not '", value, "'");
-  };
-  flags.push_back({"alias", "RESULT:PARAMETER",
-                   "let a result take a parameter's buffer; both count arrays", add_alias});
-  flags.push_back({"weights", "FILE",
-                   "freeze the parameters that a safetensors file or index.json names",
-                   Appends(options.weights)});
-  flags.push_back({"ignore-attribute", "NAME", "skip an attribute or field that Kiln does not know",
-                   Appends(load_options.ignore_attributes)});
-  flags.push_back({"numerics", "MODE", "default, or strict: no change of rounding, denormals kept",
-                   set_numerics});
-  flags.push_back({"dump-to", "DIR", "write the program after each step, and the steps' times",
-                   Stores(options.dump_to)});
-}
-
-void ModuleFlags::AddBackendTo(std::vector<Flag>& flags) {
-  flags.push_back({"cpu", "NAME", "native (the default), x86-64, x86-64-v3 or another LLVM name",
-                   Stores(options.cpu)});
-  auto set_limit = [this](const std::string& value) {
-    if (absl::SimpleAtoi(value, &options.memory_limit) && options.memory_limit >= 0)
-      return absl::OkStatus();
-    return InvalidArgument("expected a number of bytes, not '", value, "'");
-  };
-  flags.push_back(
-      {"memory-limit", "BYTES", "recompute cheap values to keep scratch within this", set_limit});
-  flags.push_back({"run-backend-only", nullptr, "leave out the passes that only optimise",
-                   Enables(options.run_backend_only)});
-  flags.push_back(
-      {"verify", nullptr, "verify the module after each pass", Enables(options.verify_each_pass)});
-}
-
-void ModuleFlags::AddExtensionsTo(std::vector<Flag>& flags) {
-  auto add_target = [this](const std::string& value) {
-    const size_t sign = value.rfind('=');
-    if (sign == value.npos || sign == 0 || sign + 1 == value.size())
-      return InvalidArgument("expected TARGET=SYMBOL, not '", value, "'");
-    if (options.custom_calls.emplace(value.substr(0, sign), value.substr(sign + 1)).second)
-      return absl::OkStatus();
-    return InvalidArgument("the target '", value.substr(0, sign), "' is given twice");
-  };
-  flags.insert(
-      flags.end(),
-      {{"custom-call", "TARGET=SYMBOL", "the function that serves a custom call", add_target},
-       {"link", "LIBRARY.so", "where custom calls' functions are", Appends(options.link)},
-       {"plugin", "FILE.so", "let a plug-in claim ops", Appends(options.plugins)},
-       {"library", "NAME", "give onednn, or a plug-in, all that it claims",
-        Stores(options.library)},
-       {"autotune", nullptr, "time oneDNN and plug-ins against Kiln's own kernels",
-        Enables(options.autotune)},
-       {"tuning", "FILE", "the choices to repeat, which --autotune adds to",
-        Stores(options.tuning)},
-       {"pass-plugin", "FILE.so", "load MLIR passes", Appends(options.pass_plugins)},
-       {"pass-pipeline", "PASSES", "run MLIR passes on the kernels",
-        Stores(options.pass_pipeline)}});
+absl::Status ModuleFlags::CheckScope(OptionScope scope, std::string_view job) const {
+  for (const Flag& flag : given) {
+    if (flag.scope > scope) return InvalidArgument("--", flag.name, " does not apply ", job);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<HloModule>> ModuleFlags::Load(const std::string& path) const {
   KILN_ASSIGN_OR_RETURN(auto module, LoadModule(path == "-" ? "/dev/stdin" : path, load_options));
-  for (const auto& [result, argument] : aliases) {
+  for (const std::string& alias : aliases) {
+    const std::pair<std::string, std::string> sides =
+        absl::StrSplit(alias, absl::MaxSplits(':', 1));
+    int64_t result = 0, argument = 0;
+    if (!absl::SimpleAtoi(sides.first, &result) || !absl::SimpleAtoi(sides.second, &argument))
+      return InvalidArgument("--alias: expected two numbers, as in 0:1, not '", alias, "'");
     KILN_RETURN_IF_ERROR(AddAlias(*module, result, argument));
   }
   return module;
 }
 
 absl::Status InModule(const std::string& path, const absl::Status& status) {
-  const bool blames_module =
-      absl::StrContains(status.message(), '%') || absl::IsResourceExhausted(status);
-  return blames_module ? InContext(path, status) : status;
+  const bool blames_module = status.GetPayload(kInstructionPlace) ||
+                             absl::IsResourceExhausted(status) || absl::IsOutOfRange(status);
+  return blames_module ? InFile(path, status) : status;
 }
 
 int RunTool(int argc, char** argv, std::string_view usage, std::vector<Flag> flags,
-            const std::function<absl::Status(const std::vector<std::string>& operands)>& tool) {
+            ModuleFlags& module, OptionScope scope,
+            const std::function<absl::Status(const StringList& operands)>& tool) {
   std::set_new_handler([] {
     std::fputs("error: out of memory\n", stderr);
     std::_Exit(1);
   });
   bool wants_help = false, wants_version = false;
-  flags.push_back({"version", nullptr, "print Kiln's version", Enables(wants_version)});
-  flags.push_back({"help", nullptr, "print this", Enables(wants_help), 'h'});
-  const absl::StatusOr<std::vector<std::string>> operands = SetFlags(argc, argv, flags);
+  AddModuleFlags(module, scope, flags);
+  flags.push_back({"version", "", "print Kiln's version", &wants_version});
+  flags.push_back({"help", "", "print this", &wants_help, 'h'});
+  const absl::StatusOr<StringList> operands = SetFlags(argc, argv, flags, module.given);
   absl::Status status = operands.status();
   if (status.ok() && wants_help) Print(Help(usage, flags));
   if (status.ok() && wants_version) Print("Kiln " KILN_VERSION "\n");

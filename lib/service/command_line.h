@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -14,45 +15,36 @@
 namespace kiln {
 
 struct Flag {
-  using Setter = std::function<absl::Status(const std::string& value)>;
-
-  const char* name;
-  // What help calls the value. Null if the flag takes none.
-  const char* value;
-  const char* help;
-  Setter set;
+  // `value` is what help calls the value. It is empty if the flag takes none.
+  std::string name, value, help;
+  // A number is from 0 up. A list or a map gains an item each time.
+  std::variant<bool*, int*, int64_t*, std::string*, StringList*, StringMap*> field;
   char letter = 0;
+  OptionScope scope = OptionScope::kRunning;
 };
-
-Flag::Setter Enables(bool& option);
-Flag::Setter Stores(std::string& option);
-Flag::Setter Appends(std::vector<std::string>& option);
-// Accepts numbers from 0 up.
-Flag::Setter Stores(int& option);
 
 // How to read a module and compile it.
 struct ModuleFlags {
   LoadOptions load_options;
   CompileOptions options;
-  std::vector<std::pair<int64_t, int64_t>> aliases;
+  StringList aliases;
+  // All the flags on the command line.
+  std::vector<Flag> given;
 
-  // Adds --alias, --weights, --ignore-attribute, --numerics and --dump-to, which write to this
-  // object.
-  void AddTo(std::vector<Flag>& flags);
-  // Adds --cpu, --memory-limit, --run-backend-only and --verify.
-  void AddBackendTo(std::vector<Flag>& flags);
-  // Adds the flags for custom calls, plug-ins and MLIR passes.
-  void AddExtensionsTo(std::vector<Flag>& flags);
+  // Refuses those that a job of this scope would not heed. `job` ends the message.
+  absl::Status CheckScope(OptionScope scope, std::string_view job) const;
   // The path "-" is standard input.
   absl::StatusOr<std::unique_ptr<HloModule>> Load(const std::string& path) const;
 };
 
-// Puts the module's path before an error about its instructions or its size.
+// Puts the module's path before an error about its instructions, its size or its checks.
 absl::Status InModule(const std::string& path, const absl::Status& status);
 
-// Sets the flags, runs `tool` on the other words, and returns the process's exit code.
+// Sets the tool's own flags and those of `module` within `scope`, runs `tool` on the other words,
+// and returns the process's exit code.
 int RunTool(int argc, char** argv, std::string_view usage, std::vector<Flag> flags,
-            const std::function<absl::Status(const std::vector<std::string>& operands)>& tool);
+            ModuleFlags& module, OptionScope scope,
+            const std::function<absl::Status(const StringList& operands)>& tool);
 
 // Writes to standard output.
 void Print(std::string_view text);

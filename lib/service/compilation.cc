@@ -9,6 +9,7 @@
 #include "buffers/explain.h"
 #include "formats/names.h"
 #include "ir/status.h"
+#include "service/cache.h"
 #include "service/driver.h"
 
 namespace kiln {
@@ -95,13 +96,22 @@ absl::StatusOr<std::string> PrintKernels(const HloModule& module, CodeStage stag
   if (options.cpu.find(',') != std::string::npos)
     return InvalidArgument("kernels can be shown for one CPU, not '", options.cpu, "'");
   constexpr std::string_view kExtensions[] = {".mlir", ".ll", ".s"};
+  const std::string_view extension = kExtensions[static_cast<int>(stage)];
   std::string wanted;
-  const auto keep = [&](std::string_view name, std::string_view text) {
-    if (name.ends_with(kExtensions[static_cast<int>(stage)])) wanted = text;
+  const auto dump = [&](std::string_view name, std::string_view text) {
+    if (name.ends_with(extension)) wanted = text;
+  };
+  const auto compile = [&](const CompileOptions& options, const Keep& keep) {
+    const auto built =
+        BuildArtifact({{"", &module}}, options, nullptr, {.one_object = true, .dump = dump});
+    if (built.ok() && keep) keep({wanted});
+    return built.status();
   };
   KILN_RETURN_IF_ERROR(
-      BuildArtifact({{"", &module}}, options, nullptr, {.one_object = true, .dump = keep})
-          .status());
+      ThroughCache(extension, {{"", &module}}, options, compile, [&](const Parts& parts) {
+        wanted = parts[0];
+        return absl::OkStatus();
+      }));
   return wanted;
 }
 

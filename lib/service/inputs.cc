@@ -10,7 +10,14 @@
 namespace kiln {
 
 std::vector<std::string> FilesRead(const CompileOptions& options) {
-  return Join(WithShards(options.weights), options.link, options.plugins, options.pass_plugins);
+  StringList files;
+  ForEachOption([&]<typename T>(const Option& option, T CompileOptions::* member) {
+    if constexpr (std::is_same_v<T, StringList>) {
+      if (option.kind == OptionKind::kCheckpoint) files = Join(files, WithShards(options.*member));
+      if (option.kind == OptionKind::kLibrary) files = Join(files, options.*member);
+    }
+  });
+  return files;
 }
 
 absl::StatusOr<std::vector<std::string>> InputsOfTool(const std::vector<std::string>& operands,

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "cpu/target.h"
+#include "formats/file.h"
 #include "ir/status.h"
 #include "object/c_header.h"
 #include "object/data_object.h"
@@ -72,38 +73,6 @@ absl::Status Fill(Files& files, Kind kind, const std::vector<EntryPoint>& entrie
   });
 }
 
-// An entry has the files, then the notes.
-absl::Status FillThroughCache(Files& files, Kind kind, const std::vector<EntryPoint>& entries,
-                              const CompileOptions& options) {
-  KILN_ASSIGN_OR_RETURN(CacheEntry entry,
-                        CacheEntry::For(entries, options, kind == Kind::kObject ? "o" : "so"));
-  const auto tell = [&](std::string_view text) {
-    if (options.note) options.note(text);
-  };
-  if (const auto parts = entry.Read(); parts && parts->size() >= files.kept.size()) {
-    for (size_t i = 0; i < files.kept.size(); ++i)
-      KILN_RETURN_IF_ERROR(files.kept[i]->Write((*parts)[i]));
-    std::for_each(parts->begin() + files.kept.size(), parts->end(), tell);
-    return absl::OkStatus();
-  }
-
-  std::vector<std::string> notes;
-  CompileOptions noting = options;
-  noting.note = [&](std::string_view text) { tell(notes.emplace_back(text)); };
-  KILN_RETURN_IF_ERROR(Fill(files, kind, entries, noting));
-  std::vector<FileContents> drafts;
-  std::vector<std::string_view> parts;
-  for (const OutputFile* file : files.kept) {
-    KILN_ASSIGN_OR_RETURN(drafts.emplace_back(), ReadContents(file->draft_path()));
-    parts.push_back(drafts.back().bytes);
-  }
-  parts.insert(parts.end(), notes.begin(), notes.end());
-  if (const absl::Status stored = entry.Write(parts); !stored.ok()) {
-    tell(Concat("not cached: ", stored.message()));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Compile(Kind kind, const std::vector<EntryPoint>& entries, const std::string& path,
                      const CompileOptions& options) {
   // What can fail early does so before a long compilation.
@@ -114,10 +83,24 @@ absl::Status Compile(Kind kind, const std::vector<EntryPoint>& entries, const st
   Files files = {Outputs(FilesRead(options))};
   KILN_RETURN_IF_ERROR(OpenFiles(kind, path, options, files));
 
-  const bool uses_cache = !options.cache.empty() && options.dump_to.empty() &&
-                          options.explain.empty() && !options.autotune && !options.mlir_hook &&
-                          options.passes.empty() && options.places.empty() && !options.backend;
-  KILN_RETURN_IF_ERROR((uses_cache ? FillThroughCache : Fill)(files, kind, entries, options));
+  const auto compile = [&](const CompileOptions& options, const Keep& keep) -> absl::Status {
+    KILN_RETURN_IF_ERROR(Fill(files, kind, entries, options));
+    if (!keep) return absl::OkStatus();
+    std::vector<FileContents> drafts;
+    Parts parts;
+    for (const OutputFile* file : files.kept) {
+      KILN_ASSIGN_OR_RETURN(drafts.emplace_back(), ReadContents(file->draft_path()));
+      parts.push_back(drafts.back().bytes);
+    }
+    keep(parts);
+    return absl::OkStatus();
+  };
+  const auto restore = [&](const Parts& parts) -> absl::Status {
+    for (size_t i = 0; i < parts.size(); ++i) KILN_RETURN_IF_ERROR(files.kept[i]->Write(parts[i]));
+    return absl::OkStatus();
+  };
+  KILN_RETURN_IF_ERROR(ThroughCache(kind == Kind::kObject ? "object" : "library", entries, options,
+                                    compile, restore));
   return files.all.Commit();
 }
 

@@ -36,6 +36,17 @@ std::string ErrorOf(std::string_view bytes) {
   return std::string(ParseModule(bytes, "file").status().message());
 }
 
+TEST(Load, AnErrorHasItsPlaceAsData) {
+  const absl::Status error =
+      ParseModule("HloModule m\nENTRY e {\n x = f32[2] parameter(0)\n ROOT y = f32[3] negate(x)\n}",
+                  "7.hlo")
+          .status();
+  EXPECT_THAT(std::string(error.message()), StartsWith("7.hlo:4:2: %y in e: "));
+  EXPECT_EQ(error.GetPayload("kiln/file"), "7.hlo");
+  EXPECT_EQ(error.GetPayload("kiln/position"), "4:2");
+  EXPECT_EQ(error.GetPayload("kiln/instruction"), "y");
+}
+
 // Field 1 of a message, as HloProto holds a module and HloSnapshot an HloProto.
 std::string Wrapped(const std::string& message) {
   std::string length;

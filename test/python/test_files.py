@@ -93,7 +93,7 @@ def test_compiled_code_is_not_taken_for_a_module(tmp_path, file, message):
 def test_bad_options():
     with pytest.raises(TypeError, match="not int"):
         kiln.compile(3)
-    with pytest.raises(TypeError, match="unknown option 'strict'.*strict_numerics, threads"):
+    with pytest.raises(TypeError, match="unknown option 'strict'.*strict_numerics, .*threads"):
         kiln.compile(HLO, strict=True)
     with pytest.raises(TypeError, match="'cpu' cannot be 3"):
         kiln.compile(HLO, cpu=3)

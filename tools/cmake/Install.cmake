@@ -25,7 +25,7 @@ install(EXPORT KilnTargets NAMESPACE Kiln:: DESTINATION ${config})
 
 write_basic_package_version_file(KilnConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 configure_file(${here}/KilnConfig.cmake.in KilnConfig.cmake @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/KilnConfig.cmake ${here}/KilnAddModel.cmake
+install(FILES ${PROJECT_BINARY_DIR}/KilnConfig.cmake ${here}/KilnAddModel.cmake include/kiln/options.def
   ${PROJECT_BINARY_DIR}/KilnConfigVersion.cmake DESTINATION ${config})
 
 file(RELATIVE_PATH include_from_pkgconfig /${CMAKE_INSTALL_LIBDIR}/pkgconfig /${CMAKE_INSTALL_INCLUDEDIR})

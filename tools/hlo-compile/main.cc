@@ -30,7 +30,7 @@ Compiles a module, HLO text, a proto or StableHLO text, into a program for the C
 
 struct Flags {
   ModuleFlags module;
-  std::string output, name, emit;
+  std::string output, emit;
 };
 
 // One line of a terminal, which appears once a compilation has taken a second.
@@ -67,7 +67,9 @@ std::string NameFromPath(const std::string& path) {
   return absl::ascii_isdigit(word[0]) ? "model_" + word : word;
 }
 
-absl::Status Emit(const Flags& flags, const std::vector<std::string>& operands) {
+absl::Status Emit(const Flags& flags, const CompileOptions& options,
+                  const std::vector<std::string>& operands) {
+  KILN_RETURN_IF_ERROR(flags.module.CheckScope(OptionScope::kCode, "with --emit"));
   const std::map<std::string, CodeStage> stages = {
       {"mlir", CodeStage::kMlir}, {"llvm", CodeStage::kLlvm}, {"asm", CodeStage::kAssembly}};
   if (!stages.contains(flags.emit))
@@ -76,8 +78,7 @@ absl::Status Emit(const Flags& flags, const std::vector<std::string>& operands) 
   if (flags.output.ends_with(".o") || flags.output.ends_with(".so"))
     return InvalidArgument("--emit writes text, which ", flags.output, " should not hold");
   KILN_ASSIGN_OR_RETURN(const auto module, flags.module.Load(operands[0]));
-  const absl::StatusOr<std::string> text =
-      PrintKernels(*module, stages.at(flags.emit), flags.module.options);
+  const absl::StatusOr<std::string> text = PrintKernels(*module, stages.at(flags.emit), options);
   KILN_RETURN_IF_ERROR(InModule(operands[0], text.status()));
   if (!flags.output.empty() && flags.output != "-")
     return WriteFile(flags.output, kKernelsOutput, *text);
@@ -91,7 +92,9 @@ absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) 
   KILN_ASSIGN_OR_RETURN(const auto inputs, InputsOfTool(operands, options));
   for (const std::string& output : {flags.output, options.external_weights, options.explain})
     KILN_RETURN_IF_ERROR(CheckNotInput(output, inputs));
-  if (!flags.emit.empty()) return Emit(flags, operands);
+  if (options.name.empty())
+    options.name = flags.emit.empty() ? NameFromPath(flags.output) : "model";
+  if (!flags.emit.empty()) return Emit(flags, options, operands);
   const std::string kind = std::filesystem::path(flags.output).extension();
   const bool discards = flags.output == "/dev/null";
   if (kind != ".o" && kind != ".so" && !discards) {
@@ -99,7 +102,6 @@ absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) 
   }
   if (options.autotune && options.tuning.empty() && !discards)
     options.tuning = std::filesystem::path(flags.output).replace_extension(".tuning");
-  options.name = flags.name.empty() ? NameFromPath(flags.output) : flags.name;
   ProgressLine line;
   if (isatty(STDERR_FILENO)) options.progress = [&](std::string_view text) { line.Show(text); };
   options.note = [&](std::string_view text) {
@@ -124,23 +126,11 @@ absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) 
 int main(int argc, char** argv) {
   kiln::Flags flags;
   std::vector<kiln::Flag> table = {
-      {"output", "FILE", "the .o or .so to write", kiln::Stores(flags.output), 'o'},
+      {"output", "FILE", "the .o or .so to write", &flags.output, 'o'},
       {"emit", "mlir|llvm|asm", "show the kernels at that stage, in place of compiling",
-       kiln::Stores(flags.emit)},
-      {"name", "NAME", "define NAME_program; by default the output's name",
-       kiln::Stores(flags.name)},
-      {"external-weights", "FILE", "write the weights there, to be mapped at run time",
-       kiln::Stores(flags.module.options.external_weights)},
-      {"explain", "FILE.html", "draw the memory plan, and list the copies and kernels",
-       kiln::Stores(flags.module.options.explain)},
-      {"cache", "DIR", "reuse the output of an equal compilation",
-       kiln::Stores(flags.module.options.cache)},
-      {"target", "TRIPLE", "such as aarch64-linux-gnu; by default the host",
-       kiln::Stores(flags.module.options.target)},
+       &flags.emit},
   };
-  flags.module.AddBackendTo(table);
-  flags.module.AddTo(table);
-  flags.module.AddExtensionsTo(table);
-  return kiln::RunTool(argc, argv, kiln::kUsage, table,
+  flags.module.options.name.clear();  // The output will give the default.
+  return kiln::RunTool(argc, argv, kiln::kUsage, table, flags.module, kiln::OptionScope::kFiles,
                        [&](const auto& operands) { return kiln::Main(flags, operands); });
 }

@@ -51,6 +51,7 @@ absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) 
     KILN_RETURN_IF_ERROR(InModule(operands[0], planned.status()));
     plan = ToString(*module, *planned);
   } else {
+    KILN_RETURN_IF_ERROR(flags.module.CheckScope(OptionScope::kPasses, "without --memory-plan"));
     KILN_RETURN_IF_ERROR(InModule(operands[0], RunPasses(*module, passes, flags.module.options)));
   }
   KILN_ASSIGN_OR_RETURN(const std::string output, flags.emit == "proto" ? SerializeModule(*module)
@@ -67,22 +68,16 @@ absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) 
 }  // namespace kiln
 
 int main(int argc, char** argv) {
-  using kiln::Enables, kiln::Stores;
   kiln::Flags flags;
   flags.module.options.verify_each_pass = true;
   std::vector<kiln::Flag> table = {
-      {"passes", "A,B", "the passes to run, in order", Stores(flags.passes)},
-      {"list-passes", nullptr, "print the name and purpose of each pass",
-       Enables(flags.list_passes)},
-      {"memory-plan", nullptr, "then insert copies and schedule; print the plan after the module",
-       Enables(flags.memory_plan)},
-      {"emit", "FORMAT", "hlo (the default), proto or stablehlo", Stores(flags.emit)},
-      {"output", "FILE", "write there, not to standard output", Stores(flags.output), 'o'},
+      {"passes", "A,B", "the passes to run, in order", &flags.passes},
+      {"list-passes", "", "print the name and purpose of each pass", &flags.list_passes},
+      {"memory-plan", "", "then insert copies and schedule; print the plan after the module",
+       &flags.memory_plan},
+      {"emit", "FORMAT", "hlo (the default), proto or stablehlo", &flags.emit},
+      {"output", "FILE", "write there, not to standard output", &flags.output, 'o'},
   };
-  table.push_back({"target", "TRIPLE", "as for hlo-compile", Stores(flags.module.options.target)});
-  flags.module.AddBackendTo(table);
-  flags.module.AddTo(table);
-  flags.module.AddExtensionsTo(table);
-  return kiln::RunTool(argc, argv, kiln::kUsage, table,
+  return kiln::RunTool(argc, argv, kiln::kUsage, table, flags.module, kiln::OptionScope::kPlan,
                        [&](const auto& operands) { return kiln::Main(flags, operands); });
 }

@@ -146,6 +146,7 @@ absl::Status RunLibrary(const Flags& flags, const std::string& path,
     return InvalidArgument("--check, --interpreter and --snapshot need a module, and ", path,
                            " is compiled");
   }
+  KILN_RETURN_IF_ERROR(flags.module.CheckScope(OptionScope::kRunning, "to a compiled library"));
   const CodeFrom code = flags.benchmark ? CodeFrom::kFile : CodeFrom::kPrivateCopy;
   KILN_ASSIGN_OR_RETURN(const auto executable, LoadEntryPoint(path, flags.run, flags.entry, code));
   KILN_ASSIGN_OR_RETURN(auto arguments, Arguments(flags, executable->signature(), inputs));
@@ -154,12 +155,17 @@ absl::Status RunLibrary(const Flags& flags, const std::string& path,
 
 absl::Status RunModule(const Flags& flags, HloModule& module, std::string_view bytes,
                        std::span<const std::string> inputs) {
+  if (!flags.entry.empty() || !flags.run.external_weights.empty())
+    return InvalidArgument("--entry and --external-weights need a compiled library, not a module");
+  if (flags.interpreter)
+    KILN_RETURN_IF_ERROR(flags.module.CheckScope(OptionScope::kModule, "with --interpreter"));
   KILN_ASSIGN_OR_RETURN(std::optional<RecordedRun> given, ParseSnapshot(bytes, module));
   CompileOptions options = flags.module.options;
   // Weights are frozen here, so that the interpreter and a snapshot see them too.
   KILN_RETURN_IF_ERROR(Backend::Interpreter().RunHloPasses(module, options));
   options.weights.clear();
   options.verify_each_pass |= flags.check;
+  options.note = [](std::string_view text) { Print(Concat("note: ", text, "\n")); };
   KILN_ASSIGN_OR_RETURN(const auto executable,
                         flags.interpreter ? Executable::Interpret(module)
                                           : Executable::Compile(module, options, flags.run));
@@ -175,6 +181,7 @@ absl::Status Main(Flags flags, const std::vector<std::string>& operands) {
   if (operands.empty()) return InvalidArgument("expected a module or a library; see --help");
   if (flags.check && flags.interpreter) return InvalidArgument("--check excludes --interpreter");
   KILN_ASSIGN_OR_RETURN(flags.inputs, InputsOfTool(operands, flags.module.options));
+  KILN_RETURN_IF_ERROR(CheckNotInput(flags.module.options.explain, flags.inputs));
   flags.profile |= !flags.trace.empty();
   const std::span<const std::string> inputs = std::span(operands).subspan(1);
   const FileContents file = Peek(operands[0]);
@@ -187,29 +194,21 @@ absl::Status Main(Flags flags, const std::vector<std::string>& operands) {
 }  // namespace kiln
 
 int main(int argc, char** argv) {
-  using kiln::Enables, kiln::Stores;
   kiln::Flags flags;
   std::vector<kiln::Flag> table = {
-      {"output", "DIR", "write the results there", Stores(flags.output), 'o'},
-      {"interpreter", nullptr, "run on the reference interpreter", Enables(flags.interpreter)},
-      {"check", nullptr, "fail unless the interpreter agrees; implies --verify",
-       Enables(flags.check)},
-      {"exact", nullptr, "make --check allow floats no error", Enables(flags.exact)},
-      {"benchmark", nullptr, "print the time of a call", Enables(flags.benchmark)},
-      {"profile", nullptr, "print the time of each kernel", Enables(flags.profile)},
-      {"trace", "FILE.json", "profile, and write one call's timeline for Perfetto",
-       Stores(flags.trace)},
-      {"snapshot", "FILE", "save the module, its arguments and its results",
-       Stores(flags.snapshot)},
-      {"entry", "NAME", "which of a library's entry points to run", Stores(flags.entry)},
-      {"external-weights", "FILE", "where a library's weights are",
-       Stores(flags.run.external_weights)},
-      {"threads", "N", "by default, one for each CPU", Stores(flags.run.threads)},
-      {"seed", "N", "the seed of random inputs", Stores(flags.seed)},
+      {"output", "DIR", "write the results there", &flags.output, 'o'},
+      {"interpreter", "", "run on the reference interpreter", &flags.interpreter},
+      {"check", "", "fail unless the interpreter agrees; implies --verify", &flags.check},
+      {"exact", "", "make --check allow floats no error", &flags.exact},
+      {"benchmark", "", "print the time of a call", &flags.benchmark},
+      {"profile", "", "print the time of each kernel", &flags.profile},
+      {"trace", "FILE.json", "profile, and write one call's timeline for Perfetto", &flags.trace},
+      {"snapshot", "FILE", "save the module, its arguments and its results", &flags.snapshot},
+      {"entry", "NAME", "which of a library's entry points to run", &flags.entry},
+      {"external-weights", "FILE", "where a library's weights are", &flags.run.external_weights},
+      {"threads", "N", "by default, one for each CPU", &flags.run.threads},
+      {"seed", "N", "the seed of random inputs", &flags.seed},
   };
-  flags.module.AddBackendTo(table);
-  flags.module.AddTo(table);
-  flags.module.AddExtensionsTo(table);
-  return kiln::RunTool(argc, argv, kiln::kUsage, table,
+  return kiln::RunTool(argc, argv, kiln::kUsage, table, flags.module, kiln::OptionScope::kCode,
                        [&](const auto& operands) { return kiln::Main(flags, operands); });
 }

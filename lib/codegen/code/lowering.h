@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "codegen/code/code.h"
 #include "codegen/code/machine_code.h"
-#include "kiln/options.h"
+#include "kiln/mlir_hook.h"
 
 namespace kiln::codegen {
 

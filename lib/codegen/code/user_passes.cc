@@ -45,21 +45,22 @@ absl::Status Run(const std::string& pipeline, mlir::Operation* module) {
 
 }  // namespace
 
-absl::StatusOr<MlirHook> LoadUserPasses(const CompileOptions& options) {
+absl::StatusOr<MlirHook> LoadUserPasses(const std::vector<std::string>& plugins,
+                                        const std::string& pipeline, const MlirHook& hook) {
   const std::lock_guard lock(registry_mutex);
-  for (const std::string& file : options.pass_plugins) {
+  for (const std::string& file : plugins) {
     llvm::Expected<mlir::PassPlugin> plugin = mlir::PassPlugin::load(file);
     if (!plugin) return InvalidArgument(llvm::toString(plugin.takeError()));
     plugin->registerPassRegistryCallbacks();
   }
-  if (options.pass_pipeline.empty() && !options.mlir_hook) return MlirHook();
-  if (!options.pass_pipeline.empty()) {
+  if (pipeline.empty() && !hook) return MlirHook();
+  if (!pipeline.empty()) {
     static std::once_flag once;
     std::call_once(once, mlir::registerAllPasses);
     mlir::OpPassManager unused;
-    KILN_RETURN_IF_ERROR(Parse(options.pass_pipeline, unused));
+    KILN_RETURN_IF_ERROR(Parse(pipeline, unused));
   }
-  return [pipeline = options.pass_pipeline, hook = options.mlir_hook](mlir::Operation* module) {
+  return [pipeline, hook](mlir::Operation* module) {
     const std::lock_guard one_at_a_time(registry_mutex);
     if (!pipeline.empty()) KILN_RETURN_IF_ERROR(Run(pipeline, module));
     return hook ? hook(module) : absl::OkStatus();

@@ -3,13 +3,14 @@
 #define KILN_CODEGEN_CODE_USER_PASSES_H_
 
 #include "absl/status/statusor.h"
-#include "kiln/options.h"
+#include "kiln/mlir_hook.h"
 
 namespace kiln::codegen {
 
-// The options' pipeline and then their hook, as one that any thread may call. Empty if they have
-// neither.
-absl::StatusOr<MlirHook> LoadUserPasses(const CompileOptions& options);
+// Loads the plug-ins. Returns the pipeline and then the hook, as one that any thread may call, or
+// nothing if there is neither.
+absl::StatusOr<MlirHook> LoadUserPasses(const std::vector<std::string>& plugins,
+                                        const std::string& pipeline, const MlirHook& hook);
 
 }  // namespace kiln::codegen
 

@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "formats/draft.h"
-#include "kiln/options.h"
+#include "kiln/load.h"
 #include "kiln_hlo.pb.h"
 
 namespace kiln {

@@ -160,7 +160,7 @@ class Reader {
     for (proto::Instruction& instruction : *message.mutable_instructions()) {
       DraftInstruction& added = draft.instructions.emplace_back();
       if (const absl::Status status = ReadInstruction(instruction, ids, added); !status.ok()) {
-        return InContext(Concat("%", added.name, " in ", draft.name), status);
+        return AtInstruction(added.name, draft.name, status);
       }
     }
     KILN_ASSIGN_OR_RETURN(draft.root, ids.Find("the root of " + draft.name, message.root_id()));

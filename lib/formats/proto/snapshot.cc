@@ -4,7 +4,6 @@
 #include "formats/proto/messages.h"
 #include "formats/writing.h"
 #include "ir/status.h"
-#include "kiln/runner.h"
 
 namespace kiln {
 namespace {

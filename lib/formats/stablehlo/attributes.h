@@ -9,8 +9,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "formats/stablehlo/syntax.h"
+#include "kiln/load.h"
 #include "kiln/opcode.h"
-#include "kiln/options.h"
 
 namespace kiln::stablehlo {
 

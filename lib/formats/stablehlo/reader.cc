@@ -150,9 +150,8 @@ class Reader {
       scope.SetOrigin(op.position, op.results.empty() ? name : Concat(name, ".", op.results[0]),
                       SourceOf(op.location));
       const auto blame = [&](const absl::Status& error) {
-        const bool is_placed = !error.message().empty() &&
-                               std::isdigit(static_cast<unsigned char>(error.message()[0]));
-        return is_placed ? error : AtPosition(op.position, InContext(SafeName(op.name), error));
+        if (error.GetPayload(kPositionPlace)) return error;
+        return AtPosition(op.position, InContext(SafeName(op.name), error));
       };
       Dims operands;
       for (const std::string& operand : op.operands) {

@@ -47,7 +47,9 @@ class CpuBackend final : public NativeBackend {
   absl::StatusOr<std::vector<codegen::Target>> Start(const CompileOptions& options) override {
     KILN_ASSIGN_OR_RETURN(targets_, cpu::FindTargets(options.target, options.cpu));
     KILN_ASSIGN_OR_RETURN(calls_, cpu::CallTargets::Open(options.custom_calls, options.link));
-    KILN_ASSIGN_OR_RETURN(mlir_passes_, codegen::LoadUserPasses(options));
+    KILN_ASSIGN_OR_RETURN(
+        mlir_passes_,
+        codegen::LoadUserPasses(options.pass_plugins, options.pass_pipeline, options.mlir_hook));
     KILN_RETURN_IF_ERROR(tuning_.emplace(options, targets_[0]).Read());
     KILN_ASSIGN_OR_RETURN(offer_.plugins, LoadPlugins(options, tuning_->Winners()));
     if (!offer_.judge) offer_.judge = std::bind_front(&Tuning::Choose, &*tuning_);

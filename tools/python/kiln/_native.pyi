@@ -6,20 +6,12 @@ from numpy.typing import NDArray
 
 class Error(Exception): ...
 
+# For each attribute of CompileOptions: whether it needs an output file, and rules out the cache.
+OPTIONS: dict[str, tuple[bool, bool]]
+
 @final
 class CompileOptions:
-    name: str
-    cpu: str
-    target: str
-    strict_numerics: bool
-    memory_limit: int
-    weights: list[str]
-    external_weights: str
-    custom_calls: dict[str, str]
-    link: list[str]
-    cache: str
-    dump_to: str
-    explain: str
+    def __getattr__(self, option: str, /) -> Any: ...
 
 @final
 class Module:

@@ -1,24 +1,38 @@
 """The keyword options of compiling, each of which is a flag of hlo-compile."""
 
 import os
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
 
 from kiln import _native
 
 Path: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = Path | Sequence[Path]
 
 
+# These classes are for type checkers, and a test compares them with include/kiln/options.def.
 class _Common(TypedDict, total=False):
     name: str
     cpu: str
+    target: str
     strict_numerics: bool
     memory_limit: int
-    weights: Path | Sequence[Path]
+    weights: Paths
+    run_backend_only: bool
+    cache: Path
     custom_calls: dict[str, str]
-    link: Path | Sequence[Path]
+    link: Paths
+    plugins: Paths
+    library: str
+    autotune: bool
+    tuning: Path
+    places: dict[str, str]
+    pass_plugins: Paths
+    pass_pipeline: str
     dump_to: Path
     explain: Path
+    verify_each_pass: bool
 
 
 class Options(_Common, total=False):
@@ -28,16 +42,14 @@ class Options(_Common, total=False):
 
 
 class FileOptions(_Common, total=False):
-    """Adds those that only make sense for an output file."""
+    """Adds the one that only makes sense for an output file."""
 
-    target: str
     external_weights: Path
-    cache: Path
 
 
-IN_PROCESS = _Common.__optional_keys__
-FOR_READING = Options.__optional_keys__ - IN_PROCESS
-FOR_FILE = FileOptions.__optional_keys__
+FOR_FILE = frozenset(_native.OPTIONS)
+IN_PROCESS = frozenset(key for key, (needs_file, _) in _native.OPTIONS.items() if not needs_file)
+FOR_READING = frozenset({"ignore_attributes"})
 
 
 def check_names(given: Iterable[str], known: Collection[str]) -> None:
@@ -61,14 +73,18 @@ def to_native(options: Mapping[str, Any], *, for_file: bool) -> _native.CompileO
     native = _native.CompileOptions()
     for key, value in options.items():
         try:
-            setattr(native, key, _plain(key, value))
+            setattr(native, key, _plain(value, default=getattr(native, key)))
         except TypeError:
             raise TypeError(f"the option {key!r} cannot be {value!r}") from None
+        if value and options.get("cache") and _native.OPTIONS[key][1]:
+            warnings.warn(
+                f"not cached: the option {key} needs a compilation of its own", stacklevel=3
+            )
     return native
 
 
-def _plain(key: str, value: Any) -> object:
-    if key in ("weights", "link"):
+def _plain(value: Any, default: object) -> object:
+    if isinstance(default, list):
         files = [value] if isinstance(value, str | os.PathLike) else value
         return [os.fspath(file) for file in files]
     return os.fspath(value) if isinstance(value, os.PathLike) else value

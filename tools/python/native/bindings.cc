@@ -63,20 +63,23 @@ void BindError(nb::module_& m) {
 }
 
 void BindOptions(nb::module_& m) {
-  nb::class_<CompileOptions>(m, "CompileOptions")
-      .def(nb::init())
-      .def_rw("name", &CompileOptions::name)
-      .def_rw("cpu", &CompileOptions::cpu)
-      .def_rw("target", &CompileOptions::target)
-      .def_rw("strict_numerics", &CompileOptions::strict_numerics)
-      .def_rw("memory_limit", &CompileOptions::memory_limit)
-      .def_rw("weights", &CompileOptions::weights)
-      .def_rw("external_weights", &CompileOptions::external_weights)
-      .def_rw("custom_calls", &CompileOptions::custom_calls)
-      .def_rw("link", &CompileOptions::link)
-      .def_rw("cache", &CompileOptions::cache)
-      .def_rw("dump_to", &CompileOptions::dump_to)
-      .def_rw("explain", &CompileOptions::explain);
+  nb::class_<CompileOptions> options(m, "CompileOptions");
+  options.def("__init__", [](CompileOptions* self) {
+    new (self) CompileOptions{.note = [](std::string_view text) {
+      const nb::gil_scoped_acquire acquired;
+      nb::module_::import_("logging").attr("getLogger")("kiln").attr("info")(
+          "%s", Decode(std::string(text)));
+    }};
+  });
+  nb::dict rows;
+  ForEachOption([&]<typename T>(const Option& option, T CompileOptions::* member) {
+    if constexpr (kHasFlag<T>) {
+      options.def_rw(option.field, member);
+      rows[option.field] =
+          nb::make_tuple(option.scope == OptionScope::kFiles, option.rules_out_cache());
+    }
+  });
+  m.attr("OPTIONS") = rows;
 }
 
 void Freeze(HloModule& module, size_t parameter, const nb::bytes& elements) {

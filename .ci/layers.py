@@ -39,7 +39,7 @@ LAYERS = {
     "tools/hlo-compile": SERVICE,
     "tools/hlo-opt": SERVICE,
     "tools/hlo-run": SERVICE,
-    "tools/python": {PUBLIC, CXX, "Abseil", "Python"},
+    "tools/python": {PUBLIC, CXX, "Abseil", "Python", "formats/fields.h"},
     "test/backend": {PUBLIC, CXX, "Abseil", "GoogleTest", "service/native_backend.h"},
 }
 

@@ -541,6 +541,14 @@ def test_compile_options_are_passed_on(tmp_path):
     assert torch.compile(torch.neg, backend="kiln", mode="max-autotune")(torch.ones(1)) == -1
 
 
+@torch.no_grad()
+def test_the_cache_on_disk_tells_frozen_weights_apart(tmp_path):
+    first, second, x = nn.Linear(4, 3), nn.Linear(4, 3), torch.randn(2, 4)
+    for model in (first, second, copy.deepcopy(first)):
+        assert_close(compiled(model, freeze=True, cache=tmp_path)(x), model(x))
+    assert len(list(tmp_path.iterdir())) == 2
+
+
 def test_calls_from_several_threads():
     def function(x):
         return (x @ x).tanh()

@@ -9,6 +9,17 @@ bool IsContraction(const HloInstruction& instruction) {
   return instruction.is(Opcode::kDot) || instruction.is(Opcode::kConvolution);
 }
 
+Tiling TilingOf(const HloInstruction& instruction) {
+  if (instruction.is(Opcode::kDot)) return instruction.attrs<DotAttrs>().tiling;
+  const auto* conv = instruction.attrs_if<ConvolutionAttrs>();
+  return conv != nullptr ? conv->tiling : Tiling{};
+}
+
+void SetTiling(HloInstruction& contraction, Tiling tiling) {
+  (contraction.is(Opcode::kDot) ? contraction.mutable_attrs<DotAttrs>().tiling
+                                : contraction.mutable_attrs<ConvolutionAttrs>().tiling) = tiling;
+}
+
 Dims ColumnDims(const HloInstruction& contraction) {
   if (const auto* conv = contraction.attrs_if<ConvolutionAttrs>()) {
     return {conv->kernel_output_feature};

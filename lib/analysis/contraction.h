@@ -11,6 +11,10 @@ namespace kiln {
 
 bool IsContraction(const HloInstruction& instruction);
 
+// What has been decided for a contraction. Any other op is not tiled.
+Tiling TilingOf(const HloInstruction& instruction);
+void SetTiling(HloInstruction& contraction, Tiling tiling);
+
 // Rows come from the left operand alone and columns from the right alone. A convolution's batches
 // are its groups, its rows are its output positions, and its columns are a group's features.
 struct MatrixSizes {

@@ -31,13 +31,17 @@ std::optional<int64_t> ContiguousOffset(const HloInstruction& slice) {
   return first * ByteWidth(slice.type());
 }
 
+bool KeepsBytes(const HloInstruction& op) {
+  return op.is(Opcode::kReshape) || op.is(Opcode::kBitcast) || op.is(Opcode::kOptBarrier);
+}
+
 bool FeedsCustomCall(const HloInstruction& op) {
   for (std::vector pending = {&op}; !pending.empty();) {
     const HloInstruction& view = *pending.back();
     pending.pop_back();
     for (const auto& [user, operand] : view.uses()) {
       if (user->is(Opcode::kCustomCall)) return true;
-      if (user->is(Opcode::kReshape) || user->is(Opcode::kBitcast)) pending.push_back(user);
+      if (KeepsBytes(*user)) pending.push_back(user);
     }
   }
   return false;

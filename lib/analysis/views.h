@@ -18,6 +18,9 @@ std::vector<int64_t> LeafStarts(const Shape& tuple);
 // If a slice op takes one run of its operand's bytes, the offset of that run.
 std::optional<int64_t> ContiguousOffset(const HloInstruction& slice);
 
+// Whether its bytes are those of its operand.
+bool KeepsBytes(const HloInstruction& op);
+
 // Whether a custom call reads `op`, or a reshape of it. Its function may count on aligned arrays.
 bool FeedsCustomCall(const HloInstruction& op);
 

@@ -25,20 +25,20 @@ bool HasColumnsLast(const HloInstruction& contraction) {
 
 }  // namespace
 
-bool UsesTiles(const HloInstruction& instruction) {
-  if (!IsContraction(instruction)) return false;
-  const MatrixSizes sizes = MatrixSizesOf(instruction);
+bool FillsTiles(const HloInstruction& contraction) {
+  const MatrixSizes sizes = MatrixSizesOf(contraction);
   // A window has no long run of terms for a loop's lanes, so even a nearly empty tile wins.
   const bool is_dense_window =
-      instruction.is(Opcode::kConvolution) && sizes.batches == 1 && sizes.depth >= kDeepWindow;
+      contraction.is(Opcode::kConvolution) && sizes.batches == 1 && sizes.depth >= kDeepWindow;
   if (sizes.columns < (is_dense_window ? 2 : kMinColumns) || sizes.depth < kMinDepth) return false;
-  if (sizes.rows * sizes.columns < CeilDiv(kMinProducts, sizes.depth)) return false;
-  // Repacking a matrix costs about as much as three passes over it.
-  return sizes.rows > 3 || HasColumnsLast(instruction) || WeightBehind(*instruction.operand(1));
+  return sizes.rows * sizes.columns >= CeilDiv(kMinProducts, sizes.depth);
 }
 
-int64_t DepthGroup(const HloInstruction& contraction) {
-  return ByteWidth(contraction.type()) / ByteWidth(contraction.operand(0)->type());
+bool ShouldTile(const HloInstruction& contraction) {
+  // Repacking a matrix costs about as much as three passes over it.
+  return FillsTiles(contraction) &&
+         (MatrixSizesOf(contraction).rows > 3 || HasColumnsLast(contraction) ||
+          IsWeight(*contraction.operand(1)));
 }
 
 bool IsRearrangement(const HloInstruction& op) {
@@ -46,10 +46,10 @@ bool IsRearrangement(const HloInstruction& op) {
          op.is(Opcode::kReverse) || op.is(Opcode::kSlice);
 }
 
-const HloInstruction* WeightBehind(const HloInstruction& value) {
+const HloInstruction& SourceOf(const HloInstruction& value) {
   const HloInstruction* source = &value;
   while (IsRearrangement(*source) || source->is(Opcode::kDynamicSlice)) source = source->operand(0);
-  return source->is(Opcode::kConstant) ? source : nullptr;
+  return *source;
 }
 
 Index IndexAfter(const HloInstruction& contraction, Index index, const HloInstruction& value) {
@@ -63,9 +63,8 @@ Index IndexAfter(const HloInstruction& contraction, Index index, const HloInstru
 }
 
 const HloInstruction& TiledContractionIn(const HloInstruction& fusion) {
-  // No other reducing op is fused with it.
   for (const HloInstruction* op : fusion.callee()->PostOrder()) {
-    if (IsContraction(*op)) return *op;
+    if (TilingOf(*op).tiled) return *op;
   }
   KILN_UNREACHABLE();
 }

@@ -7,17 +7,20 @@
 namespace kiln::cpu {
 
 // Whether register tiles pay. The rest are reductions like any other: depthwise convolutions, tiny
-// products, and those that use each element of a matrix once, along its rows.
-bool UsesTiles(const HloInstruction& instruction);
+// products, and those that use each element of a matrix once, along its rows. Lowering records the
+// answer in the contraction's Tiling.
+bool ShouldTile(const HloInstruction& contraction);
+// The part of that which its sizes decide, and which the emitter relies on.
+bool FillsTiles(const HloInstruction& contraction);
 
-// For a lowered contraction, how many products one step adds into a lane. Above 1, that is the size
-// of its last depth dimension.
-int64_t DepthGroup(const HloInstruction& contraction);
+inline int64_t DepthGroup(const HloInstruction& op) { return TilingOf(op).depth_group; }
 
 // A convert, reshape, transpose, reverse or slice.
 bool IsRearrangement(const HloInstruction& instruction);
-// The constant that `value` is made from by such ops and dynamic slices, or null.
-const HloInstruction* WeightBehind(const HloInstruction& value);
+// What `value` is made from by such ops and dynamic slices.
+const HloInstruction& SourceOf(const HloInstruction& value);
+// Whether that is a constant.
+inline bool IsWeight(const HloInstruction& value) { return SourceOf(value).is(Opcode::kConstant); }
 
 // Where `value`, which follows `contraction` through elementwise ops, reshapes and transposes, has
 // the element that is made from the contraction's element at `index`.

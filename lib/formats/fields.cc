@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "formats/names.h"
+#include "ir/dims.h"
 #include "ir/status.h"
 
 namespace kiln {
@@ -36,6 +37,12 @@ Choice OneOf(Names names, T& value, Names synonyms = {}) {
 // A field with the same name in both formats.
 Field Same(std::string_view name, Field::Value value, Field::Presence presence = kOptional) {
   return {name, name, std::move(value), presence};
+}
+
+Fields WithTiling(Tiling& a, Fields fields) {
+  return Join(std::move(fields),
+              Fields{Same("tiled", &a.tiled), Same("depth_group", &a.depth_group),
+                     Same("packed", &a.packed)});
 }
 
 Fields Describe(Opcode, NoAttrs&) { return {}; }
@@ -80,12 +87,13 @@ Fields Describe(Opcode, PadAttrs& a) {
 Fields Describe(Opcode, WindowAttrs& a) { return {{"window", "window.dimensions", &a.window}}; }
 
 Fields Describe(Opcode, DotAttrs& a) {
-  return {{"lhs_batch_dims", "dot_dimension_numbers.lhs_batch_dimensions", &a.lhs_batch},
-          {"lhs_contracting_dims", "dot_dimension_numbers.lhs_contracting_dimensions",
-           &a.lhs_contracting, kShown},
-          {"rhs_batch_dims", "dot_dimension_numbers.rhs_batch_dimensions", &a.rhs_batch},
-          {"rhs_contracting_dims", "dot_dimension_numbers.rhs_contracting_dimensions",
-           &a.rhs_contracting, kShown}};
+  return WithTiling(a.tiling,
+                    {{"lhs_batch_dims", "dot_dimension_numbers.lhs_batch_dimensions", &a.lhs_batch},
+                     {"lhs_contracting_dims", "dot_dimension_numbers.lhs_contracting_dimensions",
+                      &a.lhs_contracting, kShown},
+                     {"rhs_batch_dims", "dot_dimension_numbers.rhs_batch_dimensions", &a.rhs_batch},
+                     {"rhs_contracting_dims", "dot_dimension_numbers.rhs_contracting_dimensions",
+                      &a.rhs_contracting, kShown}});
 }
 
 Fields Describe(Opcode, RaggedDotAttrs& a) {
@@ -104,19 +112,20 @@ Fields Describe(Opcode, RaggedDotAttrs& a) {
 
 Fields Describe(Opcode, ConvolutionAttrs& a) {
 #define KILN_IN(field) "convolution_dimension_numbers." field
-  return {{"window", "window.dimensions", &a.window},
-          {"dim_labels", "", &a, kRequired},
-          {"", KILN_IN("input_batch_dimension"), &a.input_batch},
-          {"", KILN_IN("input_feature_dimension"), &a.input_feature},
-          {"", KILN_IN("input_spatial_dimensions"), &a.input_spatial},
-          {"", KILN_IN("kernel_input_feature_dimension"), &a.kernel_input_feature},
-          {"", KILN_IN("kernel_output_feature_dimension"), &a.kernel_output_feature},
-          {"", KILN_IN("kernel_spatial_dimensions"), &a.kernel_spatial},
-          {"", KILN_IN("output_batch_dimension"), &a.output_batch},
-          {"", KILN_IN("output_feature_dimension"), &a.output_feature},
-          {"", KILN_IN("output_spatial_dimensions"), &a.output_spatial},
-          Same("feature_group_count", &a.feature_groups),
-          Same("batch_group_count", &a.batch_groups)};
+  return WithTiling(a.tiling,
+                    {{"window", "window.dimensions", &a.window},
+                     {"dim_labels", "", &a, kRequired},
+                     {"", KILN_IN("input_batch_dimension"), &a.input_batch},
+                     {"", KILN_IN("input_feature_dimension"), &a.input_feature},
+                     {"", KILN_IN("input_spatial_dimensions"), &a.input_spatial},
+                     {"", KILN_IN("kernel_input_feature_dimension"), &a.kernel_input_feature},
+                     {"", KILN_IN("kernel_output_feature_dimension"), &a.kernel_output_feature},
+                     {"", KILN_IN("kernel_spatial_dimensions"), &a.kernel_spatial},
+                     {"", KILN_IN("output_batch_dimension"), &a.output_batch},
+                     {"", KILN_IN("output_feature_dimension"), &a.output_feature},
+                     {"", KILN_IN("output_spatial_dimensions"), &a.output_spatial},
+                     Same("feature_group_count", &a.feature_groups),
+                     Same("batch_group_count", &a.batch_groups)});
 #undef KILN_IN
 }
 

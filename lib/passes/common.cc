@@ -31,7 +31,8 @@ const Pass kSimplifyTuples = {"simplify-tuples", "Reads through tuples", Simplif
 
 namespace {
 
-const Pass kDropOrdering = {"drop-ordering", "Forgets schedules and control edges", DropOrdering};
+const Pass kDropOrdering = {"drop-ordering", "Forgets schedules, control edges and tilings",
+                            DropOrdering};
 const Pass kPadDynamic = {"pad-dynamic", "Pads dynamic dimensions to their bounds",
                           PadDynamicShapes};
 const Pass kInline = {"inline", "Replaces calls and fusions by their bodies", InlineCalls};

@@ -1,5 +1,6 @@
 #include "passes/drop_ordering.h"
 
+#include "analysis/contraction.h"
 #include "ir/status.h"
 #include "kiln/computation.h"
 
@@ -20,6 +21,9 @@ absl::StatusOr<bool> DropOrdering(HloModule& module, const PassOptions&) {
         changed = true;
       }
       instruction->set_control_predecessors({});
+      if (!TilingOf(*instruction).tiled) continue;
+      SetTiling(*instruction, {});
+      changed = true;
     }
   }
   return changed;

@@ -5,8 +5,9 @@
 
 namespace kiln {
 
-// Forgets the schedules and control edges that a module came with. They cannot change its results,
-// and every later pass may assume that there are none. An edge between side effects is refused.
+// Forgets the schedules, control edges and tilings that a module came with. They cannot change its
+// results, and later passes may assume that there are none. An edge between side effects is
+// refused.
 absl::StatusOr<bool> DropOrdering(HloModule& module, const PassOptions& options);
 
 }  // namespace kiln

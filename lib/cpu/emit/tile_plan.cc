@@ -93,13 +93,12 @@ Right ChooseRight(Generator& generator, const HloInstruction& contraction, TileP
     stride = std::max(stride, std::abs(load.offset.FactorOf(depth.back())));
   }
   stride *= ByteWidth(contraction.type());
-  const HloInstruction* source = contraction.operand(1);
-  while (IsRearrangement(*source) || source->is(Opcode::kDynamicSlice)) source = source->operand(0);
-  const bool is_view = source->is(Opcode::kParameter);
-  if (is_view && stride == kCacheLineBytes) return Right::kInPanels;
+  const HloInstruction& source = SourceOf(*contraction.operand(1));
+  const bool is_view = source.is(Opcode::kParameter);
+  if (TilingOf(contraction).packed) return Right::kInPanels;
   if (plan.row_tiles == 1 && trace.conditions.empty()) {
     plan.has_far_rows = is_view && stride > kFarBytes &&
-                        source->shape().byte_size() > MachineOf(generator.loops()).l2_bytes;
+                        source.shape().byte_size() > MachineOf(generator.loops()).l2_bytes;
     return Right::kInPlace;
   }
   const bool is_dense = stride > 0 && stride <= 4 * kCacheLineBytes;

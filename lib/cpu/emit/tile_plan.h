@@ -38,7 +38,7 @@ struct TilePlan {
   int64_t split_dim = 0, split_chunk = 0;
 
   enum class Right : uint8_t {
-    kInPanels,  // It was packed at compile time.
+    kInPanels,  // It is packed already.
     kInPlace,   // It is narrow or hardly reused, and read where it lies.
     kRepacked,  // Each task copies its block into panels.
   };

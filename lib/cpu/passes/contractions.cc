@@ -29,7 +29,7 @@ bool FitsInMantissa(const HloInstruction& op) {
 
 // Integer sums wrap alike in any width, so narrowing the result afterwards is exact.
 ElementType AccumulatorType(const HloInstruction& op) {
-  if (IsInteger(op.type()) && BitWidth(op.type()) >= 32 && UsesTiles(op) && FitsInMantissa(op))
+  if (IsInteger(op.type()) && BitWidth(op.type()) >= 32 && TilingOf(op).tiled && FitsInMantissa(op))
     return ElementType::kF32;
   if (!IsFloat(op.type())) return BitWidth(op.type()) >= 32 ? op.type() : ElementType::kS32;
   const bool is_wide = op.type() == ElementType::kF64 ||
@@ -52,8 +52,8 @@ void Widen(Builder& b, Op op) {
 
 bool IsFinite(const HloInstruction& weights) {
   if (!IsFloat(weights.type())) return true;
-  const HloInstruction* source = WeightBehind(weights);
-  if (source == nullptr) return false;
+  if (!IsWeight(weights)) return false;
+  const HloInstruction* source = &SourceOf(weights);
   const Literal& literal = source->attrs<ConstantAttrs>().literal;
   // A conversion on the way may overflow.
   std::vector<ElementType> roundings;
@@ -94,8 +94,8 @@ void Orient(Builder& b, Op dot) {
   const Dims order = is_transposed ? last->attrs<DimsAttrs>().dims : Sequence(0, rank);
 
   const MatrixSizes sizes = MatrixSizesOf(*dot);
-  const bool left_is_weight = WeightBehind(*dot->operand(0)) != nullptr;
-  const bool right_is_weight = WeightBehind(*dot->operand(1)) != nullptr;
+  const bool left_is_weight = IsWeight(*dot->operand(0));
+  const bool right_is_weight = IsWeight(*dot->operand(1));
   const bool rows_come_last = sizes.columns == 1 || (order.back() >= batch && order.back() < split);
   // A few small rows of weights are as quick on the left, and then nothing is transposed.
   const bool moves_weight =
@@ -126,17 +126,20 @@ absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine
     const int64_t before = computation->id_limit();
     for (Op op : computation->PostOrder()) {
       if (op->is(Opcode::kDot)) Orient(b, op);
-      if (op->is(Opcode::kConvolution) && UsesTiles(*op))
+      if (op->is(Opcode::kConvolution) && ShouldTile(*op))
         SplitIntoPhases(b, op, IsFinite(*op->operand(1)));
     }
     computation->RemoveDeadInstructions();
     GroupedWeights weights;
     for (Op op : computation->PostOrder()) {
       if (!IsContraction(*op)) continue;
-      const bool groups_depth = NarrowForGroups(op, machine, options);
+      const Tiling tiling = {.tiled = ShouldTile(*op)};
+      changed |= tiling != TilingOf(*op);
+      SetTiling(*op, tiling);
+      const bool groups_depth = tiling.tiled && NarrowForGroups(op, machine, options);
       if (!groups_depth) Widen(b, op);
       // A loop kernel skips padding, which is the same as multiplying by it if weights are finite.
-      if (op->is(Opcode::kConvolution) && (UsesTiles(*op) || !IsFinite(*op->operand(1)))) {
+      if (op->is(Opcode::kConvolution) && (tiling.tiled || !IsFinite(*op->operand(1)))) {
         MakePaddingExplicit(b, op);
       }
       if (groups_depth) KILN_RETURN_IF_ERROR(GroupDepth(b, op, weights));

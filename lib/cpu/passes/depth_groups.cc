@@ -66,16 +66,18 @@ Op Grouped(Builder& b, const HloInstruction& op, Op left, Op right, ElementType 
   const auto* dot = op.attrs_if<DotAttrs>();
   left = SplitOff(b, left, dot != nullptr ? dot->lhs_contracting.back() : left_rank - 1, group);
   if (left == nullptr) return nullptr;
-  // Nothing fuses through a bitcast, so each group lies together in memory.
-  left = b.Make(Opcode::kBitcast, left->shape(), {left});
+  // Each group must lie together in memory.
+  left = b.Make(Opcode::kOptBarrier, {left});
   if (dot != nullptr) {
     DotAttrs attrs = *dot;
+    attrs.tiling.depth_group = group;
     attrs.lhs_contracting.push_back(left_rank);
     attrs.rhs_contracting.push_back(right_rank);
     return b.Dot(left, right, attrs, type);
   }
   // The group is one more spatial dimension, which the window covers.
   ConvolutionAttrs attrs = op.attrs<ConvolutionAttrs>();
+  attrs.tiling.depth_group = group;
   attrs.window.push_back({.size = group});
   for (Dims* spatial : {&attrs.input_spatial, &attrs.kernel_spatial, &attrs.output_spatial})
     spatial->push_back(left_rank);
@@ -85,7 +87,6 @@ Op Grouped(Builder& b, const HloInstruction& op, Op left, Op right, ElementType 
 }  // namespace
 
 bool NarrowForGroups(Op op, const Machine& machine, const PassOptions& options) {
-  if (!UsesTiles(*op)) return false;
   Op left = BeforeWidening(op->operand(0), op->type());
   Op right = BeforeWidening(op->operand(1), op->type());
   const bool on_bytes = machine.multiplies_bytes && IsByte(left->type()) && IsByte(right->type()) &&

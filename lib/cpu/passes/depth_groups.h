@@ -10,8 +10,8 @@
 
 namespace kiln::cpu {
 
-// Whether the machine has such an instruction for `contraction`, and it pays. If so, this takes
-// away the conversions that widen its operands.
+// Whether the machine has such an instruction for a tiled contraction, and it pays. If so, this
+// takes away the conversions that widen its operands.
 bool NarrowForGroups(Op contraction, const Machine& machine, const PassOptions& options);
 
 // What is made of a right operand, by its id and depth dimensions, for contractions that share it.

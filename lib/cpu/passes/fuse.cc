@@ -18,11 +18,13 @@ bool FuseIn(HloComputation& computation, const Machine& machine) {
   };
   // Nothing is redirected until every kernel has taken its copies.
   std::vector<std::pair<HloInstruction*, HloInstruction*>> replacements;
+  std::vector<HloInstruction*> barriers;
   for (HloInstruction* op : computation.PostOrder()) {
     const Placement& placement = placements[op->id()];
     if (placement.is_view && op->is(Opcode::kReshape)) {
       replacements.emplace_back(op, computation.Add(Opcode::kBitcast, op->shape(), op->operands()));
     }
+    if (op->is(Opcode::kOptBarrier)) barriers.push_back(op);
     if (!placement.kernel) continue;
     FusionAttrs attrs = {.kind = *placement.kernel};
     const int64_t direct = DirectOperands(*op);
@@ -32,8 +34,9 @@ bool FuseIn(HloComputation& computation, const Machine& machine) {
     replacements.emplace_back(op, Outline({op}, is_inside, std::move(attrs), direct));
   }
   for (const auto& [op, replacement] : replacements) op->ReplaceAllUsesWith(replacement);
+  for (HloInstruction* barrier : barriers) barrier->ReplaceAllUsesWith(barrier->operand(0));
   computation.RemoveDeadInstructions();
-  return !replacements.empty();
+  return !replacements.empty() || !barriers.empty();
 }
 
 }  // namespace

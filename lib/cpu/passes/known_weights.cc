@@ -41,7 +41,7 @@ absl::StatusOr<Literal> ValueOf(const Ops& chain, int64_t layer) {
 }  // namespace
 
 bool IsKnown(Op weight) {
-  if (WeightBehind(*weight) == nullptr) return false;
+  if (!IsWeight(*weight)) return false;
   const Ops slices = DynamicSlicesIn(ChainTo(weight));
   if (slices.empty()) return true;
   Dims layer = slices[0]->operand(0)->dims();

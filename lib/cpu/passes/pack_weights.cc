@@ -23,11 +23,12 @@ Op Permute(Builder& b, Op x, const Dims& order) {
 }
 
 // Gives the op that kernels are to read the panels from.
-using Store = std::function<absl::StatusOr<Op>(Builder&, Op panels)>;
+using Store = std::function<absl::StatusOr<Op>(Builder&, Op panels, bool is_known)>;
 
 // `order` lists the weight's dimensions as depth, batches, columns.
 absl::StatusOr<Op> Pack(Builder& b, Op weight, const Dims& order, const MatrixSizes& sizes,
                         int64_t panel, int64_t group, const Store& store) {
+  const bool is_known = IsKnown(weight);
   const int64_t padded = RoundUp(sizes.columns, panel);
   const Dims matrix = {sizes.depth, sizes.batches, sizes.columns};
   Op x = b.Reshape(Permute(b, weight, order), matrix);
@@ -41,7 +42,7 @@ absl::StatusOr<Op> Pack(Builder& b, Op weight, const Dims& order, const MatrixSi
   const Dims group_last = {0, 1, 2, 4, 3};
   if (group > 1) x = b.Transpose(b.Reshape(x, groups), group_last);
   KILN_RETURN_IF_ERROR(b.status());
-  KILN_ASSIGN_OR_RETURN(x, store(b, x));
+  KILN_ASSIGN_OR_RETURN(x, store(b, x, is_known));
 
   if (group > 1) x = b.Reshape(b.Transpose(x, group_last), panels);
   x = b.Reshape(b.Transpose(x, {2, 0, 1, 3}), {sizes.depth, sizes.batches, padded});
@@ -54,7 +55,9 @@ absl::StatusOr<bool> PackIn(HloComputation& computation,
                             const Store& store) {
   Builder b(computation);
   Ops contractions = computation.PostOrder();
-  std::erase_if(contractions, [&](Op op) { return !UsesTiles(*op) || !selects(op); });
+  std::erase_if(contractions, [&](Op op) {
+    return !TilingOf(*op).tiled || TilingOf(*op).packed || !selects(op);
+  });
   std::map<Dims, Op> packed;
   for (Op op : contractions) {
     // A narrow weight stays narrow in memory.
@@ -75,11 +78,21 @@ absl::StatusOr<bool> PackIn(HloComputation& computation,
       if (weight != right) view = b.Convert(view, op->type());
     }
     op->SetOperand(1, view);
+    SetTiling(*op, {.tiled = true, .depth_group = DepthGroup(*op), .packed = true});
     RemoveIfUnused(right);
   }
   KILN_RETURN_IF_ERROR(b.status());
   computation.RemoveDeadInstructions();
   return !packed.empty();
+}
+
+// Neither folding nor fusion passes the barrier, or the choice of a layer from a stack.
+absl::StatusOr<Op> KeepInMemory(Builder& b, Op panels, bool is_known) {
+  if (is_known) {
+    KILN_ASSIGN_OR_RETURN(panels, Precompute(b, panels));
+  }
+  return is_known && !panels->is(Opcode::kConstant) ? panels
+                                                    : b.Make(Opcode::kOptBarrier, {panels});
 }
 
 absl::StatusOr<bool> PackBeforeLoop(HloInstruction& loop) {
@@ -91,7 +104,7 @@ absl::StatusOr<bool> PackBeforeLoop(HloInstruction& loop) {
     return element && IsInvariant(loop, *element);
   };
   Ops hoisted;
-  const auto hoist = [&](Builder&, Op panels) { return hoisted.emplace_back(panels); };
+  const auto hoist = [&](Builder&, Op panels, bool) { return hoisted.emplace_back(panels); };
   KILN_ASSIGN_OR_RETURN(const bool packed, PackIn(*loop.callee(), can_hoist, hoist));
   if (packed) HoistOutOf(loop, hoisted);
   return packed;
@@ -107,17 +120,13 @@ absl::StatusOr<bool> PackWeights(HloModule& module, const PassOptions&) {
     return packed.value_or(false);
   });
   KILN_RETURN_IF_ERROR(status);
-  const auto has_known_weight = [](Op op) { return IsKnown(op->operand(1)); };
-  const auto has_unpacked_groups = [](Op op) {
-    return DepthGroup(*op) > 1 && !IsKnown(op->operand(1));
-  };
-  const auto in_memory = [](Builder& b, Op panels) {
-    return b.Make(Opcode::kBitcast, panels->shape(), {panels});
+  const auto is_known_or_grouped = [](Op op) {
+    return IsKnown(op->operand(1)) || DepthGroup(*op) > 1;
   };
   for (HloComputation* computation : Computations(module)) {
-    KILN_ASSIGN_OR_RETURN(const bool known, PackIn(*computation, has_known_weight, Precompute));
-    KILN_ASSIGN_OR_RETURN(const bool grouped, PackIn(*computation, has_unpacked_groups, in_memory));
-    changed |= known || grouped;
+    KILN_ASSIGN_OR_RETURN(const bool packed,
+                          PackIn(*computation, is_known_or_grouped, KeepInMemory));
+    changed |= packed;
   }
   return changed;
 }

@@ -33,7 +33,7 @@ constexpr int64_t kShortReduction = 8;
 // One evaluation of an instruction, in the code of one kernel.
 struct Read {
   // kInner is inside a reduction's loops, or on the way to an index.
-  enum class Role : uint8_t { kPlain, kInner, kLeftFactor, kRightFactor };
+  enum class Role : uint8_t { kPlain, kInner, kLeftFactor, kRightFactor, kPanels };
   const HloInstruction* kernel;
   Index index;
   double elements;
@@ -65,7 +65,7 @@ class Placer {
   Placer(const HloComputation& computation, const Machine& machine)
       : machine_(machine),
         order_(computation.PostOrder()),
-        hazards_(order_, UsesTiles),
+        hazards_(order_),
         nodes_(computation.id_limit()) {
     nodes_[computation.root()->id()].needs_memory = true;
   }
@@ -78,7 +78,7 @@ class Placer {
     }
     // Of two contractions that meet in one op, the later gets it.
     for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
-      if (UsesTiles(**op)) ClaimEpilogue(**op);
+      if (TilingOf(**op).tiled) ClaimEpilogue(**op);
     }
     std::vector<Placement> placements(nodes_.size());
     for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
@@ -132,7 +132,7 @@ class Placer {
       // What an op repeats is better stored before it than after.
       const bool is_repeated = MovesData(op.opcode()) && Elements(*operand) < Elements(op) &&
                                !op.is(Opcode::kConcatenate);
-      const bool comes_along = IsFusible(*operand) && !UsesTiles(*operand) && !is_repeated &&
+      const bool comes_along = IsFusible(*operand) && !TilingOf(*operand).tiled && !is_repeated &&
                                (operand->is(Opcode::kBroadcast) || HasOneUser(*operand));
       cycles += comes_along ? At(*operand).cycles : LoadCycles(*operand);
     }
@@ -196,10 +196,7 @@ class Placer {
     };
     const bool is_splat = op.is(Opcode::kBroadcast) && op.operand(0)->dims().empty();
     if (is_splat) return true;
-    if (WeightBehind(op) &&
-        all_reads([](const Read& read) { return read.role == Read::Role::kRightFactor; })) {
-      return true;
-    }
+    if (!all_reads([](const Read& read) { return read.role != Read::Role::kPanels; })) return true;
     if (node.needs_memory || node.reads.size() > kMaxCopies * (op.is(Opcode::kBroadcast) ? 8 : 1))
       return false;
     return all_reads([&](const Read& read) { return CanJoin(op, read); }) && IsCheaperInlined(op);
@@ -279,7 +276,7 @@ class Placer {
   void Follow(const HloInstruction& op, const Read& read) {
     At(*read.kernel).kernel_ops += IsExpensive(op.opcode()) ? 8 : 1;
     const double steps = Steps(op);
-    if (steps > kShortReduction && !UsesTiles(op))
+    if (steps > kShortReduction && !TilingOf(op).tiled)
       At(*read.kernel).has_lanes_along_terms = HasLanesAlongTerms(op);
     std::set<const HloInstruction*> reached;
     const auto start = [&](const HloInstruction& source, const Index& at, int64_t max) {
@@ -292,9 +289,11 @@ class Placer {
       for (const auto& [operand, index] : option.reads) {
         Read next = {read.kernel, index, read.elements * steps,
                      steps > 1 ? Read::Role::kInner : read.role};
-        if (UsesTiles(op)) {
+        if (TilingOf(op).tiled) {
           next.elements = Elements(*op.operand(operand));
-          next.role = operand == 0 ? Read::Role::kLeftFactor : Read::Role::kRightFactor;
+          next.role = operand == 0          ? Read::Role::kLeftFactor
+                      : TilingOf(op).packed ? Read::Role::kPanels
+                                            : Read::Role::kRightFactor;
           if (operand == 1) next.index = AcrossPanel(op, index);
         } else if (op.is(Opcode::kConcatenate) || op.is(Opcode::kPad)) {
           next.elements *= std::min(1.0, Elements(*op.operand(operand)) / Elements(op));

@@ -221,6 +221,8 @@ void WriteAttrs(Opcode opcode, Attrs attrs, proto::Instruction& message) {
     const Out out = Find<Message>(&message, field.proto_path);
     std::visit([&](const auto& value) { Write(out, value); }, field.value);
   }
+  // A module that is not lowered has none of Kiln's own fields.
+  if (!message.tiled()) message.clear_depth_group();
 }
 
 }  // namespace kiln

@@ -6,14 +6,18 @@
 namespace kiln::infer {
 namespace {
 
-// Operands may differ in type from each other and from the result.
-Result WithResultType(const OpView& op, Dims dims) {
+// Operands may differ in type from each other and from the result. `group` is the size of the last
+// dimension of depth.
+Result WithResultType(const OpView& op, Dims dims, Tiling tiling = {}, int64_t group = 0) {
   const ElementType lhs = op.operand(0).type(), rhs = op.operand(1).type();
   auto precedence = [](ElementType t) { return std::tuple(IsComplex(t), IsFloat(t), BitWidth(t)); };
   const ElementType higher = precedence(rhs) > precedence(lhs) ? rhs : lhs;
   const ElementType type = op.declared != nullptr ? op.declared->type() : higher;
   KILN_REQUIRE(IsComplex(type) || !IsComplex(higher), "a product of ", lhs, " and ", rhs,
                " cannot have type ", type);
+  KILN_REQUIRE(tiling.tiled || tiling == Tiling{}, "it is grouped or packed, but not tiled");
+  KILN_REQUIRE(tiling.depth_group == 1 || tiling.depth_group == group, "the depth_group is ",
+               tiling.depth_group, " but the last dimension of depth has size ", group);
   return Shape(type, std::move(dims));
 }
 
@@ -63,8 +67,11 @@ absl::Status CheckGroups(const Shape& input, const Shape& kernel, const Convolut
 }  // namespace
 
 Result Dot(const OpView& op) {
-  KILN_ASSIGN_OR_RETURN(Dims dims, DotDims(op, op.attrs<DotAttrs>()));
-  return WithResultType(op, std::move(dims));
+  const auto& dot = op.attrs<DotAttrs>();
+  KILN_ASSIGN_OR_RETURN(Dims dims, DotDims(op, dot));
+  const Dims& depth = dot.lhs_contracting;
+  return WithResultType(op, std::move(dims), dot.tiling,
+                        depth.empty() ? 1 : op.operand(0).dim(depth.back()));
 }
 
 Result RaggedDot(const OpView& op) {
@@ -133,7 +140,7 @@ Result Convolution(const OpView& op) {
                  " but the kernel ", kernel.dim(c.kernel_spatial[i]));
     dims[c.output_spatial[i]] = positions[i];
   }
-  return WithResultType(op, std::move(dims));
+  return WithResultType(op, std::move(dims), c.tiling, c.window.empty() ? 1 : c.window.back().size);
 }
 
 }  // namespace kiln::infer

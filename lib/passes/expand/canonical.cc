@@ -34,6 +34,8 @@ bool HasCanonicalForm(const HloInstruction& instruction) {
                  Join(call.operand_layouts, call.result_layouts),
                  [](const Dims& layout) { return std::is_sorted(layout.rbegin(), layout.rend()); });
     }
+    case kOptBarrier:
+      return instruction.shape().is_array();
     case kSort:
       return instruction.attrs<SortAttrs>().dimension == operands[0]->shape().rank() - 1;
     case kBitcast:

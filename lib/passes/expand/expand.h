@@ -34,7 +34,7 @@ absl::StatusOr<bool> FlattenScalarComputations(HloModule& module, const PassOpti
 //   bitcast, reshape, broadcast, reverse, transpose, slice, pad, concatenate, dynamic-slice and
 //   dynamic-update-slice with scalar starts, gather, scatter, dot, convolution, reduce,
 //   reduce-window, sort along the last dimension, topk, tuple, get-tuple-element, while,
-//   conditional, call, custom-call and after-all.
+//   conditional, call, custom-call, after-all, and opt-barrier on an array.
 // - No dimension is dynamic. Complex and empty arrays are only passed on, never computed with.
 // - Computations applied to scalars are flat.
 absl::Status CheckCanonicalForm(const HloModule& module);

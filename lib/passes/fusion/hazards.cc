@@ -1,6 +1,8 @@
 #include "passes/fusion/hazards.h"
 
+#include "analysis/contraction.h"
 #include "analysis/index_map.h"
+#include "analysis/views.h"
 
 namespace kiln {
 namespace {
@@ -9,7 +11,7 @@ namespace {
 constexpr size_t kMaxSearch = 512;
 
 const HloInstruction* BytesOf(const HloInstruction* value) {
-  while (value->is(Opcode::kReshape) || value->is(Opcode::kBitcast)) value = value->operand(0);
+  while (KeepsBytes(*value)) value = value->operand(0);
   return value;
 }
 
@@ -21,9 +23,7 @@ int64_t DirectOperands(const HloInstruction& root) {
   return root.is(Opcode::kSort) || root.is(Opcode::kTopK) ? root.operand_count() : 0;
 }
 
-Hazards::Hazards(const std::vector<HloInstruction*>& instructions,
-                 bool (*stands_alone)(const HloInstruction&))
-    : stands_alone_(stands_alone) {
+Hazards::Hazards(const std::vector<HloInstruction*>& instructions) {
   for (const HloInstruction* op : instructions) {
     const bool is_control = op->is(Opcode::kWhile) || op->is(Opcode::kConditional);
     const bool is_update = op->is(Opcode::kDynamicUpdateSlice) || op->is(Opcode::kScatter);
@@ -58,7 +58,7 @@ bool Hazards::ReadsDestination(const HloInstruction& value, const HloInstruction
     for (int64_t i = 0; i < DirectOperands(update); ++i) {
       if (BytesOf(op) == BytesOf(update.operand(i))) return true;
     }
-    if (!HasIndexMap(*op) || stands_alone_(*op) || MustBeReadEarly(*op)) continue;
+    if (!HasIndexMap(*op) || TilingOf(*op).tiled || MustBeReadEarly(*op)) continue;
     for (const HloInstruction* operand : op->operands()) {
       if (seen.insert(operand).second) pending.push_back(operand);
     }

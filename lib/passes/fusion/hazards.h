@@ -15,9 +15,7 @@ int64_t DirectOperands(const HloInstruction& root);
 
 class Hazards {
  public:
-  // No kernel computes an op for which `stands_alone` holds on the way to another.
-  Hazards(const std::vector<HloInstruction*>& instructions,
-          bool (*stands_alone)(const HloInstruction&));
+  explicit Hazards(const std::vector<HloInstruction*>& instructions);
 
   // Whether an update, a loop or a branch may change the bytes of `value`.
   bool IsOverwritten(const HloInstruction& value) const;
@@ -27,7 +25,6 @@ class Hazards {
   bool ReadsDestination(const HloInstruction& value, const HloInstruction& update) const;
 
  private:
-  bool (*stands_alone_)(const HloInstruction&);
   absl::flat_hash_set<const HloInstruction*> overwritten_;
 };
 

@@ -1,4 +1,5 @@
-// Rules that fold transposes and pads into the attributes of dot and convolution.
+// Rules that fold transposes and pads into the attributes of dot and convolution. One that is tiled
+// has been given its form, and keeps it.
 #include <algorithm>
 #include <cstdint>
 #include <vector>
@@ -23,6 +24,7 @@ bool SkipTranspose(Op& operand, Dims& contracting, Dims& batch) {
 
 Op DotOfTranspose(Rewriter& b, HloInstruction& dot) {
   DotAttrs attrs = dot.attrs<DotAttrs>();
+  if (attrs.tiling.tiled) return nullptr;
   Op lhs = dot.operand(0), rhs = dot.operand(1);
   if (!SkipTranspose(lhs, attrs.lhs_contracting, attrs.lhs_batch) &&
       !SkipTranspose(rhs, attrs.rhs_contracting, attrs.rhs_batch)) {
@@ -38,7 +40,7 @@ Op TransposeOfDot(Rewriter& b, HloInstruction& transpose) {
   const auto& attrs = dot->attrs<DotAttrs>();
   const int64_t rank = dot->shape().rank(), lhs_begin = std::ssize(attrs.lhs_batch);
   const int64_t rhs_begin = dot->operand(0)->shape().rank() - std::ssize(attrs.lhs_contracting);
-  if (lhs_begin == rhs_begin || rhs_begin == rank) return nullptr;
+  if (attrs.tiling.tiled || lhs_begin == rhs_begin || rhs_begin == rank) return nullptr;
   if (DimsOf(transpose).back() != rhs_begin - 1) return nullptr;
   Op swapped =
       b.Dot(dot->operand(1), dot->operand(0),
@@ -52,6 +54,7 @@ Op TransposeOfDot(Rewriter& b, HloInstruction& transpose) {
 // A transpose that brings the input's features last stays: it is the layout that runs fastest.
 Op ConvolutionOfTranspose(Rewriter& b, HloInstruction& convolution) {
   ConvolutionAttrs attrs = convolution.attrs<ConvolutionAttrs>();
+  if (attrs.tiling.tiled) return nullptr;
   Op input = convolution.operand(0), kernel = convolution.operand(1);
   const int64_t last = input->shape().rank() - 1;
   if (kernel->is(Opcode::kTranspose)) {
@@ -73,7 +76,7 @@ Op TransposeOfConvolution(Rewriter& b, HloInstruction& transpose) {
   if (!convolution->is(Opcode::kConvolution) || !IsUsedOnlyBy(*convolution, transpose))
     return nullptr;
   ConvolutionAttrs attrs = convolution->attrs<ConvolutionAttrs>();
-  if (DimsOf(transpose).back() != attrs.output_feature) return nullptr;
+  if (attrs.tiling.tiled || DimsOf(transpose).back() != attrs.output_feature) return nullptr;
   RenumberOutput(attrs, InversePermutation(DimsOf(transpose)));
   return b.Convolution(convolution->operand(0), convolution->operand(1), attrs, transpose.type());
 }
@@ -83,7 +86,8 @@ Op ConvolutionOfPad(Rewriter& b, HloInstruction& convolution) {
   if (!OnlyAddsEdges(*pad) || !IsSplat(pad->operand(1), 0)) return nullptr;
   ConvolutionAttrs attrs = convolution.attrs<ConvolutionAttrs>();
   const std::vector<Padding>& padding = pad->attrs<PadAttrs>().padding;
-  if (padding[attrs.input_batch] != Padding{} || padding[attrs.input_feature] != Padding{})
+  if (attrs.tiling.tiled || padding[attrs.input_batch] != Padding{} ||
+      padding[attrs.input_feature] != Padding{})
     return nullptr;
   for (size_t i = 0; i < attrs.window.size(); ++i) {
     if (!AddPadding(attrs.window[i], padding[attrs.input_spatial[i]])) return nullptr;

@@ -195,6 +195,19 @@ Affine AffineContext::Quotient(const Affine& dividend, int64_t divisor) {
   return Affine(atom);
 }
 
+bool IsCompact(const Affine& offset) {
+  const std::optional<Dims> lanes = offset.Varying().LaneValues();
+  if (!lanes) return false;
+  const auto [low, high] = std::minmax_element(lanes->begin(), lanes->end());
+  return *high - *low < 4 * offset.lanes();
+}
+
+bool IsContiguous(const Affine& offset) {
+  const Affine varying = offset.Varying();
+  return varying.terms().size() == 1 && varying.terms()[0].factor == 1 &&
+         varying.terms()[0].atom->kind == Atom::Kind::kLane;
+}
+
 int Lanes(const Index& index) {
   int lanes = 1;
   for (const Affine& position : index) lanes = std::max(lanes, position.lanes());

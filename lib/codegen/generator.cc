@@ -86,8 +86,4 @@ Value Generator::Bits(const HloInstruction& op, const Index& index) {
   return Bits(*op.operand(0), only.reads[0].index);
 }
 
-Trace Generator::TraceAt(const HloInstruction& op, const Index& index) const {
-  return TraceElement(op, index, loops_.context(), loops_.native_lanes(), given_.first);
-}
-
 }  // namespace kiln::codegen

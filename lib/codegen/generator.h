@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/trace.h"
 #include "codegen/loops.h"
 #include "kiln/computation.h"
 
@@ -17,6 +16,7 @@ class Generator {
   // `parameters` are the buffers of the fusion's operands.
   Generator(Loops& loops, std::vector<Buffer> parameters)
       : loops_(loops), parameters_(std::move(parameters)) {}
+  virtual ~Generator() = default;
 
   Loops& loops() const { return loops_; }
   const Buffer& BufferOf(const HloInstruction& parameter) const;
@@ -40,14 +40,17 @@ class Generator {
   // The elements as memory has them, if only ops that move data lead to them.
   Value Bits(const HloInstruction& op, const Index& index);
 
-  Trace TraceAt(const HloInstruction& op, const Index& index) const;
+  // The backend's choice: up to how many steps of a reducing op's loops are unrolled.
+  virtual int64_t UnrolledSteps(const HloInstruction& op, const Index& index) const = 0;
+
+ protected:
+  std::pair<const HloInstruction*, Value> given_;
 
  private:
   Values Compute(const HloInstruction& op, const Index& index);
 
   Loops& loops_;
   std::vector<Buffer> parameters_;
-  std::pair<const HloInstruction*, Value> given_;
   std::map<void*, Affine> starts_;
 };
 

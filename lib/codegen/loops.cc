@@ -6,7 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "analysis/cost.h"
 #include "codegen/math/elements.h"
 #include "ir/dims.h"
 

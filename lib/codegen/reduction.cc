@@ -13,9 +13,6 @@
 namespace kiln::codegen {
 namespace {
 
-// Inner loops are unrolled while the result stays within this many ops.
-constexpr int64_t kUnrolledSize = 96;
-
 Values SplatAll(Values values, int lanes) {
   for (Value& value : values) value = Splat(value, lanes);
   return values;
@@ -49,7 +46,7 @@ class Reduction {
         op_(op),
         index_(index),
         plan_(PlanInnerLoops(op, index, loops_.native_lanes())),
-        step_size_(generator.TraceAt(op, index).size),
+        unrolled_steps_(generator.UnrolledSteps(op, index)),
         keeps_order_(plan_.lanes > 1 && !IsContraction(op) && !Commutes(*op.callee())) {}
 
   Values Emit() {
@@ -124,7 +121,7 @@ class Reduction {
 
     const int64_t steps = plan_.sizes[level] / lanes;
     const int64_t elements = Product(Dims(plan_.sizes.begin() + level, plan_.sizes.end()));
-    if (CeilDiv(elements, plan_.lanes) <= kUnrolledSize / std::max<int64_t>(step_size_, 6)) {
+    if (CeilDiv(elements, plan_.lanes) <= unrolled_steps_) {
       for (int64_t i = 0; i < steps; ++i) sums = step(i * lanes, lanes, sums);
     } else {
       sums = loops_.For(0, steps, sums, [&](const Affine& i, const Values& values) {
@@ -143,11 +140,43 @@ class Reduction {
   const HloInstruction& op_;
   const Index& index_;
   InnerLoops plan_;
-  int64_t step_size_;
+  int64_t unrolled_steps_;
   bool keeps_order_;
 };
 
+// How many of a reduce's last inner loops run over neighbouring dimensions of its operand.
+int64_t AdjacentTrailingLoops(const HloInstruction& op) {
+  if (!op.is(Opcode::kReduce)) return 1;
+  Dims reduced = op.attrs<DimsAttrs>().dims;
+  std::sort(reduced.rbegin(), reduced.rend());
+  int64_t count = 1;
+  while (count < reduced.size() && reduced[count] == reduced[0] - count) ++count;
+  return count;
+}
+
 }  // namespace
+
+InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int native_lanes) {
+  InnerLoops loops = {InnerDims(op)};
+  Dims& sizes = loops.sizes;
+  if (sizes.empty()) sizes = {1};
+  // A window is folded in order: running sums and select-and-scatter's expansion rely on it.
+  if (Lanes(index) > 1 || op.is(Opcode::kReduceWindow) || native_lanes == 1) return loops;
+
+  for (int64_t n = AdjacentTrailingLoops(op); n > 1 && sizes.back() % native_lanes != 0; --n) {
+    sizes[sizes.size() - 2] *= sizes.back();
+    sizes.pop_back();
+  }
+  while (sizes.size() > 1 && sizes.back() == 1) sizes.pop_back();
+  // Without an identity every lane starts from the initial value, so short folds stay in order.
+  const bool has_identity = op.callees().empty() || IdentityOf(*op.callee());
+  if (sizes.back() < (has_identity ? 4 : 4 * native_lanes)) return loops;
+  // Several registers of accumulators hide the latency of combining.
+  int64_t lanes = (op.shape().is_tuple() ? 2 : 4) * native_lanes;
+  while (lanes > native_lanes && (lanes > sizes.back() || 2 * lanes > Product(sizes))) lanes /= 2;
+  loops.lanes = static_cast<int>(std::min(lanes, sizes.back()));
+  return loops;
+}
 
 Values EmitReduction(Generator& generator, const HloInstruction& op, const Index& index) {
   return Reduction(generator, op, index).Emit();

@@ -6,6 +6,16 @@
 
 namespace kiln::codegen {
 
+// How a reducing op runs its inner loops.
+struct InnerLoops {
+  // InnerDims, with short trailing ones joined.
+  Dims sizes;
+  // Of the last loop. It is vectorised only where the op's own index is not.
+  int lanes = 1;
+};
+// `native_lanes` is how many 32-bit elements a register holds.
+InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int native_lanes);
+
 // If `index` has lanes, each folds its own element. Otherwise the lanes share the work of one.
 Values EmitReduction(Generator& generator, const HloInstruction& op, const Index& index);
 

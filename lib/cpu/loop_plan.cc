@@ -6,7 +6,6 @@
 #include <set>
 #include <tuple>
 
-#include "analysis/cost.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {

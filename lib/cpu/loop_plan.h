@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "analysis/trace.h"
+#include "cpu/cost.h"
 #include "cpu/machine.h"
 
 namespace kiln::cpu {

@@ -71,7 +71,7 @@ class ContractionEmitter {
     AffineContext& context = loops_.context();
     const int lanes = static_cast<int>(std::min<int64_t>(plan_.vector_lanes, plan_.sizes.columns));
     const Index index = IndexAfter(op_, ResultIndex(op_, 0, 0, context.Lane(lanes)), root_);
-    return TraceElement(root_, index, context, NativeLanes(MachineOf(loops_)), &op_).size;
+    return TraceElement(root_, index, context, loops_.native_lanes(), &op_).size;
   }
 
   Range Share(const Affine& i, int64_t parts, int64_t total) {

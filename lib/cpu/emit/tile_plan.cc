@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "analysis/cost.h"
 #include "cpu/emit/tasks.h"
 #include "ir/dims.h"
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "analysis/cost.h"
 #include "codegen/math/elementwise.h"
 #include "cpu/emit/fill.h"
 #include "ir/dims.h"
@@ -137,7 +136,7 @@ class ScatterEmitter {
 
   void EmitElements(const Index& which, const Affine& corner) {
     const int64_t row = window_.empty() ? 1 : window_.back();
-    const int lanes = static_cast<int>(std::min<int64_t>(row, 2 * NativeLanes(MachineOf(loops_))));
+    const int lanes = static_cast<int>(std::min<int64_t>(row, 2 * loops_.native_lanes()));
     Dims rows = window_;
     if (!rows.empty()) rows.back() = 1;
     loops_.ForEach(rows, [&](Index within) {

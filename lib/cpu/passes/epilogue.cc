@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/cost.h"
 #include "cpu/machine.h"
 #include "cpu/tiles.h"
 

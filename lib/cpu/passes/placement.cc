@@ -9,9 +9,9 @@
 #include <optional>
 #include <set>
 
-#include "analysis/cost.h"
 #include "analysis/index_map.h"
 #include "analysis/views.h"
+#include "cpu/cost.h"
 #include "cpu/passes/epilogue.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"

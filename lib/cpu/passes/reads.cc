@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "analysis/trace.h"
+#include "cpu/cost.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
 #include "kiln/computation.h"

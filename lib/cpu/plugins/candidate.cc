@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_join.h"
 #include "analysis/contraction.h"
-#include "analysis/cost.h"
 #include "analysis/work.h"
+#include "cpu/cost.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/computation.h"

@@ -1,24 +1,21 @@
-// Follows one vector of a fused expression down to its loads, without generating code.
-// `native_lanes` is how many 32-bit elements the backend has in a register.
-#ifndef KILN_ANALYSIS_TRACE_H_
-#define KILN_ANALYSIS_TRACE_H_
+// Rough costs, in cycles of one core, that fusion and loop planning compare. `native_lanes` is how
+// many 32-bit elements a register holds.
+#ifndef KILN_CPU_COST_H_
+#define KILN_CPU_COST_H_
 
 #include <cstdint>
 #include <vector>
 
 #include "analysis/index_map.h"
 
-namespace kiln {
+namespace kiln::cpu {
 
-// How a reducing op runs its inner loops.
-struct InnerLoops {
-  // InnerDims, with short trailing ones joined.
-  Dims sizes;
-  // Of the last loop. It is vectorised only where the op's own index is not.
-  int lanes = 1;
-};
-InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int native_lanes);
+// The arithmetic for one register of results; for a reducing op, for one step of its inner loops.
+double OpCycles(const HloInstruction& instruction);
+// One load or store of all the lanes of `offset`, from a near cache.
+double AccessCycles(const Affine& offset, int native_lanes);
 
+// One vector of a fused expression, followed down to its loads without generating code.
 struct Trace {
   struct Load {
     const HloInstruction* source;
@@ -43,6 +40,6 @@ Trace TraceElement(const HloInstruction& value, const Index& index, AffineContex
 std::vector<Trace::Load> LoadsAt(const HloInstruction& value, const Index& index,
                                  AffineContext& context);
 
-}  // namespace kiln
+}  // namespace kiln::cpu
 
-#endif  // KILN_ANALYSIS_TRACE_H_
+#endif  // KILN_CPU_COST_H_

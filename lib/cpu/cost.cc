@@ -1,14 +1,13 @@
-#include "analysis/trace.h"
+#include "cpu/cost.h"
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
-#include "analysis/combiner.h"
-#include "analysis/cost.h"
+#include "codegen/reduction.h"
 #include "ir/dims.h"
 
-namespace kiln {
+namespace kiln::cpu {
 namespace {
 
 // The latency of an accumulation, which bounds a step however little it does.
@@ -42,7 +41,7 @@ class Tracer {
   }
 
   void VisitReduction(const HloInstruction& op, const Index& index, double count) {
-    const InnerLoops loops = PlanInnerLoops(op, index, native_lanes_);
+    const codegen::InnerLoops loops = codegen::PlanInnerLoops(op, index, native_lanes_);
     Dims steps = loops.sizes;
     steps.back() /= loops.lanes;
     Index inner = context_.Variables(steps);
@@ -88,38 +87,40 @@ class Tracer {
   Trace trace_;
 };
 
-// How many of a reduce's last inner loops run over neighbouring dimensions of its operand.
-int64_t AdjacentTrailingLoops(const HloInstruction& op) {
-  if (!op.is(Opcode::kReduce)) return 1;
-  Dims reduced = op.attrs<DimsAttrs>().dims;
-  std::sort(reduced.rbegin(), reduced.rend());
-  int64_t count = 1;
-  while (count < reduced.size() && reduced[count] == reduced[0] - count) ++count;
-  return count;
-}
-
 }  // namespace
 
-InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int native_lanes) {
-  InnerLoops loops = {InnerDims(op)};
-  Dims& sizes = loops.sizes;
-  if (sizes.empty()) sizes = {1};
-  // A window is folded in order: running sums and select-and-scatter's expansion rely on it.
-  if (Lanes(index) > 1 || op.is(Opcode::kReduceWindow) || native_lanes == 1) return loops;
-
-  for (int64_t n = AdjacentTrailingLoops(op); n > 1 && sizes.back() % native_lanes != 0; --n) {
-    sizes[sizes.size() - 2] *= sizes.back();
-    sizes.pop_back();
+double OpCycles(const HloInstruction& instruction) {
+  switch (instruction.opcode()) {
+    case Opcode::kParameter:
+    case Opcode::kConstant:
+    case Opcode::kTuple:
+    case Opcode::kGetTupleElement:
+    case Opcode::kBitcastConvert:
+      return 0;
+    case Opcode::kPad:
+    case Opcode::kConcatenate:
+      return 2;
+    case Opcode::kReduce:
+    case Opcode::kReduceWindow: {
+      double cycles = 0;
+      for (const HloInstruction* op : instruction.callee()->PostOrder()) cycles += OpCycles(*op);
+      return cycles;
+    }
+    case Opcode::kDivide:
+    case Opcode::kSqrt:
+      return IsFloat(instruction.type()) ? 5 : 12;
+    default:
+      if (MovesData(instruction.opcode())) return 0;
+      return IsExpensive(instruction.opcode()) ? 12 : 0.5;
   }
-  while (sizes.size() > 1 && sizes.back() == 1) sizes.pop_back();
-  // Without an identity every lane starts from the initial value, so short folds stay in order.
-  const bool has_identity = op.callees().empty() || IdentityOf(*op.callee());
-  if (sizes.back() < (has_identity ? 4 : 4 * native_lanes)) return loops;
-  // Several registers of accumulators hide the latency of combining.
-  int64_t lanes = (op.shape().is_tuple() ? 2 : 4) * native_lanes;
-  while (lanes > native_lanes && (lanes > sizes.back() || 2 * lanes > Product(sizes))) lanes /= 2;
-  loops.lanes = static_cast<int>(std::min(lanes, sizes.back()));
-  return loops;
+}
+
+double AccessCycles(const Affine& offset, int native_lanes) {
+  const int lanes = offset.lanes();
+  const auto registers = static_cast<double>(CeilDiv(lanes, native_lanes));
+  if (lanes == 1 || IsContiguous(offset)) return 0.5 * registers;
+  if (IsCompact(offset)) return 4 * registers;
+  return 1.5 * lanes + 6 * registers * offset.Varying().QuotientCount();
 }
 
 Trace TraceElement(const HloInstruction& value, const Index& index, AffineContext& context,
@@ -134,4 +135,4 @@ std::vector<Trace::Load> LoadsAt(const HloInstruction& value, const Index& index
   return TraceElement(value, index, context, 1).loads;
 }
 
-}  // namespace kiln
+}  // namespace kiln::cpu

@@ -1,10 +1,9 @@
-#include "cpu/emit/contraction.h"
-
 #include <algorithm>
 
 #include "codegen/math/elements.h"
 #include "codegen/reduction.h"
 #include "cpu/emit/fill.h"
+#include "cpu/emit/kernel.h"
 #include "cpu/emit/tile_plan.h"
 #include "ir/dims.h"
 

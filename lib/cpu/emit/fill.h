@@ -4,7 +4,6 @@
 
 #include <vector>
 
-#include "cpu/emit/emit.h"
 #include "cpu/emit/tasks.h"
 #include "cpu/loop_plan.h"
 

@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/emit/contraction.h"
 #include "cpu/emit/fill.h"
-#include "cpu/emit/rows.h"
 #include "cpu/emit/sort.h"
-#include "cpu/emit/update.h"
 #include "ir/status.h"
 
 namespace kiln::cpu {

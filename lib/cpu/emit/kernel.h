@@ -1,6 +1,8 @@
+// The emitters for each kind of fusion, and the function around them.
 #ifndef KILN_CPU_EMIT_KERNEL_H_
 #define KILN_CPU_EMIT_KERNEL_H_
 
+#include <optional>
 #include <string>
 
 #include "cpu/emit/tasks.h"
@@ -13,6 +15,27 @@ inline std::vector<Scalar> KernelSignature() {
   return {Scalar::kPointer, Scalar::kS64, Scalar::kS64, Scalar::kPointer};
 }
 
+// A dot or convolution on register tiles. A tile's sums stay in registers while it broadcasts
+// elements of the left operand, where they lie, against vectors of the right one. What the fusion
+// does after its contraction is applied to each strip of tiles while that is in the first-level
+// cache.
+//
+// Given a part, which is a run of a dot's batches and rows, it does that and adds no tasks.
+//
+// Requires: a convolution has no padding and no base dilation.
+void EmitContraction(Generator& generator, const HloInstruction& fusion, const Buffer& result,
+                     Tasks& tasks, const std::optional<Part>& part = std::nullopt);
+
+// `op` is a dynamic-update-slice or a scatter, and `results` already hold the arrays it changes.
+void EmitUpdate(Generator& generator, const HloInstruction& op, const std::vector<Buffer>& results,
+                Tasks& tasks);
+
+// Takes each block of rows through all the stages while it is in cache. A stage that is no result
+// of the fusion keeps only its current block, in scratch memory.
+void EmitRows(Loops& loops, const HloInstruction& fusion, const std::vector<Buffer>& operands,
+              const std::vector<Buffer>& results, Tasks& tasks);
+
+// Whichever of the emitters suits its kind.
 void EmitFusion(Loops& loops, const HloInstruction& fusion, const std::vector<Buffer>& operands,
                 const std::vector<Buffer>& results, Tasks& tasks);
 

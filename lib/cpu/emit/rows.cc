@@ -1,10 +1,8 @@
-#include "cpu/emit/rows.h"
-
 #include <algorithm>
 #include <map>
 
-#include "cpu/emit/contraction.h"
 #include "cpu/emit/fill.h"
+#include "cpu/emit/kernel.h"
 #include "cpu/emit/tile_plan.h"
 
 namespace kiln::cpu {

@@ -1,10 +1,9 @@
-#include "cpu/emit/update.h"
-
 #include <algorithm>
 #include <bit>
 
 #include "codegen/math/elementwise.h"
 #include "cpu/emit/fill.h"
+#include "cpu/emit/kernel.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {

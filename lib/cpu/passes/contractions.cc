@@ -1,9 +1,8 @@
-#include "cpu/passes/contractions.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "cpu/passes/depth_groups.h"
+#include "cpu/passes/lower.h"
 #include "cpu/passes/phases.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"

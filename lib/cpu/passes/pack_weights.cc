@@ -1,5 +1,3 @@
-#include "cpu/passes/pack_weights.h"
-
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -8,6 +6,7 @@
 #include "analysis/index_map.h"
 #include "cpu/machine.h"
 #include "cpu/passes/known_weights.h"
+#include "cpu/passes/lower.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
 #include "ir/status.h"

@@ -1,11 +1,8 @@
 #include "cpu/passes/pipeline.h"
 
 #include "cpu/passes/check.h"
-#include "cpu/passes/contractions.h"
 #include "cpu/passes/fuse.h"
-#include "cpu/passes/pack_weights.h"
-#include "cpu/passes/reductions.h"
-#include "cpu/passes/updates.h"
+#include "cpu/passes/lower.h"
 #include "passes/common.h"
 #include "passes/cse.h"
 #include "passes/expand/expand.h"

@@ -1,9 +1,8 @@
-#include "cpu/passes/reductions.h"
-
 #include <algorithm>
 
 #include "analysis/combiner.h"
 #include "analysis/index_map.h"
+#include "cpu/passes/lower.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/builder.h"

@@ -1,7 +1,6 @@
-#include "cpu/passes/updates.h"
-
 #include <algorithm>
 
+#include "cpu/passes/lower.h"
 #include "kiln/rewrite.h"
 #include "passes/fusion/hazards.h"
 #include "passes/match.h"

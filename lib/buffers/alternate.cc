@@ -3,16 +3,14 @@
 #include <algorithm>
 
 #include "analysis/call_graph.h"
+#include "analysis/thresholds.h"
 #include "kiln/builder.h"
 
 namespace kiln {
 namespace {
 
-// A smaller copy costs no more than the kernels of a longer condition.
-constexpr int64_t kLargeBytes = 4096;
-
 bool IsLarge(const HloInstruction* op) {
-  return op->shape().is_array() && op->shape().byte_size() >= kLargeBytes;
+  return op->shape().is_array() && op->shape().byte_size() >= kLargeCopyBytes;
 }
 
 bool CopiesLargeResult(const HloComputation& body, const MemoryPlan& plan) {

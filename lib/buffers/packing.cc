@@ -7,17 +7,12 @@
 #include <tuple>
 #include <utility>
 
+#include "analysis/thresholds.h"
 #include "ir/dims.h"
 #include "kiln/memory_plan.h"
 
 namespace kiln {
 namespace {
-
-// Fitting takes quadratic time, so it gets only the largest buffers and loans, and only as many
-// tries as keep the square of their number, over all tries, within a budget.
-constexpr int64_t kMaxFitted = 8192, kMaxLoans = 1024, kMaxTries = 64, kFittingBudget = 1 << 26;
-
-constexpr double kPromotion = 1.5;
 
 int64_t Padded(const Block& block) { return RoundUp(block.size, kBufferAlignment); }
 

@@ -5,15 +5,11 @@
 #include <utility>
 
 #include "codegen/reduction.h"
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {
 namespace {
-
-// The latency of an accumulation, which bounds a step however little it does.
-constexpr double kStepLatency = 4;
-// Joining the lanes of a vector into one.
-constexpr double kHorizontalCycles = 8;
 
 class Tracer {
  public:
@@ -111,14 +107,14 @@ double OpCycles(const HloInstruction& instruction) {
       return IsFloat(instruction.type()) ? 5 : 12;
     default:
       if (MovesData(instruction.opcode())) return 0;
-      return IsExpensive(instruction.opcode()) ? 12 : 0.5;
+      return IsExpensive(instruction.opcode()) ? 12 : kOpCycles;
   }
 }
 
 double AccessCycles(const Affine& offset, int native_lanes) {
   const int lanes = offset.lanes();
   const auto registers = static_cast<double>(CeilDiv(lanes, native_lanes));
-  if (lanes == 1 || IsContiguous(offset)) return 0.5 * registers;
+  if (lanes == 1 || IsContiguous(offset)) return kOpCycles * registers;
   if (IsCompact(offset)) return 4 * registers;
   return 1.5 * lanes + 6 * registers * offset.Varying().QuotientCount();
 }

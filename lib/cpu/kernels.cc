@@ -10,6 +10,7 @@
 #include "codegen/code/lowering.h"
 #include "cpu/emit/kernel.h"
 #include "cpu/emit/region.h"
+#include "cpu/thresholds.h"
 #include "ir/check.h"
 #include "ir/dims.h"
 #include "ir/status.h"
@@ -17,11 +18,6 @@
 
 namespace kiln::cpu {
 namespace {
-
-// Each object has a fixed cost, and the objects are compiled in parallel. Their number depends on
-// the module alone, so that the output does too.
-constexpr int64_t kKernelsPerObject = 2;
-constexpr int64_t kMaxObjects = 32;
 
 // Such as "kernel.3.add_12": readable in a profile, and free of the module's own punctuation.
 std::string SymbolFor(const HloInstruction& fusion, size_t number) {

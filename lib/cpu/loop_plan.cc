@@ -6,20 +6,11 @@
 #include <set>
 #include <tuple>
 
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {
 namespace {
-
-constexpr double kStepCycles = 1;
-constexpr double kTransposeCycles = 6;  // For each vector.
-// A body of several registers hides latency, until it is long enough to do that by itself.
-constexpr int64_t kMaxWidenedSize = 80;
-// Two registers still gain on a long chain, which repays the code if the loop is long too.
-constexpr int64_t kMaxDoubledSize = 1000, kMinElementsToDouble = 1 << 15;
-// Cutting a box repeats its code, which a small one does not repay.
-constexpr int64_t kMinElementsToCut = 2048;
-constexpr int64_t kMaxCutSize = 2048;
 
 class Planner {
  public:

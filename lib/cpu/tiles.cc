@@ -3,18 +3,13 @@
 #include <algorithm>
 
 #include "analysis/index_map.h"
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/computation.h"
 
 namespace kiln::cpu {
 namespace {
-
-// Below these, a tile is mostly empty or its set-up costs more than its work.
-constexpr int64_t kMinColumns = 4;
-constexpr int64_t kMinDepth = 3;
-constexpr int64_t kMinProducts = 1024;
-constexpr int64_t kDeepWindow = 64;
 
 // Whether neighbouring columns are neighbours in the right operand.
 bool HasColumnsLast(const HloInstruction& contraction) {
@@ -30,8 +25,9 @@ bool FillsTiles(const HloInstruction& contraction) {
   // A window has no long run of terms for a loop's lanes, so even a nearly empty tile wins.
   const bool is_dense_window =
       contraction.is(Opcode::kConvolution) && sizes.batches == 1 && sizes.depth >= kDeepWindow;
-  if (sizes.columns < (is_dense_window ? 2 : kMinColumns) || sizes.depth < kMinDepth) return false;
-  return sizes.rows * sizes.columns >= CeilDiv(kMinProducts, sizes.depth);
+  if (sizes.columns < (is_dense_window ? 2 : kMinTiledColumns) || sizes.depth < kMinTiledDepth)
+    return false;
+  return sizes.rows * sizes.columns >= CeilDiv(kMinTiledProducts, sizes.depth);
 }
 
 bool ShouldTile(const HloInstruction& contraction) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/thresholds.h"
 #include "ir/dims.h"
 #include "ir/limits.h"
 #include "kiln/formula.h"
@@ -16,10 +17,6 @@
 
 namespace kiln {
 namespace {
-
-constexpr int64_t kBlockLength = 16;
-// A scan up to the first length is cheaper as it is, and up to the second is not worth splitting.
-constexpr int64_t kShortScan = 4, kLongestUnsplit = 64;
 
 struct Scan {
   int64_t dim;

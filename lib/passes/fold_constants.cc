@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/thresholds.h"
 #include "interpreter/interpreter.h"
 #include "ir/dims.h"
 #include "ir/status.h"
@@ -17,20 +18,6 @@
 
 namespace kiln {
 namespace {
-
-// Results of up to this many elements are folded even if that makes the module larger, until the
-// module has grown by kGrowthBytes.
-constexpr int64_t kSmallElements = 1 << 15;
-constexpr int64_t kGrowthBytes = 16 << 20;
-// Longer integer sequences stay formulas, which later passes can reason about.
-constexpr int64_t kShortSequence = 64;
-
-// Work is counted in steps, each about one elementwise op on one element. A fold may take
-// kStepsPerFold, and a module kStepsPerModule, plus kStepsPerByte for the constants they consume.
-constexpr double kStepsPerFold = 1 << 22;
-constexpr double kStepsPerModule = 1 << 25;
-constexpr double kStepsPerByte = 4;
-constexpr double kStepsPerCall = 16;
 
 // How deep a tree of unfolded ops may be for a user of theirs to be folded.
 constexpr int kMaxDepth = 8;

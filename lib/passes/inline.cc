@@ -4,16 +4,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "analysis/thresholds.h"
 #include "kiln/computation.h"
 
 namespace kiln {
 namespace {
-
-// In instructions. A callee with several callers is copied if it is tiny, or if it is not huge and
-// the module's budget covers the copies.
-constexpr int64_t kTinyCallee = 32;
-constexpr int64_t kHugeCallee = 5'000;
-constexpr int64_t kGrowthBudget = 250'000;
 
 bool IsCall(const HloInstruction& instruction) {
   return instruction.is(Opcode::kCall) || instruction.is(Opcode::kFusion);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "analysis/thresholds.h"
 #include "interpreter/interpreter.h"
 #include "ir/status.h"
 #include "kiln/rewrite.h"
@@ -15,10 +16,6 @@ namespace kiln {
 namespace {
 
 constexpr double kMasked = -1e9;
-// Each chunk is a kernel to compile, and packs its keys again.
-constexpr int64_t kFewestQueries = 128, kMostChunks = 4;
-constexpr double kMostKept = 0.8;
-constexpr int64_t kKeyAlignment = 32;
 constexpr int64_t kLargestMask = int64_t{1} << 24;
 constexpr int kDeepestSearch = 24;
 

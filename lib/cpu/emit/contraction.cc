@@ -12,11 +12,6 @@ namespace {
 
 using Right = TilePlan::Right;
 
-// Up to this depth, a trip through memory for the epilogue is a large share of a tile's time. The
-// epilogue is then repeated for each register, if it is small.
-constexpr int64_t kShallowDepth = 128, kSmallEpilogue = 8;
-constexpr int64_t kRowsAhead = 12;
-
 class ContractionEmitter {
  public:
   ContractionEmitter(Generator& generator, const HloInstruction& fusion, const Buffer& result,

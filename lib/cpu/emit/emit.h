@@ -5,6 +5,7 @@
 #include "codegen/generator.h"
 #include "cpu/cost.h"
 #include "cpu/target.h"
+#include "cpu/thresholds.h"
 
 namespace kiln::cpu {
 

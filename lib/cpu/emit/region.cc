@@ -16,12 +16,6 @@ namespace {
 
 using object::kCheckSlotBytes, object::Kernel;
 
-// Past this, a kernel gains more from threads than from its neighbours.
-constexpr double kMostFlops = 20'000, kMostBytes = 64 << 10;
-// LLVM's time grows faster than a function does.
-constexpr int64_t kMostOps = 2500, kMostUnrolledOps = 24'000, kMostUnrolledTrips = 48;
-constexpr int64_t kLargestVariable = 256, kMostUnrolledElements = 192;
-
 int64_t OpsIn(const HloInstruction& op) {
   int64_t count = 1;
   for (const HloComputation* callee : op.callees()) {
@@ -230,9 +224,9 @@ bool IsRegion(const HloInstruction& op) {
     if (step->is(Opcode::kCall) || step->is(Opcode::kCustomCall)) return IsCheck(*step);
     if (!step->is(Opcode::kFusion) && !step->is(Opcode::kCopy)) return true;
     const Work work = WorkOf(*step);
-    return work.flops <= kMostFlops && work.bytes <= kMostBytes;
+    return work.flops <= kMostRegionFlops && work.bytes <= kMostRegionBytes;
   };
-  return std::ranges::all_of(steps, fits) && OpsIn(op) <= kMostOps;
+  return std::ranges::all_of(steps, fits) && OpsIn(op) <= kMostRegionOps;
 }
 
 Kernel EmitRegion(Code& code, const HloInstruction& loop, const MemoryPlan& plan,

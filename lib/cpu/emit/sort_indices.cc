@@ -13,11 +13,7 @@ namespace {
 
 using enum Scalar;
 
-// Up to this count, comparing all pairs with vectors beats a radix sort.
-constexpr int64_t kLargestRankSort = 160;
 constexpr int kMostRankLanes = 32;
-// From this count, three wide digits beat four narrow ones.
-constexpr int64_t kSmallestWideRadixSort = 4096;
 constexpr int kNarrowDigitBits = 8, kWideDigitBits = 11;
 
 Value Read(Value array, Scalar type, Value i) { return Load(Advance(array, type, i), type); }

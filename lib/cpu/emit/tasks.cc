@@ -6,15 +6,6 @@
 #include "ir/dims.h"
 
 namespace kiln::cpu {
-namespace {
-
-// A hand-off and the cache misses that follow it take about a microsecond.
-constexpr double kMinTaskCycles = 2500;
-// Past this many tasks, each is made larger before more are added.
-constexpr double kFewTasks = 8, kLargeTaskCycles = 20'000;
-constexpr double kMaxTasks = 256;
-
-}  // namespace
 
 int64_t TasksFor(double cycles) {
   const double tasks =

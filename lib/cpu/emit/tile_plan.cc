@@ -11,20 +11,6 @@ namespace {
 
 using Right = TilePlan::Right;
 
-// Each row may need an address register.
-constexpr int64_t kMaxTileRows = 12;
-// Rows that lie a multiple of this apart compete for a few sets of the first-level cache.
-constexpr int64_t kConflictingStride = 2048, kMaxConflictingRows = 6;
-constexpr int64_t kFarBytes = 1024;
-// What one core draws from its second-level cache.
-constexpr double kBytesPerCycle = 32;
-// Deep enough that reloading the sums is negligible, shallow enough for a wide block of columns.
-constexpr int64_t kBlockDepth = 384;
-// A task that repacks its columns needs about this many rows to repay that.
-constexpr int64_t kRowsToRepayPacking = 128;
-// With more rows, how the left operand is walked matters more than how the right one is.
-constexpr int64_t kRowsToHideGathering = 1024;
-
 void OrderDepth(TilePlan& plan, const HloInstruction& contraction, const Dims& order) {
   plan.depth_order = order;
   plan.depth_dims = Pick(InnerDims(contraction), order);

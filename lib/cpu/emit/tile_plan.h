@@ -10,9 +10,6 @@
 
 namespace kiln::cpu {
 
-// The innermost depth loop takes this many steps at a time.
-inline constexpr int kDepthUnroll = 4;
-
 struct TilePlan {
   // Depth counts steps, each of which takes a group of products.
   MatrixSizes sizes;

@@ -9,10 +9,6 @@
 namespace kiln::cpu {
 namespace {
 
-// Looking at one index.
-constexpr double kScanCycles = 3;
-constexpr int64_t kListLength = 512;
-
 void EmitDynamicUpdateSlice(Generator& generator, const HloInstruction& op, const Buffer& result,
                             Tasks& tasks) {
   const HloInstruction& update = *op.operand(1);

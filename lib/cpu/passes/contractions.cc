@@ -4,6 +4,7 @@
 #include "cpu/passes/depth_groups.h"
 #include "cpu/passes/lower.h"
 #include "cpu/passes/phases.h"
+#include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
 #include "ir/float_format.h"
@@ -12,8 +13,6 @@
 
 namespace kiln::cpu {
 namespace {
-
-constexpr int64_t kFewRows = 64;
 
 // Whether every partial sum is an integer that f32 holds exactly. Processors multiply floats
 // faster.
@@ -97,8 +96,8 @@ void Orient(Builder& b, Op dot) {
   const bool right_is_weight = IsWeight(*dot->operand(1));
   const bool rows_come_last = sizes.columns == 1 || (order.back() >= batch && order.back() < split);
   // A few small rows of weights are as quick on the left, and then nothing is transposed.
-  const bool moves_weight =
-      left_is_weight && (sizes.rows > kFewRows || sizes.columns < kFewRows || rows_come_last);
+  const bool moves_weight = left_is_weight && (sizes.rows > kFewWeightRows ||
+                                               sizes.columns < kFewWeightRows || rows_come_last);
   if (sizes.rows < 4 || !(left_is_weight == right_is_weight ? rows_come_last : moves_weight))
     return;
 

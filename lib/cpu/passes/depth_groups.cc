@@ -4,6 +4,7 @@
 
 #include "analysis/index_map.h"
 #include "cpu/passes/known_weights.h"
+#include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
 #include "ir/limits.h"
@@ -14,9 +15,6 @@ namespace kiln::cpu {
 namespace {
 
 using enum ElementType;
-
-// Below these, the wide form wins: it needs no pass to pack or to correct.
-constexpr int64_t kLeastDepth = 32, kRowsToRepayPacking = 128;
 
 bool IsByte(ElementType type) { return type == kS8 || type == kU8; }
 
@@ -103,7 +101,7 @@ bool NarrowForGroups(Op op, const Machine& machine, const PassOptions& options) 
     return false;
   const int64_t rank = std::max(left->shape().rank(), right->shape().rank());
   const bool repays = IsKnown(right) || (sizes.batches == 1 && sizes.rows >= kRowsToRepayPacking);
-  if (!repays || sizes.depth < kLeastDepth || rank >= kMaxRank ||
+  if (!repays || sizes.depth < kMinGroupedDepth || rank >= kMaxRank ||
       InnerDims(*op).back() * ByteWidth(left->type()) % 4 != 0) {
     return false;
   }

@@ -4,12 +4,11 @@
 #include <map>
 
 #include "cpu/machine.h"
+#include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 
 namespace kiln::cpu {
 namespace {
-
-constexpr size_t kMaxEpilogueOps = 96;
 
 // Whether the lanes of a tile stay side by side in `op`.
 bool KeepsLanesTogether(const HloInstruction& contraction, const HloInstruction& op) {

@@ -9,6 +9,7 @@
 #include "cpu/loop_plan.h"
 #include "cpu/passes/fuse.h"
 #include "cpu/passes/known_weights.h"
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "passes/control/rebuild.h"
@@ -16,15 +17,6 @@
 
 namespace kiln::cpu {
 namespace {
-
-constexpr int64_t kLong = 32, kAlwaysShort = 15, kLargestShortPart = 256;
-// Estimates are rough, and row-major arrays are easier to fuse by rows.
-constexpr double kWorthwhileShare = 0.75;
-constexpr double kCopyCyclesPerByte = 0.1;
-// What turning a loop's state costs is spread over this many trips.
-constexpr double kAssumedTrips = 16;
-// A kernel is planned again for each of its operands.
-constexpr int64_t kMostOperands = 24;
 
 // The order that puts the long dimension before the short trailing ones last, or nothing.
 Dims LongLast(const Shape& shape) {
@@ -34,7 +26,8 @@ Dims LongLast(const Shape& shape) {
     return dims.rend() -
            std::find_if(dims.rbegin(), dims.rend(), [&](int64_t n) { return n > most; }) - 1;
   };
-  const int64_t dim = last_above(kLong) >= 0 ? last_above(kLong) : last_above(kAlwaysShort);
+  const int64_t dim =
+      last_above(kLongDimension) >= 0 ? last_above(kLongDimension) : last_above(kShortDimension);
   const int64_t short_part = Product(Dims(dims.begin() + dim + 1, dims.end()));
   if (dim < 0 || short_part <= 1 || short_part > kLargestShortPart) return {};
   return Join(Complement(shape.rank(), {dim}), Dims{dim});
@@ -61,7 +54,7 @@ bool IsLoopKernel(const HloInstruction& op) {
 }
 
 bool CanReadTurned(const HloInstruction::Use& use) {
-  if (use.user->operand_count() > kMostOperands) return false;
+  if (use.user->operand_count() > kMostTurnedOperands) return false;
   return IsLoopKernel(*use.user) || (use.user->is(Opcode::kFusion) && use.operand > 0 &&
                                      use.user->callee()->root()->is(Opcode::kDynamicUpdateSlice));
 }

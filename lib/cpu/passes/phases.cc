@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 #include "kiln/builder.h"
 #include "passes/match.h"
 
 namespace kiln::cpu {
 namespace {
-
-constexpr int64_t kMostPhases = 16;
 
 // Along one dimension: output d * j + phase is the sum over m of input[j + shift + m] times
 // kernel[first_tap + d * m].

@@ -13,6 +13,7 @@
 #include "analysis/views.h"
 #include "cpu/cost.h"
 #include "cpu/passes/epilogue.h"
+#include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
 #include "passes/fusion/hazards.h"
@@ -21,14 +22,6 @@ namespace kiln::cpu {
 namespace {
 
 using Kind = FusionAttrs::Kind;
-
-// LLVM's time grows faster than a function does.
-constexpr int64_t kMaxKernelOps = 256;
-constexpr size_t kMaxCopies = 32;
-// Calling one more kernel, and waiting for its stores.
-constexpr double kKernelCycles = 20;
-// A reduction this short is unrolled, and fuses like any other op.
-constexpr int64_t kShortReduction = 8;
 
 // One evaluation of an instruction, in the code of one kernel.
 struct Read {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cpu/cost.h"
+#include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
 #include "kiln/computation.h"
@@ -12,12 +13,6 @@ namespace kiln::cpu {
 namespace {
 
 using Kind = FusionAttrs::Kind;
-
-// In elements. What comes from memory, not a cache, needs longer runs to be prefetched.
-constexpr int64_t kShortestRun = 64, kShortestRunInMemory = 256;
-constexpr int64_t kBytesInMemory = 1 << 20;
-// Each part of a contraction packs the right operand again.
-constexpr int64_t kFewestMatrixRows = 64;
 
 Kind KindOf(const HloInstruction& fusion) { return fusion.attrs<FusionAttrs>().kind; }
 

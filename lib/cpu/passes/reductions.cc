@@ -3,6 +3,7 @@
 #include "analysis/combiner.h"
 #include "analysis/index_map.h"
 #include "cpu/passes/lower.h"
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/builder.h"
@@ -10,11 +11,6 @@
 
 namespace kiln::cpu {
 namespace {
-
-// The most terms for one result. Contiguous ones are spread over the lanes of several registers.
-constexpr int64_t kLongestContiguous = 16384;
-// Terms that lie in different rows are also worth splitting for the cache's sake.
-constexpr int64_t kLongestStrided = 1024;
 
 // The largest divisor of `size` in the upper three quarters of `most`, or else `most`.
 int64_t ChunkOf(int64_t size, int64_t most) {

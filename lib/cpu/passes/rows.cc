@@ -10,20 +10,13 @@
 #include "analysis/index_map.h"
 #include "cpu/passes/fuse.h"
 #include "cpu/passes/reads.h"
+#include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
 #include "passes/fusion/outline.h"
 
 namespace kiln::cpu {
 namespace {
-
-constexpr int64_t kMaxGroupOps = 400;
-// Work on more bytes than this wants threads, and so needs enough rows to share.
-constexpr int64_t kSmallBytes = 16 << 10;
-constexpr int64_t kRowsToShare = 8;
-
-// A dot with a side this short moves so much data for its arithmetic that the cache decides.
-constexpr int64_t kNarrowSide = 128;
 
 using Kind = FusionAttrs::Kind;
 
@@ -142,19 +135,19 @@ class RowFuser {
   }
 
   bool IsWorthwhile(const Group& group) const {
-    if (group.ops > kMaxGroupOps) return false;
-    if (group.bytes <= kSmallBytes) return level_ == Level::kFirst;
+    if (group.ops > kMaxRowKernelOps) return false;
+    if (group.bytes <= kUnsharedBytes) return level_ == Level::kFirst;
     const int64_t rows = ChooseRows(group);
     const int64_t block = group.bytes / rows;
     if (level_ == Level::kSecond)
       return group.has_dot && rows >= kRowsToShare && block <= 2 * machine_.l2_bytes;
-    return rows >= std::min(kRowsToShare, group.bytes / kSmallBytes + 1) &&
+    return rows >= std::min(kRowsToShare, group.bytes / kUnsharedBytes + 1) &&
            block <= machine_.l2_bytes / 2 && block >= kCacheLineBytes;
   }
 
   // The fewest blocks with which a few arrays' worth fit in the cache, or else the most.
   int64_t ChooseRows(const Group& group) const {
-    if (group.bytes <= kSmallBytes) return 1;
+    if (group.bytes <= kUnsharedBytes) return 1;
     std::set<int64_t> divisors;
     for (int64_t i = 1; i * i <= group.rows; ++i) {
       if (group.rows % i == 0) divisors.insert({i, group.rows / i});

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
@@ -19,9 +20,6 @@ using Array = kiln_onednn_array;
 using Problem = kiln_onednn_problem;
 // For each of oneDNN's dimensions, those of an HLO array that it stands for, major first.
 using Groups = std::vector<Dims>;
-
-constexpr int64_t kMostTasks = 8, kRowsPerTask = 32, kColumnsPerTask = 64;
-constexpr double kCyclesPerTask = 5e4;
 
 Dims Attribute(const kiln_plugin_op& op, std::string_view name) {
   for (const kiln_plugin_attribute& each : std::span(op.attributes, op.attribute_count)) {
@@ -124,10 +122,10 @@ class Claimer {
     int64_t most = size;
     if (whole_.is_convolution && d == 1) most = 1;
     if (!whole_.is_convolution && d == result.rank - 2)
-      most = size / (size < 2 * kRowsPerTask ? kRowsPerTask / 2 : kRowsPerTask);
-    if (!whole_.is_convolution && d == result.rank - 1) most = size / kColumnsPerTask;
-    const int64_t count =
-        std::clamp<int64_t>(std::min<double>(most, cycles / kCyclesPerTask), 1, kMostTasks);
+      most = size / (size < 2 * kOneDnnTaskRows ? kOneDnnTaskRows / 2 : kOneDnnTaskRows);
+    if (!whole_.is_convolution && d == result.rank - 1) most = size / kOneDnnTaskColumns;
+    const int64_t count = std::clamp<int64_t>(std::min<double>(most, cycles / kOneDnnTaskCycles), 1,
+                                              kMostOneDnnTasks);
     std::vector<Problem> parts;
     for (int64_t i = 0; i < count; ++i) {
       const std::optional<Problem> part = Part(d, size * i / count, size * (i + 1) / count);

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/thresholds.h"
 #include "ir/backend_config.h"
 #include "ir/dims.h"
 #include "ir/status.h"
@@ -17,15 +18,13 @@ namespace {
 
 using enum ElementType;
 
-constexpr int64_t kLargestOrder = 8;
-
 // Whether `call` is to `routine`, with a first operand of tiny square matrices, and has its
 // operands and its results in LAPACK's layouts.
 bool IsSmallCall(const HloInstruction& call, std::string_view routine, int64_t operand_count) {
   if (call.operand_count() != operand_count || call.operand(0)->shape().rank() < 2) return false;
   const Shape& a = call.operand(0)->shape();
   const int64_t rank = a.rank(), n = a.dim(rank - 1);
-  if (n > kLargestOrder || a.dim(rank - 2) != n || a.element_count() == 0) return false;
+  if (n > kTinyOrder || a.dim(rank - 2) != n || a.element_count() == 0) return false;
 
   Dims layout = Sequence(0, rank);
   std::reverse(layout.begin(), layout.end());

@@ -5,15 +5,13 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
+#include "analysis/thresholds.h"
 #include "kiln/rewrite.h"
 #include "passes/control/rebuild.h"
 #include "passes/match.h"
 
 namespace kiln {
 namespace {
-
-// Each window reads all the others.
-constexpr size_t kMostWindows = 8;
 
 Ops StartsOf(Op update) { return {update->operands().begin() + 2, update->operands().end()}; }
 

@@ -6,14 +6,12 @@
 #include <vector>
 
 #include "analysis/call_graph.h"
+#include "analysis/thresholds.h"
 #include "ir/dims.h"
 #include "passes/control/rebuild.h"
 
 namespace kiln {
 namespace {
-
-// A result of this size may always be hoisted.
-constexpr int64_t kSmallBytes = 4096;
 
 // Whether reading through it costs a user next to nothing.
 bool IsView(const HloInstruction& x) {
@@ -70,7 +68,7 @@ Ops ChooseHoisted(const HloInstruction& loop, const Ops& body) {
     if (const std::optional<int64_t>& bytes = source_bytes[x->id()]) {
       if (!is_read_inside[x->id()] && !x->IsRoot()) continue;
       if (!IsView(*x) && !ParameterElement(*x) &&
-          x->shape().byte_size() <= std::max(*bytes, kSmallBytes)) {
+          x->shape().byte_size() <= std::max(*bytes, kAlwaysHoistedBytes)) {
         hoisted.push_back(x);
         continue;
       }

@@ -11,6 +11,7 @@
 #include <numbers>
 
 #include "absl/functional/function_ref.h"
+#include "analysis/thresholds.h"
 #include "interpreter/ops.h"
 #include "ir/dims.h"
 #include "ir/float_format.h"
@@ -23,13 +24,6 @@ using Complex = std::complex<double>;
 
 // The twiddle factors are constants, about as large as one signal.
 constexpr int64_t kLargestLength = int64_t{1} << 26;
-// Above this, one more pass over the data costs less than the larger matrix.
-constexpr int64_t kLargestRadix = 24;
-// Above this, Bluestein's algorithm costs less than the matrix.
-constexpr int64_t kLargestDirectPrime = 127;
-// Limits the size of the matrices that have the twiddle factors folded in.
-constexpr int64_t kLargestFoldedLength = 4096;
-constexpr int64_t kLeastFoldedBatch = 16;
 
 // The first `outputs` terms of a DFT, of an input that is extended with zeros to `length`.
 struct Dft {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "analysis/thresholds.h"
 #include "ir/dims.h"
 #include "ir/float_format.h"
 #include "passes/expand/expansions.h"
@@ -12,7 +13,6 @@
 namespace kiln::formula {
 namespace {
 
-constexpr int64_t kTiny = 8, kSmallestBlock = 32, kMostBlocks = 8;
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 // Matrices are worked on as arrays [batch, row, column].
@@ -58,7 +58,8 @@ Value Offsets(Value x, int64_t dimension, Value from) {
 // c - a b. A short product is elementwise, so that it fuses.
 Value SubtractProduct(Value c, Value a, Value b) {
   const int64_t depth = Size(a, kColumn);
-  if (depth > kTiny) return c - Apply(Opcode::kDot, {a, b}, DotAttrs{{kColumn}, {kRow}, {0}, {0}});
+  if (depth > kTinyOrder)
+    return c - Apply(Opcode::kDot, {a, b}, DotAttrs{{kColumn}, {kRow}, {0}, {0}});
   for (int64_t k = 0; k < depth; ++k) {
     c = c - Stretch(Slice(a, kColumn, k, k + 1), c.dims()) *
                 Stretch(Slice(b, kRow, k, k + 1), c.dims());
@@ -94,7 +95,7 @@ Value SolveByRows(Value a, Value b, bool unit_diagonal) {
 Value SolveLower(Value a, Value b, bool unit_diagonal, int64_t block) {
   const int64_t n = Size(a, kRow);
   if (n == 1) return unit_diagonal ? b : b / Stretch(a, b.dims());
-  if (n > kTiny && n <= block) return SolveByRows(a, b, unit_diagonal);
+  if (n > kTinyOrder && n <= block) return SolveByRows(a, b, unit_diagonal);
   const Halves l(a);
   const Value first = SolveLower(l.top, Slice(b, kRow, 0, l.half), unit_diagonal, block);
   const Value rest = SubtractProduct(Slice(b, kRow, l.half, n), l.corner, first);
@@ -125,7 +126,7 @@ Value FactorByColumns(Value a) {
 Value Factor(Value a, int64_t block) {
   const int64_t n = Size(a, kRow);
   if (n == 1) return RootOfPivot(a);
-  if (n > kTiny && n <= block) return FactorByColumns(a);
+  if (n > kTinyOrder && n <= block) return FactorByColumns(a);
   const Halves parts(a);
   const Value top = Factor(parts.top, block);
   const Value corner_adjoint = SolveLower(top, Adjoint(parts.corner), false, block);

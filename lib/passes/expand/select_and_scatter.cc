@@ -1,13 +1,12 @@
 // Each window first finds the position of its chosen element. Then either every element looks at
 // the few windows that cover it, which fuses, or the windows scatter to their positions.
+#include "analysis/thresholds.h"
 #include "passes/expand/canonical.h"
 #include "passes/expand/expansions.h"
 
 namespace kiln::formula {
 namespace {
 
-// Past this many windows over one element, looking at them all costs more than a scatter.
-constexpr int64_t kMaxCoveringWindows = 9;
 constexpr double kNowhere = -1;
 
 // Numbers the elements in row-major order of `axes`, ignoring the other dimensions.

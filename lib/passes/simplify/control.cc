@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/thresholds.h"
 #include "interpreter/interpreter.h"
 #include "passes/simplify/rules.h"
 
@@ -16,8 +17,6 @@ namespace {
 // share their callees cannot multiply without end.
 constexpr int64_t kMaxInlinedSize = 200'000;
 constexpr int kMaxEvaluationDepth = 4;
-constexpr int64_t kMostUnrolledTrips = 8, kLargestUnrolledSize = 640;
-constexpr int64_t kLargeArray = 1024;
 
 using MaybeLiteral = std::optional<Literal>;
 // The value of an element of a loop's state, if it is a known scalar.
@@ -93,8 +92,8 @@ bool OnlyMapsArrays(const HloComputation& body) {
 
 Op UnrollShortLoop(Rewriter&, HloInstruction& loop) {
   const HloComputation &body = *loop.callee(0), &condition = *loop.callee(1);
-  const bool is_small = kMostUnrolledTrips * body.instruction_count() <= kLargestUnrolledSize;
-  const int64_t most = is_small && OnlyMapsArrays(body) ? kMostUnrolledTrips : 1;
+  const bool is_small = kMostTripsToUnroll * body.instruction_count() <= kLargestUnrolledSize;
+  const int64_t most = is_small && OnlyMapsArrays(body) ? kMostTripsToUnroll : 1;
   State state = NextState(loop.operand(0), [](int64_t) { return MaybeLiteral(); });
   int64_t trips = 0;
   for (;; ++trips, state = NextState(body.root(), state)) {

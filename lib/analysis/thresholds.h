@@ -1,0 +1,68 @@
+// The numbers with which the common passes and the memory planner trade speed, size and compile
+// time. They know no machine.
+#ifndef KILN_ANALYSIS_THRESHOLDS_H_
+#define KILN_ANALYSIS_THRESHOLDS_H_
+
+#include <cstdint>
+
+namespace kiln {
+
+// CALLS AND LOOPS.
+// In instructions. A callee with several callers is copied if it is tiny, or if it is not huge and
+// the module's budget covers the copies.
+constexpr int64_t kTinyCallee = 32, kHugeCallee = 5'000, kGrowthBudget = 250'000;
+// Unrolled, a short loop over large arrays fuses into one pass over them, if a kernel can hold it.
+constexpr int64_t kMostTripsToUnroll = 8, kLargestUnrolledSize = 640, kLargeArray = 1024;
+// A result of this size may always be hoisted: keeping it through the loop costs a page.
+constexpr int64_t kAlwaysHoistedBytes = 4096;
+// Of the windows that a loop adds into a sum, each reads all the others.
+constexpr int64_t kMostWindows = 8;
+
+// CONSTANT FOLDING.
+// Results of up to this many elements are folded even if that makes the module larger, until the
+// module has grown by kGrowthBytes.
+constexpr int64_t kSmallElements = 1 << 15, kGrowthBytes = 16 << 20;
+// Longer integer sequences stay formulas, which later passes can reason about.
+constexpr int64_t kShortSequence = 64;
+// Work is counted in steps, each about one elementwise op on one element. A fold may take
+// kStepsPerFold, and a module kStepsPerModule, plus kStepsPerByte for the constants they consume.
+constexpr double kStepsPerFold = 1 << 22, kStepsPerModule = 1 << 25, kStepsPerByte = 4;
+// The interpreter takes a reducer's ops one element at a time.
+constexpr double kStepsPerCall = 16;
+
+// EXPANSIONS.
+// Above the first, one more pass over a signal costs less than the larger matrix; above the second,
+// Bluestein's algorithm does.
+constexpr int64_t kLargestRadix = 24, kLargestDirectPrime = 127;
+// Matrices with the twiddle factors folded in grow with the signal, and need a batch to repay them.
+constexpr int64_t kLargestFoldedLength = 4096, kLeastFoldedBatch = 16;
+// Up to this order, a matrix is worked on by elementwise ops, which fuse, not by a loop or LAPACK.
+constexpr int64_t kTinyOrder = 8;
+// A larger one is cut into blocks: large enough for quick dots, and few, as each is more code.
+constexpr int64_t kSmallestBlock = 32, kMostBlocks = 8;
+// Past this many windows over one element, looking at them all costs more than a scatter.
+constexpr int64_t kMaxCoveringWindows = 9;
+// A scan up to the first length is cheaper as it is, and up to the second is not worth splitting.
+constexpr int64_t kShortScan = 4, kLongestUnsplit = 64;
+// Within a block, a scan's work grows as the square of this.
+constexpr int64_t kBlockLength = 16;
+
+// MASKED ATTENTION.
+// Each chunk is a kernel to compile and packs its keys again, which the keys left out must repay.
+constexpr int64_t kFewestQueries = 128, kMostChunks = 4;
+constexpr double kMostKept = 0.8;
+// Chunks start and end on whole vectors.
+constexpr int64_t kKeyAlignment = 32;
+
+// THE MEMORY PLAN.
+// A smaller copy of a loop's state costs no more than the kernels of a longer condition.
+constexpr int64_t kLargeCopyBytes = 4096;
+// Fitting takes quadratic time, so it gets only the largest buffers and loans, and only as many
+// tries as keep the square of their number, over all tries, within a budget.
+constexpr int64_t kMaxFitted = 8192, kMaxLoans = 1024, kMaxTries = 64, kFittingBudget = 1 << 26;
+// A buffer that stuck out of one try moves forward in the next, but not at once to the front.
+constexpr double kPromotion = 1.5;
+
+}  // namespace kiln
+
+#endif  // KILN_ANALYSIS_THRESHOLDS_H_

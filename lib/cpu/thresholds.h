@@ -1,0 +1,127 @@
+// The numbers that tune the speed of the CPU's code, and of compiling it. What follows from a
+// processor's registers and caches is taken from Machine instead.
+#ifndef KILN_CPU_THRESHOLDS_H_
+#define KILN_CPU_THRESHOLDS_H_
+
+#include <cstdint>
+
+namespace kiln::cpu {
+
+// ESTIMATES, in cycles of one core.
+// Calling one more kernel, and waiting for its stores.
+constexpr double kKernelCycles = 20;
+// Two simple ops or near loads start in a cycle, and a step of a loop has a count and a branch.
+constexpr double kOpCycles = 0.5, kStepCycles = 1;
+// The latency of an accumulation, which bounds a step however little it does.
+constexpr double kStepLatency = 4;
+// The shuffles that join a vector's lanes into one, and that transpose one vector of a square.
+constexpr double kHorizontalCycles = 8, kTransposeCycles = 6;
+// What a core draws from its second-level cache, and pays to copy through the caches beyond it.
+constexpr double kBytesPerCycle = 32, kCopyCyclesPerByte = 0.1;
+// Looking at one index of a scatter: a load, a comparison and a store.
+constexpr double kScanCycles = 3;
+
+// LOWERING.
+// Below these, a tile is mostly empty or its set-up costs more than its work.
+constexpr int64_t kMinTiledColumns = 4, kMinTiledDepth = 3, kMinTiledProducts = 1024;
+// A window has no long run of terms for a loop's lanes, so this deep even a thin tile wins.
+constexpr int64_t kDeepWindow = 64;
+// Packing a right operand is a pass over it, which about this many rows of products repay.
+constexpr int64_t kRowsToRepayPacking = 128;
+// Below this depth, widening beats grouping: it needs no pass to pack or to correct.
+constexpr int64_t kMinGroupedDepth = 32;
+// This few rows of weights are as quick on the left, and then nothing is transposed.
+constexpr int64_t kFewWeightRows = 64;
+// Each phase of a transposed convolution is a kernel to compile.
+constexpr int64_t kMostPhases = 16;
+// The most terms for one result. Contiguous ones are spread over the lanes of several registers;
+// those that lie in different rows are also worth splitting for the cache's sake.
+constexpr int64_t kLongestContiguous = 16384, kLongestStrided = 1024;
+
+// FUSION.
+// LLVM's time grows faster than a function does, so the ops of each kind of kernel are capped, and
+// so are the copies of one op.
+constexpr int64_t kMaxKernelOps = 256, kMaxEpilogueOps = 96, kMaxRowKernelOps = 400;
+constexpr int64_t kMaxCopies = 32;
+// A reduction this short is unrolled, and fuses like any other op.
+constexpr int64_t kShortReduction = 8;
+// Work on more bytes than this wants threads, and so needs enough rows to share.
+constexpr int64_t kUnsharedBytes = 16 << 10, kRowsToShare = 8;
+// A dot with a side this short moves so much data for its arithmetic that the cache decides.
+constexpr int64_t kNarrowSide = 128;
+// Each part of a contraction packs the right operand again.
+constexpr int64_t kFewestMatrixRows = 64;
+// In elements: four cache lines of floats. An array that comes from memory, not a cache, needs
+// longer runs to be prefetched.
+constexpr int64_t kShortestRun = 64, kShortestRunInMemory = 256, kBytesInMemory = 1 << 20;
+
+// LAYOUTS.
+// Above the first, a dimension fills two of the widest registers; up to the second, not even one.
+constexpr int64_t kLongDimension = 32, kShortDimension = 15;
+// Once turned, each element of the short dimensions is a stream of its own through the cache.
+constexpr int64_t kLargestShortPart = 256;
+// Estimates are rough, and row-major arrays are easier to fuse by rows.
+constexpr double kWorthwhileShare = 0.75;
+// What turning a loop's state costs is spread over this many trips.
+constexpr double kAssumedTrips = 16;
+// A kernel is planned again for each of its operands.
+constexpr int64_t kMostTurnedOperands = 24;
+
+// LOOPS. Sizes count the ops in the code.
+// A body of several registers hides latency, until it is long enough to do that by itself.
+constexpr int64_t kMaxWidenedSize = 80;
+// Two registers still gain on a long chain, which repays the code if the loop is long too.
+constexpr int64_t kMaxDoubledSize = 1000, kMinElementsToDouble = 1 << 15;
+// Cutting a box repeats its code, which a small box does not repay, and a long body makes dear.
+constexpr int64_t kMinElementsToCut = 2048, kMaxCutSize = 2048;
+// A reduction's loops are unrolled up to this size and this many steps, which hide their own cost.
+constexpr int64_t kUnrolledSize = 96, kMostUnrolledSteps = 16;
+
+// TILES.
+// Each row may need an address register.
+constexpr int64_t kMaxTileRows = 12;
+// Rows that lie a multiple of this apart compete for a few sets of the first-level cache.
+constexpr int64_t kConflictingStride = 2048, kMaxConflictingRows = 6;
+// Rows this far apart defeat the processor's own prefetching, so the tile asks for them ahead.
+constexpr int64_t kFarBytes = 1024, kRowsAhead = 12;
+// Deep enough that reloading the sums is negligible, shallow enough for a wide block of columns.
+constexpr int64_t kBlockDepth = 384;
+// Steps of depth that share one count and branch.
+constexpr int64_t kDepthUnroll = 4;
+// With more rows, how the left operand is walked matters more than how the right one is.
+constexpr int64_t kRowsToHideGathering = 1024;
+// Up to this depth, a trip through memory for the epilogue is a large share of a tile's time. The
+// epilogue is then repeated for each register, if it is small.
+constexpr int64_t kShallowDepth = 128, kSmallEpilogue = 8;
+
+// SORTS AND SCATTERS.
+// Up to this count, comparing all pairs with vectors beats a radix sort.
+constexpr int64_t kLargestRankSort = 160;
+// From this count, three wide digits beat four narrow ones.
+constexpr int64_t kSmallestWideRadixSort = 4096;
+// A thread lists this many windows at a time, in 4 KiB of its stack.
+constexpr int64_t kListLength = 512;
+
+// THREADS.
+// A hand-off and the cache misses that follow it take about a microsecond.
+constexpr double kMinTaskCycles = 2500;
+// Past a few tasks, each is made larger before more are added, up to enough for a large machine.
+constexpr double kFewTasks = 8, kLargeTaskCycles = 20'000, kMaxTasks = 256;
+// Each task of oneDNN's is a call with its own set-up, so they are fewer and larger.
+constexpr int64_t kMostOneDnnTasks = 8, kOneDnnTaskRows = 32, kOneDnnTaskColumns = 64;
+constexpr double kOneDnnTaskCycles = 5e4;
+// Each object has a fixed cost, and the objects are compiled in parallel. Their number depends on
+// the module alone, so that the output does too.
+constexpr int64_t kKernelsPerObject = 2, kMaxObjects = 32;
+
+// REGIONS.
+// Past this, a kernel gains more from threads than from its neighbours.
+constexpr double kMostRegionFlops = 20'000, kMostRegionBytes = 64 << 10;
+// LLVM's time grows faster than a function does.
+constexpr int64_t kMostRegionOps = 2500, kMostUnrolledOps = 24'000, kMostUnrolledTrips = 48;
+// In bytes, and in elements: arrays of a few registers, which LLVM can keep out of memory.
+constexpr int64_t kLargestVariable = 256, kMostUnrolledElements = 192;
+
+}  // namespace kiln::cpu
+
+#endif  // KILN_CPU_THRESHOLDS_H_

@@ -9,7 +9,7 @@
 namespace kiln {
 namespace {
 
-absl::Status CheckPlannable(const HloInstruction& op) {
+absl::Status CheckOp(const HloInstruction& op) {
   switch (op.opcode()) {
     case Opcode::kParameter:
     case Opcode::kConstant:
@@ -162,12 +162,17 @@ void NameKernelsApart(const HloModule& module) {
 
 }  // namespace
 
-absl::Status NormalizeForPlanning(HloModule& module) {
+absl::Status CheckPlannable(const HloModule& module) {
   for (const HloComputation* computation : ControlFlowComputations(module)) {
     for (const HloInstruction* op : computation->PostOrder()) {
-      if (absl::Status status = CheckPlannable(*op); !status.ok()) return At(*op, status);
+      KILN_RETURN_IF_ERROR(At(*op, CheckOp(*op)));
     }
   }
+  return absl::OkStatus();
+}
+
+absl::Status NormalizeForPlanning(HloModule& module) {
+  KILN_RETURN_IF_ERROR(CheckPlannable(module));
   KILN_RETURN_IF_ERROR(SeparateCallees(module));
   for (HloComputation* computation : ControlFlowComputations(module)) NormalizeTuples(*computation);
   module.RemoveDeadComputations();

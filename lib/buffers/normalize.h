@@ -10,6 +10,9 @@
 
 namespace kiln {
 
+// Refuses an op that computes outside a fusion or a custom call.
+absl::Status CheckPlannable(const HloModule& module);
+
 // How many instructions may be added to give each call site its own callees.
 inline constexpr int64_t kMaxClonedInstructions = 1'000'000;
 

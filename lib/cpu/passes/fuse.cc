@@ -25,13 +25,9 @@ bool FuseIn(HloComputation& computation, const Machine& machine) {
       replacements.emplace_back(op, computation.Add(Opcode::kBitcast, op->shape(), op->operands()));
     }
     if (op->is(Opcode::kOptBarrier)) barriers.push_back(op);
-    if (!placement.kernel) continue;
-    FusionAttrs attrs = {.kind = *placement.kernel};
-    const int64_t direct = DirectOperands(*op);
-    for (int64_t i = 0; i < direct && attrs.kind == FusionAttrs::Kind::kUpdate; ++i) {
-      attrs.in_place.push_back({i, i});
-    }
-    replacements.emplace_back(op, Outline({op}, is_inside, std::move(attrs), direct));
+    if (placement.kernel)
+      replacements.emplace_back(op,
+                                Outline({op}, is_inside, *placement.kernel, DirectOperands(*op)));
   }
   for (const auto& [op, replacement] : replacements) op->ReplaceAllUsesWith(replacement);
   for (HloInstruction* barrier : barriers) barrier->ReplaceAllUsesWith(barrier->operand(0));

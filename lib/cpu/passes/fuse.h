@@ -3,11 +3,12 @@
 #define KILN_CPU_PASSES_FUSE_H_
 
 #include "cpu/machine.h"
+#include "kiln/instruction.h"
 #include "kiln/pass.h"
 
 namespace kiln::cpu {
 
-// Fuses producers into their consumers.
+// Fuses producers into their consumers, but never through an opt-barrier, which it removes.
 //
 // Requires: the module is canonical and its contractions are lowered.
 // Ensures:  all computing is inside fusions, each with one root; updates declare `in_place`.
@@ -22,8 +23,9 @@ absl::StatusOr<bool> ChooseLayouts(HloModule& module, const Machine& machine);
 // with the narrow dots around them, as in attention, in larger blocks.
 absl::StatusOr<bool> FuseRows(HloModule& module, const Machine& machine);
 
-// Fills in each fusion's `may_overwrite`.
+// Fills in each fusion's `may_overwrite`, with its SafeOverwrites.
 absl::StatusOr<bool> DeclareOverwrites(HloModule& module, const PassOptions& options);
+std::vector<BufferPair> SafeOverwrites(const HloInstruction& fusion);
 
 }  // namespace kiln::cpu
 

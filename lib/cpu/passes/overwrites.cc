@@ -74,18 +74,20 @@ bool DeclareIn(const HloComputation& computation) {
   for (HloInstruction* op : computation.PostOrder()) {
     if (!op->is(Opcode::kFusion)) continue;
     auto& attrs = op->mutable_attrs<FusionAttrs>();
-    if (attrs.kind == Kind::kRow) {
-      changed |= DeclareIn(*op->callee());
-      attrs.may_overwrite = RowOverwrites(*op);
-    } else if (attrs.kind == Kind::kLoop || attrs.kind == Kind::kContraction) {
-      attrs.may_overwrite = ElementwiseOverwrites(*op);
-    }
+    if (attrs.kind == Kind::kRow) changed |= DeclareIn(*op->callee());
+    attrs.may_overwrite = SafeOverwrites(*op);
     changed |= !attrs.may_overwrite.empty();
   }
   return changed;
 }
 
 }  // namespace
+
+std::vector<BufferPair> SafeOverwrites(const HloInstruction& fusion) {
+  const Kind kind = fusion.attrs<FusionAttrs>().kind;
+  if (kind == Kind::kUpdate || kind == Kind::kSort) return {};
+  return kind == Kind::kRow ? RowOverwrites(fusion) : ElementwiseOverwrites(fusion);
+}
 
 absl::StatusOr<bool> DeclareOverwrites(HloModule& module, const PassOptions&) {
   bool changed = false;

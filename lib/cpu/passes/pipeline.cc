@@ -14,27 +14,26 @@ Pipeline Passes(const Machine& machine) {
   const auto pass = [](auto name, auto summary, auto needs, auto run) {
     return Pass{name, summary, run, "", needs};
   };
-  // Simplifying would undo any of these.
+  const auto lowered = std::bind(CheckLowered, _1, machine),
+             kernels = std::bind(CheckKernels, _1, machine);
   return {
       pass("lower-contractions", "Widens, orients and pads dots and convolutions",
            CheckCanonicalForm, std::bind(LowerContractions, _1, machine, _2)),
-      pass("pack-weights", "Stores constant weights in panels", CheckLowered, PackWeights),
+      pass("pack-weights", "Stores constant weights in panels", lowered, PackWeights),
       kSimplifyTuples,
-      pass("lower-reductions", "Splits long reductions", CheckLowered, LowerReductions),
-      pass("lower-updates", "Writes a stencil's update as a new array", CheckLowered,
-           LowerLargeUpdates),
+      pass("lower-reductions", "Splits long reductions", lowered, LowerReductions),
+      pass("lower-updates", "Writes a stencil's update as a new array", lowered, LowerLargeUpdates),
       kCse,
-      pass("fuse", "Fuses producers into their consumers", CheckLowered,
-           std::bind(Fuse, _1, machine)),
-      pass("choose-layouts", "Stores a long dimension after short ones", CheckKernels,
+      pass("fuse", "Fuses producers into their consumers", lowered, std::bind(Fuse, _1, machine)),
+      pass("choose-layouts", "Stores a long dimension after short ones", kernels,
            std::bind(ChooseLayouts, _1, machine)),
       kSimplifyTuples,
-      pass("fuse-rows", "Joins kernels that work on the same rows", CheckKernels,
+      pass("fuse-rows", "Joins kernels that work on the same rows", kernels,
            std::bind(FuseRows, _1, machine)),
-      pass("declare-overwrites", "Finds the operands that kernels may overwrite", CheckKernels,
+      pass("declare-overwrites", "Finds the operands that kernels may overwrite", kernels,
            DeclareOverwrites),
-      pass("share-kernels", "Gives equal fusions one body", CheckKernels, ShareFusionBodies),
-      pass("check-kernels", "Refuses what no emitter handles", CheckKernels, nullptr),
+      pass("share-kernels", "Gives equal fusions one body", kernels, ShareFusionBodies),
+      pass("check-kernels", "Refuses what no emitter handles", kernels, nullptr),
   };
 }
 

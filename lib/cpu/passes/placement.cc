@@ -33,12 +33,6 @@ struct Read {
   Role role = Role::kPlain;
 };
 
-bool IsUpdate(const HloInstruction& op) {
-  return op.is(Opcode::kDynamicUpdateSlice) || op.is(Opcode::kScatter);
-}
-
-bool IsSort(const HloInstruction& op) { return op.is(Opcode::kSort) || op.is(Opcode::kTopK); }
-
 bool HasOneUser(const HloInstruction& op) {
   const auto& uses = op.uses();
   return !op.IsRoot() &&
@@ -134,7 +128,7 @@ class Placer {
 
   Placement Place(const HloInstruction& op) {
     Node& node = At(op);
-    if (IsUpdate(op) || IsSort(op)) return PlaceRoot(op);
+    if (DirectOperands(op) > 0) return PlaceRoot(op);
     if (!IsFusible(op)) {
       for (const HloInstruction* operand : op.operands()) At(*operand).needs_memory = true;
       return {};
@@ -148,7 +142,7 @@ class Placer {
       At(*op.operand(0)).needs_memory = placement.is_view = true;
       return placement;
     }
-    placement.kernel = node.epilogue != nullptr ? Kind::kContraction : Kind::kLoop;
+    placement.kernel = KernelAttrs(op, node.epilogue != nullptr);
     Follow(op, {&op, context_.Variables(IndexDims(op)), Elements(op)});
     return placement;
   }
@@ -164,7 +158,7 @@ class Placer {
         AddRead(operand, {&op, context_.Variables(operand.dims()), Elements(operand)});
       }
     }
-    return {.kernel = IsSort(op) ? Kind::kSort : Kind::kUpdate};
+    return {.kernel = KernelAttrs(op, false)};
   }
 
   bool CanBeView(const HloInstruction& op) {
@@ -316,6 +310,14 @@ class Placer {
 };
 
 }  // namespace
+
+FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles) {
+  if (root.is(Opcode::kSort) || root.is(Opcode::kTopK)) return {.kind = Kind::kSort};
+  if (DirectOperands(root) == 0) return {.kind = has_tiles ? Kind::kContraction : Kind::kLoop};
+  FusionAttrs attrs = {.kind = Kind::kUpdate};
+  for (int64_t i = 0; i < DirectOperands(root); ++i) attrs.in_place.push_back({i, i});
+  return attrs;
+}
 
 std::vector<Placement> PlaceValues(const HloComputation& computation, const Machine& machine) {
   return Placer(computation, machine).Run();

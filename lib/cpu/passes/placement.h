@@ -14,11 +14,14 @@ namespace kiln::cpu {
 struct Placement {
   // The kernels that read it compute it themselves.
   bool inlined = false;
-  // It is the root of a kernel of this kind.
-  std::optional<FusionAttrs::Kind> kernel;
+  // It is the root of this kernel.
+  std::optional<FusionAttrs> kernel;
   // It names bytes of its operand, and needs no kernel.
   bool is_view = false;
 };
+
+// The kind of the kernel that has this root, and what it does in place.
+FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles);
 
 // By instruction id. Every instruction must be live.
 std::vector<Placement> PlaceValues(const HloComputation& computation, const Machine& machine);

@@ -51,11 +51,14 @@ std::vector<bool> InEveryStage(const HloInstruction& fusion, const Question& hol
 }  // namespace
 
 bool DividesInto(const HloInstruction& fusion, int64_t rows) {
+  if (!fusion.is(Opcode::kFusion) || !fusion.shape().is_array()) return false;
   if (KindOf(fusion) == Kind::kRow) return fusion.attrs<FusionAttrs>().rows % rows == 0;
   if (KindOf(fusion) == Kind::kLoop) return RowDims(fusion.dims(), rows).has_value();
+  if (KindOf(fusion) != Kind::kContraction) return false;
   const HloInstruction& dot = TiledContractionIn(fusion);
   const MatrixSizes sizes = MatrixSizesOf(dot);
-  return RowDims(dot.dims(), rows) && sizes.batches * sizes.rows % rows == 0;
+  return dot.is(Opcode::kDot) && RowDims(dot.dims(), rows) &&
+         sizes.batches * sizes.rows % rows == 0;
 }
 
 std::vector<bool> ReadsOwnRow(const HloInstruction& fusion, int64_t rows) {

@@ -9,8 +9,8 @@
 
 namespace kiln::cpu {
 
-// Whether a loop, row or dot fusion can run as `rows` equal parts. A dot's parts are runs of its
-// batches and rows.
+// Whether it is a loop, row or dot fusion of one array, and can run as `rows` equal parts. A dot's
+// parts are runs of its batches and rows.
 bool DividesInto(const HloInstruction& fusion, int64_t rows);
 
 // With the fusion and an array both cut into `rows` equal parts, whether each part of the one

@@ -38,6 +38,7 @@ using Result = absl::StatusOr<Shape>;
 struct Text {
   Text(const char* text) : text(text) {}
   Text(std::string_view text) : text(text) {}
+  Text(const std::string& text) : text(text) {}
   Text(int64_t number);
   Text(ElementType type);
   Text(const Shape& shape);

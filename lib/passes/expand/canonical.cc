@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "passes/expand/expand.h"
@@ -62,23 +61,6 @@ bool HasCanonicalForm(const HloInstruction& instruction) {
   }
 }
 
-absl::Status CheckInstruction(const HloInstruction& instruction) {
-  const std::string_view name = Name(instruction.opcode());
-  if (!HasCanonicalForm(instruction)) return Unimplemented(name, " is not supported in this form");
-  if (instruction.shape().has_dynamic_dims()) {
-    return Unimplemented(name, " is not supported on dynamic dimensions");
-  }
-  if (OnlyPassesOn(instruction.opcode())) return absl::OkStatus();
-  std::vector<Shape> arrays = instruction.shape().Leaves();
-  for (const HloInstruction* operand : instruction.operands()) arrays.push_back(operand->shape());
-  for (const Shape& array : arrays) {
-    if (IsEmpty(array) || (IsComplex(array.type()) && !instruction.is(kBitcast))) {
-      return Unimplemented(name, " is not supported on ", array.ToString());
-    }
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 bool OnlyPassesOn(Opcode opcode) {
@@ -111,20 +93,33 @@ bool IsFlat(const HloComputation& computation) {
   });
 }
 
+absl::Status CheckCanonical(const HloInstruction& instruction) {
+  const std::string_view name = Name(instruction.opcode());
+  if (!HasCanonicalForm(instruction)) return Unimplemented(name, " is not supported in this form");
+  if (instruction.shape().has_dynamic_dims()) {
+    return Unimplemented(name, " is not supported on dynamic dimensions");
+  }
+  if (OnlyPassesOn(instruction.opcode())) return absl::OkStatus();
+  if (AppliesToScalars(instruction.opcode()) && !IsFlat(*instruction.callee())) {
+    return Unimplemented("computation ", instruction.callee()->name(),
+                         " is not straight-line code on scalars");
+  }
+  std::vector<Shape> arrays = instruction.shape().Leaves();
+  for (const HloInstruction* operand : instruction.operands()) arrays.push_back(operand->shape());
+  for (const Shape& array : arrays) {
+    if (IsEmpty(array) || (IsComplex(array.type()) && !instruction.is(kBitcast))) {
+      return Unimplemented(name, " is not supported on ", array.ToString());
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace formula
 
 absl::Status CheckCanonicalForm(const HloModule& module) {
-  absl::flat_hash_set<const HloComputation*> flat;
   for (const HloComputation* computation : Computations(module)) {
-    for (const HloInstruction* instruction : computation->PostOrder()) {
-      KILN_RETURN_IF_ERROR(At(*instruction, formula::CheckInstruction(*instruction)));
-      if (formula::AppliesToScalars(instruction->opcode()) &&
-          !flat.contains(instruction->callee())) {
-        return At(*instruction, Unimplemented("computation ", instruction->callee()->name(),
-                                              " is not straight-line code on scalars"));
-      }
-    }
-    if (formula::IsFlat(*computation)) flat.insert(computation);
+    for (const HloInstruction* instruction : computation->PostOrder())
+      KILN_RETURN_IF_ERROR(At(*instruction, formula::CheckCanonical(*instruction)));
   }
   return absl::OkStatus();
 }

@@ -15,6 +15,9 @@ bool AppliesToScalars(Opcode opcode);
 // Whether a computation is straight-line code on scalars.
 bool IsFlat(const HloComputation& computation);
 
+// CheckCanonicalForm, for one instruction.
+absl::Status CheckCanonical(const HloInstruction& instruction);
+
 inline bool IsEmpty(const Shape& shape) { return shape.is_array() && shape.element_count() == 0; }
 
 }  // namespace kiln::formula

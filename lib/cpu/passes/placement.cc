@@ -1,6 +1,6 @@
 // Works from the results back to the parameters. When it reaches an instruction it knows every
-// kernel that would compute it, at which indices and how often, and so can compare the work that
-// inlining repeats with the cost of a trip through memory.
+// kernel that would compute it, at which indices and how often, and so can compare two times: that
+// of computing it in each of them, and that of storing it once and loading it there.
 #include "cpu/passes/placement.h"
 
 #include <algorithm>
@@ -44,6 +44,15 @@ bool IsFusible(const HloInstruction& op) {
   return HasIndexMap(op) && (!op.is(Opcode::kGetTupleElement) || HasOneUser(*op.operand(0)));
 }
 
+// The op that does the work: for the element of a variadic reduction, that reduction.
+const HloInstruction& Core(const HloInstruction& op) {
+  return op.is(Opcode::kGetTupleElement) ? *op.operand(0) : op;
+}
+
+bool IsSplat(const HloInstruction& op) {
+  return op.is(Opcode::kBroadcast) && op.operand(0)->dims().empty();
+}
+
 double Steps(const HloInstruction& op) { return static_cast<double>(Product(InnerDims(op))); }
 double Elements(const HloInstruction& op) { return static_cast<double>(Product(IndexDims(op))); }
 
@@ -61,7 +70,7 @@ class Placer {
     for (size_t i = 0; i < order_.size(); ++i) {
       Node& node = At(*order_[i]);
       node.position = static_cast<int64_t>(i);
-      node.cycles = InlinedCycles(*order_[i]);
+      node.cycles = RegisterCycles(*order_[i]);
     }
     // Of two contractions that meet in one op, the later gets it.
     for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
@@ -80,12 +89,15 @@ class Placer {
     int64_t position = 0;
     // Computing one register of it, with the operands that nothing else uses.
     double cycles = 0;
-    bool needs_memory = false, must_be_copied = false;
+    bool needs_memory = false, must_be_copied = false, views_panels = false;
     // The last op of the epilogue that it belongs to.
     const HloInstruction* epilogue = nullptr;
     std::map<Dims, Read> reads;
     // If it is a kernel's root.
     int64_t kernel_ops = 0;
+    // How often it takes its left operand: once for each tile, of two registers, across its
+    // columns.
+    double left_passes = 1;
     std::optional<bool> has_lanes_along_terms;  // Once it has a long reduction.
   };
 
@@ -96,6 +108,7 @@ class Placer {
       return At(op).epilogue == nullptr ? At(op).position : -1;
     });
     for (const HloInstruction* op : ops) At(*op).epilogue = ops.back();
+    At(*ops.back()).left_passes = std::ceil(Registers(MatrixSizesOf(contraction).columns) / 2);
   }
 
   double LoadCycles(const HloInstruction& op) const {
@@ -111,8 +124,9 @@ class Placer {
     return op.is(Opcode::kGather) && !Contains(op.attrs<GatherAttrs>().offset_dims, last);
   }
 
-  double InlinedCycles(const HloInstruction& op) {
-    if (!IsFusible(op)) return 0;
+  double RegisterCycles(const HloInstruction& op) {
+    // A scalar that is repeated stays in a register.
+    if (!IsFusible(op) || IsSplat(op)) return 0;
     double cycles = OpCycles(op) + (CrossesLanes(op) ? 8 : 0);
     for (const HloInstruction* operand : op.operands()) {
       if (operand->is(Opcode::kConstant) && operand->dims().empty()) continue;
@@ -173,42 +187,62 @@ class Placer {
 
   bool ShouldInline(const HloInstruction& op) {
     const Node& node = At(op);
+    // Decided before: by its contraction, by packing, or by the one element that is taken from it.
     if (node.epilogue != nullptr) return node.epilogue != &op;
-    if (node.reads.empty() || node.must_be_copied || hazards_.MustBeReadEarly(op)) return false;
-    // Its element decided for it.
+    if (node.views_panels) return true;
     if (op.shape().is_tuple()) return !node.needs_memory;
-    const auto all_reads = [&](const auto& holds) {
-      return std::all_of(node.reads.begin(), node.reads.end(),
-                         [&](auto& entry) { return holds(entry.second); });
-    };
-    const bool is_splat = op.is(Opcode::kBroadcast) && op.operand(0)->dims().empty();
-    if (is_splat) return true;
-    if (!all_reads([](const Read& read) { return read.role != Read::Role::kPanels; })) return true;
-    if (node.needs_memory || node.reads.size() > kMaxCopies * (op.is(Opcode::kBroadcast) ? 8 : 1))
-      return false;
-    return all_reads([&](const Read& read) { return CanJoin(op, read); }) && IsCheaperInlined(op);
+    if (node.reads.empty() || !MayInline(op)) return false;
+
+    const double load = LoadCycles(op);
+    double inlined = 0, stored = 0;
+    if (!node.needs_memory)
+      stored = kKernelCycles + Registers(Elements(op)) * (node.cycles + 1.5 * load);
+    for (const auto& [key, read] : node.reads) {
+      // A limit, for the sake of compile time. A splat adds no code.
+      if (!IsSplat(op) && At(*read.kernel).kernel_ops > kMaxKernelOps) return false;
+      inlined += CyclesWhereRead(op, read);
+      stored += Registers(read.elements) * load;
+    }
+    return inlined < stored;
   }
 
-  bool CanJoin(const HloInstruction& op, const Read& read) {
+  // What rules inlining out, however quick it seems.
+  bool MayInline(const HloInstruction& op) {
+    const Node& node = At(op);
+    // It must be read before an update in place changes what it reads.
+    if (node.must_be_copied || hazards_.MustBeReadEarly(op)) return false;
+    // The loops around a long reduction group its terms, so two copies could round differently.
+    // Copies of other ops are limited for the sake of compile time.
+    const int64_t most =
+        Steps(Core(op)) > kShortReduction ? 1 : kMaxCopies * (op.is(Opcode::kBroadcast) ? 8 : 1);
+    return IsSplat(op) || std::ssize(node.reads) <= most;
+  }
+
+  double Registers(double elements) const { return std::ceil(elements / NativeLanes(machine_)); }
+
+  // The time that computing `op` adds to a kernel that reads it.
+  double CyclesWhereRead(const HloInstruction& op, const Read& read) {
     const Node& kernel = At(*read.kernel);
-    if (kernel.kernel_ops > kMaxKernelOps) return false;
-    if (read.role == Read::Role::kLeftFactor) return IsStridedView(op, read.index);
-    if (read.role == Read::Role::kRightFactor && SplitsLanes(op, read.index)) return false;
-    const HloInstruction& core = op.is(Opcode::kGetTupleElement) ? *op.operand(0) : op;
-    if (!Reduces(core.opcode())) return true;
-    // A long reduction needs loops planned for it and tasks of its own.
-    if (kernel.epilogue != nullptr) return false;
-    if (Steps(core) <= kShortReduction) return true;
-    if (read.role != Read::Role::kPlain || read.kernel->is(Opcode::kScatter) ||
-        At(op).reads.size() > 1) {
-      return false;
-    }
+    const double in_vectors = Registers(read.elements) * At(op).cycles;
+    const double lane_by_lane = in_vectors * NativeLanes(machine_);
+    // Tiles take the left operand's elements one by one, each many times, so only a view is free.
+    if (read.role == Read::Role::kLeftFactor)
+      return IsStridedView(op, read.index) ? in_vectors : lane_by_lane * kernel.left_passes;
+    if (read.role == Read::Role::kRightFactor && SplitsLanes(op, read.index)) return lane_by_lane;
+
+    // A reduction needs loops that are planned for it. Those of tiles never are, and for a long one
+    // neither are a scatter's, another reduction's, or those whose lanes run the other way.
+    const HloInstruction& core = Core(op);
+    if (Reduces(core.opcode()) && kernel.epilogue != nullptr) return lane_by_lane;
+    if (Steps(core) <= kShortReduction) return in_vectors;
     const bool along_terms = HasLanesAlongTerms(core);
-    if (kernel.has_lanes_along_terms.value_or(along_terms) != along_terms) return false;
-    // The ops after it would then run on one lane.
-    const int lanes = NativeLanes(machine_);
-    return !along_terms || Elements(core) < lanes ||
-           static_cast<double>(kernel.kernel_ops * lanes) <= 4 * Steps(core);
+    if (read.role != Read::Role::kPlain || read.kernel->is(Opcode::kScatter) ||
+        kernel.has_lanes_along_terms.value_or(along_terms) != along_terms) {
+      return lane_by_lane;
+    }
+    // With the lanes along its terms, the ops after it run on one lane, while its next loop does.
+    const double after = (read.elements - Registers(read.elements)) * kernel.kernel_ops * kOpCycles;
+    return along_terms ? std::max(in_vectors, after) : in_vectors;
   }
 
   // Whether a long reduction's terms are near each other, while its results' are not.
@@ -223,7 +257,7 @@ class Placer {
     return stride > 0 && stride <= 4;
   }
 
-  // Tiles load the left operand's elements one by one, so it must cost nothing to find them.
+  // Whether it costs nothing to find its elements.
   bool IsStridedView(const HloInstruction& op, const Index& index) {
     if (!MovesData(op.opcode()) || op.is(Opcode::kGather)) return false;
     const auto cases = CasesAt(
@@ -247,16 +281,6 @@ class Placer {
     if (size >= lanes)
       index[dim] = context_.Variable(0, size / lanes - 1) * lanes + context_.Lane(lanes);
     return index;
-  }
-
-  bool IsCheaperInlined(const HloInstruction& op) {
-    const auto registers = [&](double elements) {
-      return std::ceil(elements / NativeLanes(machine_));
-    };
-    double used = 0;
-    for (const auto& [key, read] : At(op).reads) used += registers(read.elements);
-    const double once = registers(Elements(op)), cycles = At(op).cycles, load = LoadCycles(op);
-    return used * cycles <= once * (cycles + 1.5 * load) + used * load + kKernelCycles;
   }
 
   // Passes a read of `op` on to its operands.
@@ -298,6 +322,7 @@ class Placer {
   }
 
   void AddRead(const HloInstruction& op, Read read) {
+    At(op).views_panels |= read.role == Read::Role::kPanels;
     Dims key = Join(Dims{read.kernel->id(), static_cast<int64_t>(read.role)}, KeyOf(read.index));
     At(op).reads.emplace(std::move(key), std::move(read));
   }

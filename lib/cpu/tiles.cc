@@ -1,8 +1,10 @@
 #include "cpu/tiles.h"
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/index_map.h"
+#include "cpu/machine.h"
 #include "cpu/thresholds.h"
 #include "ir/dims.h"
 #include "ir/status.h"
@@ -16,6 +18,16 @@ bool HasColumnsLast(const HloInstruction& contraction) {
   const Dims& dims = contraction.operand(1)->dims();
   const auto last = std::find_if(dims.rbegin(), dims.rend(), [](int64_t size) { return size > 1; });
   return Contains(ColumnDims(contraction), dims.rend() - last - 1);
+}
+
+// Whether the lanes of a tile stay side by side in `op`.
+bool KeepsLanesTogether(const HloInstruction& contraction, const HloInstruction& op) {
+  const MatrixSizes sizes = MatrixSizesOf(contraction);
+  const int lanes = static_cast<int>(std::min(sizes.columns, kCacheLineBytes / 2));
+  AffineContext context;
+  const Index at = context.Variables({sizes.batches, sizes.rows, sizes.columns / lanes});
+  const Index index = ResultIndex(contraction, at[0], at[1], at[2] * lanes + context.Lane(lanes));
+  return IsContiguous(Linearize(IndexAfter(contraction, index, op), op.dims()));
 }
 
 }  // namespace
@@ -63,6 +75,31 @@ const HloInstruction& TiledContractionIn(const HloInstruction& fusion) {
     if (TilingOf(*op).tiled) return *op;
   }
   KILN_UNREACHABLE();
+}
+
+std::vector<HloInstruction*> FindEpilogue(
+    HloInstruction& contraction, const std::function<int64_t(const HloInstruction&)>& position) {
+  std::vector<HloInstruction*> ops;
+  size_t closed = 1;
+  // The users of `ops` that are not among them yet.
+  std::map<int64_t, HloInstruction*> waiting = {{0, &contraction}};
+  while (!waiting.empty() && ops.size() < kMaxEpilogueOps) {
+    const auto [place, op] = *waiting.begin();
+    waiting.erase(waiting.begin());
+    const bool is_only_path = waiting.empty();
+    const bool is_view = op->is(Opcode::kReshape) || op->is(Opcode::kTranspose);
+    if (place < 0 || (is_view && !is_only_path)) break;
+    if (op->is(Opcode::kTranspose) && !KeepsLanesTogether(contraction, *op)) break;
+    if (op != &contraction && !is_view && !IsElementwise(op->opcode())) break;
+
+    ops.push_back(op);
+    // A reshape at the end is free without fusing.
+    if (is_only_path && !op->is(Opcode::kReshape)) closed = ops.size();
+    if (op->IsRoot() || op->uses().size() > kMaxEpilogueOps) break;
+    for (const auto& use : op->uses()) waiting[position(*use.user)] = use.user;
+  }
+  ops.resize(closed);
+  return ops;
 }
 
 }  // namespace kiln::cpu

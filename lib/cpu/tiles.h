@@ -2,6 +2,7 @@
 #ifndef KILN_CPU_TILES_H_
 #define KILN_CPU_TILES_H_
 
+#include <functional>
 #include "analysis/contraction.h"
 
 namespace kiln::cpu {
@@ -28,6 +29,13 @@ Index IndexAfter(const HloInstruction& contraction, Index index, const HloInstru
 
 // The contraction that a fusion of kind kContraction runs on tiles.
 const HloInstruction& TiledContractionIn(const HloInstruction& fusion);
+
+// What a tiled contraction can compute while its results are still in cache: the contraction and
+// the longest run of ops after it, operands first, in which each element comes from one element of
+// the contraction and only the last op has users outside. `position` gives each instruction's place
+// in a topological order, or -1 if it is not available.
+std::vector<HloInstruction*> FindEpilogue(
+    HloInstruction& contraction, const std::function<int64_t(const HloInstruction&)>& position);
 
 }  // namespace kiln::cpu
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "codegen/code/state.h"
+#include "ir/dims.h"
 #include "ir/status.h"
 
 namespace kiln::codegen {
@@ -56,17 +57,12 @@ class RegionOp {
   mlir::OpBuilder::InsertPoint outside_;
 };
 
-Values Joined(Values front, const Values& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 }  // namespace
 
 Values Code::For(Value begin, Value end, int64_t step, const Values& carried,
                  const std::function<Values(Value i, const Values& carried)>& body) {
-  RegionOp loop(*state_, "scf.for", Joined({begin, end, Index(step)}, carried));
-  const Values arguments = loop.Enter(Joined({begin}, carried));
+  RegionOp loop(*state_, "scf.for", Join(Values{begin, end, Index(step)}, carried));
+  const Values arguments = loop.Enter(Join(Values{begin}, carried));
   const Values next = body(arguments[0], Values(arguments.begin() + 1, arguments.end()));
   state_->Do("scf.yield", UnwrapLike(next, carried));
   return loop.Finish(carried);
@@ -83,7 +79,7 @@ Values Code::While(const Values& carried, const std::function<Value(const Values
                    const std::function<Values(const Values&)>& body) {
   RegionOp loop(*state_, "scf.while", carried);
   const Values tested = loop.Enter(carried);
-  const Values passed_on = Joined({condition(tested)}, tested);
+  const Values passed_on = Join(Values{condition(tested)}, tested);
   state_->Do("scf.condition", UnwrapLike(passed_on, passed_on));
   const Values next = body(loop.Enter(carried));
   state_->Do("scf.yield", UnwrapLike(next, carried));

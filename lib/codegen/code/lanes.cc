@@ -1,9 +1,9 @@
 // Operations across lanes, in the vector dialect.
 #include <algorithm>
-#include <numeric>
 #include <span>
 
 #include "codegen/code/state.h"
+#include "ir/dims.h"
 #include "ir/status.h"
 
 namespace kiln::codegen {
@@ -16,25 +16,21 @@ mlir::Attribute Positions(Value near, llvm::ArrayRef<int64_t> positions) {
 // `a`, followed by lanes that nobody reads.
 Value Widen(Value a, int lanes) {
   if (a.lanes() == 1 || a.lanes() == lanes) return Splat(a, lanes);
-  std::vector<int64_t> picks(lanes);
-  std::iota(picks.begin(), picks.begin() + a.lanes(), 0);
-  return Shuffle(a, a, picks);
+  return Shuffle(a, a, Join(Sequence(0, a.lanes()), Dims(lanes - a.lanes())));
 }
 
 // Joins halves, so that whole registers stay whole.
-Value Join(std::span<const Value> parts) {
+Value JoinHalves(std::span<const Value> parts) {
   if (parts.size() == 1) return parts[0];
   if (std::all_of(parts.begin(), parts.end(), [](Value part) { return part.lanes() == 1; })) {
     return Make("vector.from_elements", parts[0].type(), static_cast<int>(parts.size()),
                 {parts.data(), parts.size()});
   }
   const size_t half = (parts.size() + 1) / 2;
-  const Value front = Join(parts.first(half));
-  const Value back = Join(parts.subspan(half));
+  const Value front = JoinHalves(parts.first(half));
+  const Value back = JoinHalves(parts.subspan(half));
   const int lanes = std::max(front.lanes(), back.lanes());
-  std::vector<int64_t> picks(front.lanes() + back.lanes());
-  std::iota(picks.begin(), picks.begin() + front.lanes(), 0);
-  std::iota(picks.begin() + front.lanes(), picks.end(), lanes);
+  const Dims picks = Join(Sequence(0, front.lanes()), Sequence(lanes, lanes + back.lanes()));
   const Value wide_front = Widen(front, lanes);
   return Shuffle(wide_front, Widen(back, lanes), picks);
 }
@@ -58,7 +54,7 @@ Value Shuffle(Value a, Value b, const std::vector<int64_t>& picks) {
   if (lanes == 1 || picks.size() == 1) {
     Values picked;
     for (int64_t pick : picks) picked.push_back(Lane(pick < lanes ? a : b, pick % lanes));
-    return Join(picked);
+    return JoinHalves(picked);
   }
   return Make("vector.shuffle", a.type(), static_cast<int>(picks.size()),
               {Splat(a, lanes), Splat(b, lanes)}, {{"mask", Positions(a, picks)}});
@@ -67,12 +63,10 @@ Value Shuffle(Value a, Value b, const std::vector<int64_t>& picks) {
 Value LaneRange(Value a, int first, int count) {
   if (a.lanes() == 1) return Splat(a, count);
   if (count == a.lanes()) return a;
-  std::vector<int64_t> picks(count);
-  std::iota(picks.begin(), picks.end(), first);
-  return Shuffle(a, a, picks);
+  return Shuffle(a, a, Sequence(first, first + count));
 }
 
-Value Concatenate(const Values& parts) { return Join(parts); }
+Value Concatenate(const Values& parts) { return JoinHalves(parts); }
 
 Value Any(Value mask) {
   return mask.lanes() == 1 ? mask : Make("llvm.intr.vector.reduce.or", Scalar::kBool, 1, {mask});

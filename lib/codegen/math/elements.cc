@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "codegen/code/primitives.h"
-#include "codegen/math/narrow_floats.h"
 #include "ir/float_format.h"
 
 namespace kiln::codegen {

@@ -1,8 +1,7 @@
-#include "codegen/math/narrow_floats.h"
-
 #include <cmath>
 
 #include "codegen/code/primitives.h"
+#include "codegen/math/elements.h"
 #include "ir/float_format.h"
 
 namespace kiln::codegen {

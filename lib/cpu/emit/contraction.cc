@@ -2,7 +2,6 @@
 
 #include "codegen/math/elements.h"
 #include "codegen/reduction.h"
-#include "cpu/emit/fill.h"
 #include "cpu/emit/kernel.h"
 #include "cpu/emit/tile_plan.h"
 #include "ir/dims.h"

@@ -1,9 +1,8 @@
-#include "cpu/emit/fill.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "codegen/math/elements.h"
+#include "cpu/emit/kernel.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/emit/fill.h"
 #include "cpu/emit/sort.h"
 #include "ir/status.h"
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cpu/emit/tasks.h"
+#include "cpu/loop_plan.h"
 #include "object/kernel.h"
 
 namespace kiln::cpu {
@@ -14,6 +15,11 @@ namespace kiln::cpu {
 inline std::vector<Scalar> KernelSignature() {
   return {Scalar::kPointer, Scalar::kS64, Scalar::kS64, Scalar::kPointer};
 }
+
+// The loops that store a fused expression. There is a destination for each array of the value. The
+// work is shared out if `tasks` is given and there is enough of it.
+void EmitFill(Generator& generator, const Fill& fill, const std::vector<Buffer>& destinations,
+              Tasks* tasks = nullptr);
 
 // A dot or convolution on register tiles. A tile's sums stay in registers while it broadcasts
 // elements of the left operand, where they lie, against vectors of the right one. What the fusion

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <map>
 
-#include "cpu/emit/fill.h"
 #include "cpu/emit/kernel.h"
 #include "cpu/emit/tile_plan.h"
 

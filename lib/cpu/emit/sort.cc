@@ -4,14 +4,12 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
-#include <numeric>
 #include <vector>
 
 #include "codegen/code/primitives.h"
 #include "codegen/math/elements.h"
 #include "codegen/math/elementwise.h"
-#include "cpu/emit/sort_indices.h"
-#include "cpu/emit/sort_keys.h"
+#include "ir/dims.h"
 
 namespace kiln::cpu {
 namespace {
@@ -21,7 +19,6 @@ using enum Scalar;
 // Words are scanned this many at a time, and their arrays are padded to match.
 constexpr int kBlock = 32;
 
-int64_t PadToBlocks(int64_t count) { return (count + kBlock - 1) / kBlock * kBlock; }
 int64_t RowLength(const HloInstruction& op) { return op.operand(0)->dims().back(); }
 
 // None if the row must be sorted by comparisons.
@@ -42,8 +39,7 @@ int64_t WordCount(const std::vector<SortKey>& keys) {
 // Writes the first `count` indices to an array of `type`, and maybe more, to the end of a block.
 void FillWithIndices(Value array, Scalar type, int64_t count) {
   Code& code = array.code();
-  std::vector<int64_t> first(std::min<int64_t>(count, 8));
-  std::iota(first.begin(), first.end(), 0);
+  const Dims first = Sequence(0, std::min<int64_t>(count, 8));
   code.For(code.Index(0), code.Index(count), std::ssize(first), [&](Value i) {
     Store(Advance(array, type, i), code.Integers(type, first) + Cast(i, type));
   });
@@ -87,7 +83,7 @@ class RowSorter {
   }
 
  private:
-  static int64_t GroupCount(int64_t k) { return PadToBlocks(2 * k); }
+  static int64_t GroupCount(int64_t k) { return RoundUp(2 * k, kBlock); }
 
   Value Elements(int64_t operand, Value first, int lanes) {
     const ElementType type = op_.operand(operand)->type();
@@ -180,13 +176,13 @@ class RowSorter {
   const Values& operands_;
   const Values& results_;
   int64_t length_ = RowLength(op_);
-  int64_t padded_ = PadToBlocks(length_);
+  int64_t padded_ = RoundUp(length_, kBlock);
 };
 
 }  // namespace
 
 int64_t SortScratchBytes(const HloInstruction& op) {
-  const int64_t padded = PadToBlocks(RowLength(op));
+  const int64_t padded = RoundUp(RowLength(op), kBlock);
   const std::vector<SortKey> keys = KeysOf(op);
   if (keys.empty()) return 2 * padded * sizeof(int64_t);
   return (1 + WordCount(keys)) * padded * sizeof(int32_t) + SortByWordsScratchBytes(RowLength(op));

@@ -1,12 +1,10 @@
-#include "cpu/emit/sort_indices.h"
-
 #include <algorithm>
 #include <bit>
-#include <numeric>
 #include <optional>
-#include <vector>
 
 #include "codegen/code/primitives.h"
+#include "cpu/emit/sort.h"
+#include "ir/dims.h"
 
 namespace kiln::cpu {
 namespace {
@@ -43,14 +41,12 @@ Value Ranks(Value keys, Value count, Value first, int lanes) {
       return Values{sum[0] + Cast(holds(Read(keys, kS32, j), j), kS32) * step};
     })[0];
   };
-  std::vector<int64_t> positions(lanes);
-  std::iota(positions.begin(), positions.end(), 0);
 
   // A tie goes to the earlier key. Earlier keys all count, less those that are greater.
   add_where(code.Index(0), first, -1, [&](Value key, Value) { return key > own; });
   add_where(first, last, 1, [&](Value key, Value j) {
     return (key < own) |
-           (Equal(key, own) & (Cast(j - first, kS32) < code.Integers(kS32, positions)));
+           (Equal(key, own) & (Cast(j - first, kS32) < code.Integers(kS32, Sequence(0, lanes))));
   });
   add_where(last, count, 1, [&](Value key, Value) { return key < own; });
   return ranks + Cast(first, kS32);

@@ -1,11 +1,10 @@
-#include "cpu/emit/sort_keys.h"
-
 #include <optional>
 #include <set>
 #include <utility>
 
 #include "codegen/code/primitives.h"
 #include "codegen/math/operations.h"
+#include "cpu/emit/sort.h"
 
 namespace kiln::cpu {
 namespace {

@@ -2,7 +2,6 @@
 #include <bit>
 
 #include "codegen/math/elementwise.h"
-#include "cpu/emit/fill.h"
 #include "cpu/emit/kernel.h"
 #include "ir/dims.h"
 

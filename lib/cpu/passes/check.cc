@@ -4,7 +4,6 @@
 
 #include "analysis/index_map.h"
 #include "buffers/normalize.h"
-#include "cpu/passes/epilogue.h"
 #include "cpu/passes/fuse.h"
 #include "cpu/passes/placement.h"
 #include "cpu/passes/reads.h"

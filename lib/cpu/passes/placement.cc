@@ -12,7 +12,6 @@
 #include "analysis/index_map.h"
 #include "analysis/views.h"
 #include "cpu/cost.h"
-#include "cpu/passes/epilogue.h"
 #include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"

@@ -123,9 +123,6 @@ Value operator~(Value a) { return a ^ -1; }
 
 Value Compare(Comparison direction, Value a, Value b) {
   KILN_CHECK(a.type() == b.type());
-  if (a.type() == Scalar::kPointer) {
-    return Compare(direction, Cast(a, Scalar::kU64), Cast(b, Scalar::kU64));
-  }
   mlir::Attribute predicate =
       a.code().state().builder.getI64IntegerAttr(Predicate(direction, a.type()));
   return MakeLanewise(IsFloat(a.type()) ? "arith.cmpf" : "arith.cmpi", Scalar::kBool, {a, b},

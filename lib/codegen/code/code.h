@@ -98,8 +98,9 @@ Value Concatenate(const Values& parts);  // Scalars or vectors, of any lanes.
 Value Any(Value mask);
 Value All(Value mask);
 
-// Memory. Offsets are kS64 scalars and count elements; pointers are aligned to their element. A
-// `mask`, if given, has the access's lanes: lanes outside it touch no memory and read as zero.
+// Memory, which holds no kBool. Offsets are kS64 scalars and count elements; pointers are aligned
+// to their element. A `mask`, if given, has the lanes of a vector's access: those outside it touch
+// no memory and read as zero.
 Value Advance(Value pointer, Scalar type, Value offset);
 Value Load(Value pointer, Scalar type, int lanes = 1, Value mask = {});
 void Store(Value pointer, Value value);

@@ -1,4 +1,4 @@
-// Addresses, loads and stores, in the llvm dialect. A kBool takes a byte.
+// Addresses, loads and stores, in the llvm dialect.
 #include <limits>
 
 #include "codegen/code/primitives.h"
@@ -14,10 +14,9 @@ mlir::Builder& BuilderOf(Value value) { return value.code().state().builder; }
 Value Addresses(Value pointer, Scalar type, Value offsets) {
   constexpr int32_t kIndexIsAnOperand = std::numeric_limits<int32_t>::min();
   Code::State& s = pointer.code().state();
-  const Scalar element = type == Scalar::kBool ? Scalar::kU8 : type;
   return Make("llvm.getelementptr", Scalar::kPointer, offsets.lanes(), {pointer, offsets},
               {{"rawConstantIndices", s.builder.getDenseI32ArrayAttr(kIndexIsAnOperand)},
-               {"elem_type", mlir::TypeAttr::get(s.TypeOf(element))}});
+               {"elem_type", mlir::TypeAttr::get(s.TypeOf(type))}});
 }
 
 bool HidesLanes(Value mask) { return mask && KnownInteger(mask) != 1; }
@@ -44,18 +43,12 @@ Value Advance(Value pointer, Scalar type, Value offset) {
 }
 
 Value Load(Value pointer, Scalar type, int lanes, Value mask) {
-  if (type == Scalar::kBool) return Cast(Load(pointer, Scalar::kU8, lanes, mask), type);
-  if (!HidesLanes(mask)) {
-    return Make("llvm.load", type, lanes, {pointer},
-                {{"alignment", BuilderOf(pointer).getI64IntegerAttr(ByteWidth(type))}});
-  }
-  if (lanes > 1) return MaskedRead("llvm.intr.masked.load", pointer, type, lanes, mask);
-  const Value loaded = Load(Select(mask, pointer, SpareMemory(pointer.code())), type);
-  return Select(mask, loaded, Like(loaded, 0));
+  if (HidesLanes(mask)) return MaskedRead("llvm.intr.masked.load", pointer, type, lanes, mask);
+  return Make("llvm.load", type, lanes, {pointer},
+              {{"alignment", BuilderOf(pointer).getI64IntegerAttr(ByteWidth(type))}});
 }
 
 void Store(Value pointer, Value value) {
-  if (value.type() == Scalar::kBool) value = Cast(value, Scalar::kU8);
   pointer.code().state().Do(
       "llvm.store", {Unwrap(value), Unwrap(pointer)},
       {{"alignment", BuilderOf(pointer).getI64IntegerAttr(ByteWidth(value.type()))}});
@@ -68,10 +61,8 @@ Value IsSet(Value pointer) {
 }
 
 Value Gather(Value pointer, Scalar type, Value offsets, Value mask) {
-  if (type == Scalar::kBool) return Cast(Gather(pointer, Scalar::kU8, offsets, mask), type);
   Code& code = pointer.code();
   const int lanes = offsets.lanes();
-  if (lanes == 1) return Load(Advance(pointer, type, offsets), type, 1, mask);
   if (code.target().has_fast_gather && ByteWidth(type) >= 4) {
     return MaskedRead("llvm.intr.masked.gather", Addresses(pointer, type, offsets), type, lanes,
                       mask ? mask : code.Integer(Scalar::kBool, 1));

@@ -101,7 +101,10 @@ class Execution {
   static absl::Status Blame(const Step* step, const absl::Status& status) {
     if (step == nullptr || status.ok()) return status;
     const absl::Status named = InContext("after the pass " + step->pass.name, status);
-    return step->is_users ? named : Internal(named.message());
+    absl::Status blamed(step->is_users ? named.code() : absl::StatusCode::kInternal,
+                        named.message());
+    named.ForEachPayload([&](auto key, const absl::Cord& place) { blamed.SetPayload(key, place); });
+    return blamed;
   }
 
   const PassRunner& runner_;

@@ -221,15 +221,16 @@ absl::Status Run(const std::vector<std::string>& opcodes, const std::string& cpu
 }  // namespace kiln
 
 int main(int argc, char** argv) {
+  kiln::ModuleFlags unused;
   std::string cpus = "native";
   int stride = 1;
   int threads = static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
   return kiln::RunTool(
       argc, argv, kiln::kUsage,
-      {{"cpu", "A,B", "The CPUs to compile for; this one must run them all", kiln::Stores(cpus)},
-       {"stride", "N", "Try every Nth bit pattern, not all", kiln::Stores(stride)},
-       {"threads", "N", "Default: one for each CPU", kiln::Stores(threads)}},
-      [&](const std::vector<std::string>& opcodes) {
+      {{"cpu", "A,B", "The CPUs to compile for; this one must run them all", &cpus},
+       {"stride", "N", "Try every Nth bit pattern, not all", &stride},
+       {"threads", "N", "Default: one for each CPU", &threads}},
+      unused, kiln::OptionScope::kRunning, [&](const std::vector<std::string>& opcodes) {
         return kiln::Run(opcodes, cpus, stride, threads);
       });
 }

@@ -74,18 +74,20 @@ absl::Status Main(const Flags& flags) {
 }  // namespace kiln::generator
 
 int main(int argc, char** argv) {
-  using kiln::Enables, kiln::Stores;
+  kiln::ModuleFlags unused;
   kiln::generator::Flags flags;
   const std::vector<kiln::Flag> table = {
-      {"seed", "N", "the first seed (default 0)", Stores(flags.seed)},
-      {"count", "N", "how many seeds to try (default 100)", Stores(flags.count)},
-      {"passes-only", nullptr, "interpret what the passes make, and leave the backend out",
-       Enables(flags.passes_only)},
-      {"aliasing", nullptr, "give every program control flow and aliases", Enables(flags.aliasing)},
-      {"whole", nullptr, "do not shrink", Enables(flags.whole)},
+      {"seed", "N", "the first seed (default 0)", &flags.seed},
+      {"count", "N", "how many seeds to try (default 100)", &flags.count},
+      {"passes-only", "", "interpret what the passes make, and leave the backend out",
+       &flags.passes_only},
+      {"aliasing", "", "give every program control flow and aliases", &flags.aliasing},
+      {"whole", "", "do not shrink", &flags.whole},
   };
-  return kiln::RunTool(argc, argv, kiln::generator::kUsage, table, [&](const auto& operands) {
-    if (!operands.empty()) return kiln::InvalidArgument("unexpected ", operands[0], "; see --help");
-    return kiln::generator::Main(flags);
-  });
+  return kiln::RunTool(argc, argv, kiln::generator::kUsage, table, unused,
+                       kiln::OptionScope::kRunning, [&](const auto& operands) {
+                         if (!operands.empty())
+                           return kiln::InvalidArgument("unexpected ", operands[0], "; see --help");
+                         return kiln::generator::Main(flags);
+                       });
 }

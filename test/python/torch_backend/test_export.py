@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.testing import assert_close
 
 import kiln
@@ -46,6 +47,14 @@ def test_state_is_updated_in_place(tmp_path, suffix):
         expected = model(features, eager_step, gain=3)
         assert_close({"row": torch.tensor(row), "total": torch.tensor(total)}, expected)
     assert_close((history, step), (model.history, eager_step))
+
+
+def test_the_caller_may_be_in_fake_mode(tmp_path):
+    with FakeTensorMode():
+        program = torch.export.export(nn.Softplus(), (torch.empty(3),))
+        kiln.export(program, path=tmp_path / "model.so")
+    x = torch.randn(3)
+    assert_close(torch.tensor(kiln.load(tmp_path / "model.so")(x)), nn.Softplus()(x))
 
 
 def test_the_header_names_the_arguments(tmp_path):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
@@ -15,6 +16,7 @@ from ._lowerings import Traced
 from ._translate import Translator, obstacles
 
 
+@unset_fake_temporarily()  # Constants are real tensors, in whatever mode the caller is.
 def to_module(program: ExportedProgram) -> _native.Module:
     """Translates the program for the sizes of its example inputs.
 

@@ -212,16 +212,4 @@ absl::StatusOr<bool> FoldConstants(HloModule& module, const PassOptions&) {
   return any_changed;
 }
 
-absl::StatusOr<HloInstruction*> FoldToConstant(HloInstruction* instruction) {
-  if (instruction->is(Opcode::kConstant)) return instruction;
-  for (const HloInstruction* operand : instruction->operands()) {
-    if (!operand->is(Opcode::kConstant))
-      return At(*instruction, Internal("an operand is not constant"));
-  }
-  KILN_ASSIGN_OR_RETURN(Leaves values, Evaluate(*instruction));
-  Op constant = Builder(instruction->parent()).Constant(values[0]);
-  Replace(*instruction, constant);
-  return constant;
-}
-
 }  // namespace kiln

@@ -12,10 +12,6 @@ namespace kiln {
 // broadcast.
 absl::StatusOr<bool> FoldConstants(HloModule& module, const PassOptions& options);
 
-// Replaces an instruction that gives an array, and whose operands are all constants, by its value,
-// whatever that costs. Removes it and the operands that nothing else uses. Returns the constant.
-absl::StatusOr<HloInstruction*> FoldToConstant(HloInstruction* instruction);
-
 }  // namespace kiln
 
 #endif  // KILN_PASSES_FOLD_CONSTANTS_H_

@@ -100,12 +100,8 @@ TEST_F(LargeWeights, DoNotFoldIntoAWiderType) {
       FirstResultAfterFolding({b_.Convert(transposed_, ElementType::kF64)})->is(Opcode::kConvert));
 }
 
-TEST_F(LargeWeights, FoldIntoASecondCopyOnlyOnRequest) {
-  ASSERT_EQ(FirstResultAfterFolding({transposed_, weights_}), transposed_);
-  const absl::StatusOr<Op> folded = FoldToConstant(transposed_);
-  ASSERT_TRUE(folded.ok());
-  EXPECT_EQ((*folded)->attrs<ConstantAttrs>().literal.GetDouble(300), 7);
-  EXPECT_THAT(module_.entry()->root()->operands(), ElementsAre(*folded, weights_));
+TEST_F(LargeWeights, DoNotFoldIntoASecondCopy) {
+  EXPECT_EQ(FirstResultAfterFolding({transposed_, weights_}), transposed_);
 }
 
 }  // namespace

@@ -64,13 +64,14 @@ absl::Status CheckNames(const std::vector<EntryPoint>& entries, const CompileOpt
 }
 
 absl::StatusOr<object::Artifact> BuildArtifact(const std::vector<EntryPoint>& entries,
-                                               const CompileOptions& options, Outputs* outputs,
-                                               const object::KernelRequest& request) {
+                                               const CompileOptions& options,
+                                               const Destination& destination) {
   KILN_RETURN_IF_ERROR(CheckNames(entries, options));
   Outputs own_outputs;
-  if (outputs == nullptr) outputs = &own_outputs;
+  Outputs& outputs = destination.outputs != nullptr ? *destination.outputs : own_outputs;
   Driver driver(options);
   KILN_RETURN_IF_ERROR(driver.Start());
+  if (destination.is_host) KILN_RETURN_IF_ERROR(CheckHostArchitecture(driver.targets()[0]));
   object::Artifact artifact = {
       .name = options.name, .targets = driver.targets(), .weights_path = options.external_weights};
   const auto add = [&](const EntryPoint& entry) -> absl::Status {
@@ -78,14 +79,14 @@ absl::StatusOr<object::Artifact> BuildArtifact(const std::vector<EntryPoint>& en
     const std::unique_ptr<HloModule> module = entry.module->Clone();
     KILN_RETURN_IF_ERROR(driver.RunPasses(*module, {"default"}));
     KILN_ASSIGN_OR_RETURN(const MemoryPlan plan, driver.Plan(*module));
-    KILN_RETURN_IF_ERROR(Explain(entry.name, *module, plan, options, driver.log(), *outputs));
+    KILN_RETURN_IF_ERROR(Explain(entry.name, *module, plan, options, driver.log(), outputs));
     const std::string name = entry.name.empty() ? options.name : options.name + "_" + entry.name;
-    return driver.Emit(*module, plan, name, request, artifact);
+    return driver.Emit(*module, plan, name, destination.kernels, artifact);
   };
   for (const EntryPoint& entry : entries)
     KILN_RETURN_IF_ERROR(entry.name.empty() ? add(entry) : InContext(entry.name, add(entry)));
   KILN_RETURN_IF_ERROR(artifact.Needs().CheckUnambiguous());
-  KILN_RETURN_IF_ERROR(driver.Finish(*outputs));
+  KILN_RETURN_IF_ERROR(driver.Finish(outputs));
   KILN_RETURN_IF_ERROR(own_outputs.Commit());
   driver.log().Report("linking");
   return artifact;
@@ -103,7 +104,8 @@ absl::StatusOr<std::string> PrintKernels(const HloModule& module, CodeStage stag
   };
   const auto compile = [&](const CompileOptions& options, const Keep& keep) {
     const auto built =
-        BuildArtifact({{"", &module}}, options, nullptr, {.one_object = true, .dump = dump});
+        BuildArtifact({{"", &module}}, options,
+                      {.is_host = false, .kernels = {.one_object = true, .dump = dump}});
     if (built.ok() && keep) keep({wanted});
     return built.status();
   };

@@ -16,12 +16,19 @@ absl::Status CheckHostArchitecture(const codegen::Target& target);
 
 absl::Status CheckNames(const std::vector<EntryPoint>& entries, const CompileOptions& options);
 
-// Works on copies of the modules. The page and the backend's files join `outputs`, which the caller
-// commits; without those, they are written at once. `request` is as for Driver::Emit.
+struct Destination {
+  // Whether the artifact will be loaded here, or linked with this machine's runtime.
+  bool is_host = true;
+  // The page and the backend's files join these, which the caller commits. Null: they are written.
+  Outputs* outputs = nullptr;
+  // As for Driver::Emit.
+  object::KernelRequest kernels;
+};
+
+// Works on copies of the modules.
 absl::StatusOr<object::Artifact> BuildArtifact(const std::vector<EntryPoint>& entries,
                                                const CompileOptions& options,
-                                               Outputs* outputs = nullptr,
-                                               const object::KernelRequest& request = {});
+                                               const Destination& destination = {});
 
 }  // namespace kiln
 

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "cpu/target.h"
 #include "ir/status.h"
 #include "kiln/backend.h"
 #include "object/data_object.h"
@@ -19,12 +18,9 @@
 namespace kiln {
 namespace {
 
-absl::Status CheckRunsHere(const CompileOptions& options) {
-  if (!options.external_weights.empty())
-    return InvalidArgument("the option external_weights needs an output file");
-  KILN_ASSIGN_OR_RETURN(const std::vector<cpu::Target> targets,
-                        cpu::FindTargets(options.target, options.cpu));
-  return CheckHostArchitecture(targets[0]);
+absl::Status CheckNeedsNoFile(const CompileOptions& options) {
+  if (options.external_weights.empty()) return absl::OkStatus();
+  return InvalidArgument("the option external_weights needs an output file");
 }
 
 // The parts are five, and then four for each step.
@@ -69,7 +65,7 @@ class CompiledBackend final : public Backend {
 
   absl::StatusOr<std::string> RunBackend(const std::vector<EntryPoint>& entries,
                                          const CompileOptions& options) const override {
-    KILN_RETURN_IF_ERROR(CheckRunsHere(options));
+    KILN_RETURN_IF_ERROR(CheckNeedsNoFile(options));
     CompileOptions rest = options;
     rest.run_backend_only = true;
     rest.weights.clear();
@@ -105,7 +101,7 @@ const Backend& Backend::Cpu() {
 absl::StatusOr<std::unique_ptr<Executable>> Executable::Compile(const HloModule& module,
                                                                 const CompileOptions& options,
                                                                 const RunOptions& run) {
-  KILN_RETURN_IF_ERROR(CheckRunsHere(options));
+  KILN_RETURN_IF_ERROR(CheckNeedsNoFile(options));
   if (options.cpu.find(',') != std::string::npos) {
     return InvalidArgument("a list of CPUs ('", options.cpu, "') needs an output file; name one");
   }

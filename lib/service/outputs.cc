@@ -1,7 +1,6 @@
 // The part of kiln/compiler.h that writes files.
 #include <filesystem>
 
-#include "cpu/target.h"
 #include "formats/file.h"
 #include "ir/status.h"
 #include "object/c_header.h"
@@ -44,8 +43,10 @@ absl::Status OpenFiles(Kind kind, const std::string& path, const CompileOptions&
 
 absl::Status Fill(Files& files, Kind kind, const std::vector<EntryPoint>& entries,
                   const CompileOptions& options) {
-  KILN_ASSIGN_OR_RETURN(const object::Artifact artifact,
-                        BuildArtifact(entries, options, &files.all));
+  KILN_ASSIGN_OR_RETURN(
+      const object::Artifact artifact,
+      BuildArtifact(entries, options,
+                    {.is_host = kind == Kind::kSharedLibrary, .outputs = &files.all}));
   for (const std::filesystem::path library : artifact.Needs().libraries) {
     if (library.filename() == std::filesystem::path(files.kept[0]->target()).filename())
       return InvalidArgument("the output needs ", library.string(),
@@ -77,9 +78,6 @@ absl::Status Compile(Kind kind, const std::vector<EntryPoint>& entries, const st
                      const CompileOptions& options) {
   // What can fail early does so before a long compilation.
   KILN_RETURN_IF_ERROR(CheckNames(entries, options));
-  KILN_ASSIGN_OR_RETURN(const std::vector<cpu::Target> targets,
-                        cpu::FindTargets(options.target, options.cpu));
-  if (kind == Kind::kSharedLibrary) KILN_RETURN_IF_ERROR(CheckHostArchitecture(targets[0]));
   Files files = {Outputs(FilesRead(options))};
   KILN_RETURN_IF_ERROR(OpenFiles(kind, path, options, files));
 

@@ -36,6 +36,10 @@ struct LinkNeeds {
 // A name with a slash is a path. Any other is loaded into this process for good.
 absl::StatusOr<std::string> FindLibrary(const std::string& name);
 
+// Loads a shared library of extensions into this process for good, and returns its handle. A
+// process cannot load one path twice, so a file that has changed since is refused.
+absl::StatusOr<void*> LoadExtension(const std::string& path);
+
 // The global symbols that an ELF object, an archive or a shared library defines.
 absl::StatusOr<Symbols> SymbolsOf(std::string_view file);
 absl::StatusOr<Symbols> SymbolsOfLibrary(const std::string& name);

@@ -24,17 +24,14 @@ namespace {
 // Adds the libraries' passes to `options.passes`, and leaves named only those that hold MLIR's.
 absl::Status LoadPassPlugins(CompileOptions& options) {
   for (const std::string& path : std::exchange(options.pass_plugins, {})) {
-    const std::string file = std::filesystem::absolute(path);
-    KILN_ASSIGN_OR_RETURN(const object::Symbols symbols, object::SymbolsOfLibrary(file));
-    if (symbols.contains("mlirGetPassPluginInfo")) options.pass_plugins.push_back(file);
-    if (!symbols.contains("kiln_pass_plugin")) {
-      if (symbols.contains("mlirGetPassPluginInfo")) continue;
+    KILN_ASSIGN_OR_RETURN(void* const library, object::LoadExtension(path));
+    const bool is_mlirs = dlsym(library, "mlirGetPassPluginInfo") != nullptr;
+    if (is_mlirs) options.pass_plugins.push_back(std::filesystem::absolute(path));
+    const auto* plugin = static_cast<const PassPlugin*>(dlsym(library, "kiln_pass_plugin"));
+    if (plugin == nullptr && is_mlirs) continue;
+    if (plugin == nullptr)
       return InvalidArgument(path,
                              " has no passes: it lacks KILN_PASS_PLUGIN and mlirGetPassPluginInfo");
-    }
-    void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr) return InvalidArgument("cannot load the passes: ", dlerror());
-    const auto* plugin = static_cast<const PassPlugin*>(dlsym(library, "kiln_pass_plugin"));
     if (plugin->interface_digest != InterfaceDigest())
       return InvalidArgument(path, " was built for another version of Kiln; build it again");
     plugin->add(options.passes);

@@ -1,4 +1,6 @@
 // Passes of a user's own, through the public headers alone.
+#include <unistd.h>
+
 #include <string>
 #include <vector>
 
@@ -148,6 +150,18 @@ TEST(UserPass, NeedsANameAndAPlace) {
   EXPECT_THAT(ErrorOf(Doing(nothing, "after:fuse", "../x")), HasSubstr("needs a name of its own"));
   EXPECT_THAT(ErrorOf(Doing(nothing, "fuse")), HasSubstr("cannot run 'fuse'"));
   EXPECT_THAT(ErrorOf({.name = "mine"}), HasSubstr("has nothing to run"));
+}
+
+TEST(UserPass, ALibraryThatHasChangedSinceItWasLoadedIsRefused) {
+  const std::string path = testing::TempDir() + "kiln_changing_" + std::to_string(getpid()) + ".so";
+  const auto error_with = [&](const std::string& name) {
+    EXPECT_EQ(CompileToSharedLibrary(*Layer(), path, {.name = name}), absl::OkStatus());
+    return std::string(ListPasses({.pass_plugins = {path}}).status().message());
+  };
+  EXPECT_THAT(error_with("first"), HasSubstr("has no passes"));
+  EXPECT_THAT(error_with("first"), HasSubstr("has no passes"));
+  EXPECT_THAT(error_with("second"), HasSubstr("has changed since this process loaded it"));
+  unlink(path.c_str());
 }
 
 Pass Applying(const Rule& rule) {

@@ -26,9 +26,7 @@ std::string OrEmpty(const char* text) { return text != nullptr ? text : ""; }
 
 absl::StatusOr<Plugin> Plugin::Load(const std::string& path) {
   const std::string file = std::filesystem::absolute(path);
-  KILN_RETURN_IF_ERROR(SymbolsOfLibrary(file).status());
-  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) return InvalidArgument("cannot load the plug-in: ", dlerror());
+  KILN_ASSIGN_OR_RETURN(void* const library, LoadExtension(path));
   const auto query =
       reinterpret_cast<decltype(&kiln_plugin_query)>(dlsym(library, "kiln_plugin_query"));
   if (query == nullptr)

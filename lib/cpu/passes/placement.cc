@@ -239,9 +239,12 @@ class Placer {
         kernel.has_lanes_along_terms.value_or(along_terms) != along_terms) {
       return lane_by_lane;
     }
-    // With the lanes along its terms, the ops after it run on one lane, while its next loop does.
-    const double after = (read.elements - Registers(read.elements)) * kernel.kernel_ops * kOpCycles;
-    return along_terms ? std::max(in_vectors, after) : in_vectors;
+    if (!along_terms) return in_vectors;
+    // The ops after it then run on one lane, a cycle each, but for those that fit in the waits of
+    // its loop.
+    const double after = (read.elements - Registers(read.elements)) * kernel.kernel_ops;
+    const double waits = Registers(read.elements) * Steps(core) * kStepLatency;
+    return in_vectors + std::max(after - waits, 0.0);
   }
 
   // Whether a long reduction's terms are near each other, while its results' are not.

@@ -85,6 +85,14 @@ absl::StatusOr<bool> PackIn(HloComputation& computation,
   return !packed.empty();
 }
 
+// Whether its right operand lies in memory as a panel would.
+bool HasOnePanel(const HloInstruction& op) {
+  const HloInstruction& right = *op.operand(1);
+  const int64_t last = right.shape().rank() - 1;
+  return !HasIndexMap(right) && ColumnDims(op) == Dims{last} && DepthDims(op).back() == last - 1 &&
+         right.dims()[last] * ByteWidth(op.type()) == kCacheLineBytes;
+}
+
 // Neither folding nor fusion passes the barrier, or the choice of a layer from a stack.
 absl::StatusOr<Op> KeepInMemory(Builder& b, Op panels, bool is_known) {
   if (is_known) {
@@ -126,6 +134,11 @@ absl::StatusOr<bool> PackWeights(HloModule& module, const PassOptions&) {
     KILN_ASSIGN_OR_RETURN(const bool packed,
                           PackIn(*computation, is_known_or_grouped, KeepInMemory));
     changed |= packed;
+    for (Op op : computation->PostOrder()) {
+      if (TilingOf(*op) != Tiling{.tiled = true} || !HasOnePanel(*op)) continue;
+      SetTiling(*op, {.tiled = true, .packed = true});
+      changed = true;
+    }
   }
   return changed;
 }

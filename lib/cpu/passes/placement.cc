@@ -124,8 +124,7 @@ class Placer {
   }
 
   double RegisterCycles(const HloInstruction& op) {
-    // A scalar that is repeated stays in a register.
-    if (!IsFusible(op) || IsSplat(op)) return 0;
+    if (!IsFusible(op)) return 0;
     double cycles = OpCycles(op) + (CrossesLanes(op) ? 8 : 0);
     for (const HloInstruction* operand : op.operands()) {
       if (operand->is(Opcode::kConstant) && operand->dims().empty()) continue;
@@ -243,7 +242,8 @@ class Placer {
     // The ops after it then run on one lane, a cycle each, but for those that fit in the waits of
     // its loop.
     const double after = (read.elements - Registers(read.elements)) * kernel.kernel_ops;
-    const double waits = Registers(read.elements) * Steps(core) * kStepLatency;
+    const double waits =
+        std::max(read.elements / NativeLanes(machine_), 1.0) * Steps(core) * kStepLatency;
     return in_vectors + std::max(after - waits, 0.0);
   }
 

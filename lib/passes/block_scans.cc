@@ -1,5 +1,3 @@
-#include "passes/block_scans.h"
-
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -14,6 +12,7 @@
 #include "kiln/formula.h"
 #include "kiln/rewrite.h"
 #include "passes/match.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

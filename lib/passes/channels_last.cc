@@ -1,5 +1,3 @@
-#include "passes/channels_last.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -11,6 +9,7 @@
 #include "kiln/builder.h"
 #include "kiln/computation.h"
 #include "passes/convolution_dims.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

@@ -4,25 +4,9 @@
 
 #include "ir/dims.h"
 #include "ir/status.h"
-#include "passes/block_scans.h"
-#include "passes/calls/custom_call_layouts.h"
-#include "passes/calls/small_lapack.h"
-#include "passes/channels_last.h"
-#include "passes/contract_multiply_add.h"
-#include "passes/control/accumulate.h"
 #include "passes/control/hoist.h"
-#include "passes/control/prune.h"
-#include "passes/control/sink.h"
-#include "passes/cse.h"
-#include "passes/dce.h"
-#include "passes/drop_ordering.h"
-#include "passes/dynamic/pad_dynamic.h"
 #include "passes/expand/expand.h"
-#include "passes/fold_constants.h"
-#include "passes/fold_scales.h"
-#include "passes/inline.h"
-#include "passes/simplify/simplify.h"
-#include "passes/skip_masked_keys.h"
+#include "passes/passes.h"
 
 namespace kiln {
 

@@ -1,7 +1,6 @@
-#include "passes/contract_multiply_add.h"
-
 #include "analysis/call_graph.h"
 #include "kiln/rewrite.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

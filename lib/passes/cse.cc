@@ -1,5 +1,3 @@
-#include "passes/cse.h"
-
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -10,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
 #include "kiln/computation.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

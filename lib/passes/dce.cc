@@ -1,6 +1,5 @@
-#include "passes/dce.h"
-
 #include "kiln/computation.h"
+#include "passes/passes.h"
 
 namespace kiln {
 

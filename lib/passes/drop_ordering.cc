@@ -1,8 +1,7 @@
-#include "passes/drop_ordering.h"
-
 #include "analysis/contraction.h"
 #include "ir/status.h"
 #include "kiln/computation.h"
+#include "passes/passes.h"
 
 namespace kiln {
 

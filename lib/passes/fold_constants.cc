@@ -1,5 +1,3 @@
-#include "passes/fold_constants.h"
-
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -15,6 +13,7 @@
 #include "kiln/computation.h"
 #include "kiln/rewrite.h"
 #include "passes/match.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

@@ -1,5 +1,3 @@
-#include "passes/fold_scales.h"
-
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -9,6 +7,7 @@
 #include "ir/dims.h"
 #include "kiln/computation.h"
 #include "passes/match.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

@@ -1,11 +1,10 @@
-#include "passes/inline.h"
-
 #include <cstdint>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/thresholds.h"
 #include "kiln/computation.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

@@ -1,5 +1,3 @@
-#include "passes/skip_masked_keys.h"
-
 #include <algorithm>
 #include <limits>
 #include <map>
@@ -11,6 +9,7 @@
 #include "ir/status.h"
 #include "kiln/rewrite.h"
 #include "passes/match.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

@@ -1,7 +1,5 @@
 // The padded module, on arguments whose padding is junk, must agree with the interpreter's direct
 // meaning of the original at every size.
-#include "passes/dynamic/pad_dynamic.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -12,6 +10,7 @@
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/module.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

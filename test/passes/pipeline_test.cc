@@ -8,8 +8,7 @@
 #include "kiln/builder.h"
 #include "kiln/computation.h"
 #include "kiln/module.h"
-#include "passes/fold_constants.h"
-#include "passes/inline.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

@@ -4,8 +4,8 @@
 #include "cpu/passes/fuse.h"
 #include "cpu/passes/lower.h"
 #include "passes/common.h"
-#include "passes/cse.h"
 #include "passes/expand/expand.h"
+#include "passes/passes.h"
 
 namespace kiln::cpu {
 

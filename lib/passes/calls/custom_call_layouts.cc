@@ -1,5 +1,3 @@
-#include "passes/calls/custom_call_layouts.h"
-
 #include <utility>
 #include <vector>
 
@@ -8,6 +6,7 @@
 #include "kiln/builder.h"
 #include "kiln/computation.h"
 #include "passes/expand/expand.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

@@ -1,5 +1,3 @@
-#include "passes/calls/small_lapack.h"
-
 #include <algorithm>
 #include <optional>
 #include <string_view>
@@ -12,6 +10,7 @@
 #include "ir/status.h"
 #include "kiln/builder.h"
 #include "passes/expand/expansions.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

@@ -1,7 +1,5 @@
 // Adding +0 changes nothing but -0. A sum is -0 only if both its terms are, so state that starts at
 // +0 and is only ever added to never is.
-#include "passes/control/accumulate.h"
-
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
@@ -9,6 +7,7 @@
 #include "kiln/rewrite.h"
 #include "passes/control/rebuild.h"
 #include "passes/match.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

@@ -1,5 +1,3 @@
-#include "passes/control/prune.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -7,6 +5,7 @@
 
 #include "ir/dims.h"
 #include "passes/control/rebuild.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

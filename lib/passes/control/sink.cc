@@ -1,10 +1,9 @@
-#include "passes/control/sink.h"
-
 #include <cstdint>
 #include <vector>
 
 #include "ir/dims.h"
 #include "passes/control/rebuild.h"
+#include "passes/passes.h"
 
 namespace kiln {
 namespace {

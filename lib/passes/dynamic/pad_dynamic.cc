@@ -3,8 +3,6 @@
 //
 // A value enters and leaves a rebuilt callee as (value, the size of each dimension). With all sizes
 // there, the shapes of loops and branches agree whichever of them vary; the rest fold away later.
-#include "passes/dynamic/pad_dynamic.h"
-
 #include <algorithm>
 #include <limits>
 #include <set>
@@ -13,6 +11,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "ir/status.h"
 #include "passes/dynamic/padded.h"
+#include "passes/passes.h"
 
 namespace kiln::dynamic {
 namespace {

@@ -1,5 +1,4 @@
-#include "passes/simplify/simplify.h"
-
+#include "passes/passes.h"
 #include "passes/simplify/rules.h"
 
 namespace kiln {

@@ -18,7 +18,7 @@ IR = {"ir", CXX, "Abseil"}
 MIDDLE = IR | {"interpreter", "analysis", "passes", "buffers"}
 CODEGEN = MIDDLE | {"formats", "codegen", "LLVM", "MLIR"}
 OBJECT = CODEGEN | {"object", "runtime"}
-SERVICE = OBJECT | {"cpu", "gpu", "service", "Protobuf"}
+SERVICE = OBJECT | {"service", "Protobuf"}
 LAYERS = {
     "lib/ir": IR,
     "lib/formats": IR | {"Protobuf"},
@@ -31,6 +31,8 @@ LAYERS = {
     "lib/cpu": OBJECT,
     "lib/gpu": OBJECT,
     "lib/service": SERVICE,
+    "lib/service/cpu": SERVICE | {"cpu"},
+    "lib/service/gpu": SERVICE | {"gpu"},
     "lib/pjrt": {PUBLIC, CXX, "Abseil", "XLA"},
     "lib/runtime": set[str](),
     # Archives of their own, which only a module that calls for them links.
@@ -39,7 +41,7 @@ LAYERS = {
     "tools/hlo-compile": SERVICE,
     "tools/hlo-opt": SERVICE,
     "tools/hlo-run": SERVICE,
-    "tools/python": {PUBLIC, CXX, "Abseil", "Python", "formats/fields.h"},
+    "tools/python": {PUBLIC, CXX, "Abseil", "Python", "formats/fields.h", "service/option_table.h"},
     "test/backend": {PUBLIC, CXX, "Abseil", "GoogleTest", "service/native_backend.h"},
 }
 

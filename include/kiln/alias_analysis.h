@@ -59,15 +59,6 @@ class AliasAnalysis {
   std::unordered_map<const HloInstruction*, std::vector<int64_t>> updated_inputs_;
 };
 
-// For each leaf of a loop's state, whether its body returns it untouched.
-std::vector<bool> ForwardedLeaves(const Dataflow& body);
-
-// For each callee of a control-flow op, the input that is its first parameter leaf.
-std::vector<int64_t> FirstInputs(const Dataflow& flow, const HloInstruction& op);
-
-// Whether the definer of `value` may write it over `old_value`, which it reads.
-bool MayOverwrite(const Dataflow& flow, int64_t value, int64_t old_value);
-
 }  // namespace kiln
 
 #endif  // KILN_ALIAS_ANALYSIS_H_

@@ -32,12 +32,11 @@ absl::Status AddAlias(HloModule& module, int64_t result, int64_t argument);
 absl::Status FreezeParameter(HloModule& module, int64_t parameter, const Literal& value);
 
 struct PassDescription {
-  std::string name, summary;
+  std::string_view name, summary;
 };
 
-// The passes and groups of passes that a compilation runs, the user's included.
+// Kiln's own passes, and groups of them: what RunPasses and the places of a user's passes may name.
 std::vector<PassDescription> ListPasses();
-absl::StatusOr<std::vector<PassDescription>> ListPasses(const CompileOptions& options);
 
 // Freezes the weights that `options` names, and runs the named passes in order, as a compilation
 // would. The name "default" stands for all of them.
@@ -48,8 +47,10 @@ absl::Status RunPasses(HloModule& module, const std::vector<std::string>& names,
 // gives each array its bytes. The plan refers to the module's instructions.
 absl::StatusOr<MemoryPlan> PlanMemory(HloModule& module, const CompileOptions& options,
                                       const std::vector<std::string>& passes = {"default"});
-// The plan of a module that the default passes have run on, as text.
-absl::StatusOr<std::string> DescribeMemoryPlan(HloModule& module);
+// The same plan as text. Without `passes`, the default ones must have run.
+absl::StatusOr<std::string> DescribeMemoryPlan(HloModule& module,
+                                               const CompileOptions& options = {},
+                                               const std::vector<std::string>& passes = {});
 
 // Writes an object to link with libkiln_runtime.a, and beside it the header NAME.h.
 // This and the next replace no file until all are written in full.

@@ -36,8 +36,9 @@ struct MemoryPlan {
     bool must_alias = false;
   };
 
-  // Bytes of the arena, or of a result that is not yet live, and the steps of the module's Timeline
-  // for which they are taken.
+  // Bytes of the arena, or of a result that is not yet live, and the steps for which they are
+  // taken. Steps count the kernels, calls and copies, and each computation's start and end, in
+  // order.
   struct Temporary {
     BufferSlice slice;
     int64_t first_step = 0, last_step = 0;

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "analysis/call_graph.h"
+#include "analysis/views.h"
 #include "ir/dims.h"
 
 namespace kiln {

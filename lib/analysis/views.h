@@ -1,4 +1,4 @@
-// Where the part that an instruction picks out lies in its operand.
+// Which bytes of its operands an instruction names, hands on or may overwrite.
 #ifndef KILN_ANALYSIS_VIEWS_H_
 #define KILN_ANALYSIS_VIEWS_H_
 
@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "kiln/instruction.h"
+#include "kiln/dataflow.h"
 
 namespace kiln {
 
@@ -23,6 +23,15 @@ bool KeepsBytes(const HloInstruction& op);
 
 // Whether a custom call reads `op`, or a reshape of it. Its function may count on aligned arrays.
 bool FeedsCustomCall(const HloInstruction& op);
+
+// For each leaf of a loop's state, whether its body returns it untouched.
+std::vector<bool> ForwardedLeaves(const Dataflow& body);
+
+// For each callee of a control-flow op, the input that is its first parameter leaf.
+std::vector<int64_t> FirstInputs(const Dataflow& flow, const HloInstruction& op);
+
+// Whether the definer of `value` may write it over `old_value`, which it reads.
+bool MayOverwrite(const Dataflow& flow, int64_t value, int64_t old_value);
 
 }  // namespace kiln
 

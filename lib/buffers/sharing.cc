@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/views.h"
+
 namespace kiln {
 
 Sharing::Sharing(const HloComputation& computation, Homes homes, const AliasAnalysis& aliases)

@@ -86,8 +86,7 @@ void ExpandAfterUsersPasses(Pipeline& pipeline, std::set<std::string>& done) {
 
 }  // namespace
 
-absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pass>& users,
-                                   bool optimises) {
+absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pass>& users) {
   Step whole =
       Group("default", "All that a compilation runs",
             {Group("optimise", "Those of them that come before the backend", Optimise()),
@@ -96,7 +95,8 @@ absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pa
   for (const Pass& pass : users) KILN_RETURN_IF_ERROR(Place(pass, whole));
   std::set<std::string> done;
   ExpandAfterUsersPasses(whole.steps, done);
-  if (!optimises) whole.steps[0].steps = {Canonicalize()};
+  Pipeline& last = whole.steps.back().steps;
+  last.insert(last.begin(), Canonicalize());
   return whole;
 }
 

@@ -11,11 +11,9 @@ namespace kiln {
 // For backends to run between their own.
 extern const Pass kCse, kSimplifyTuples;
 
-// The group "default", of two groups. "optimise" takes any verified module and leaves it canonical;
-// unless `optimises`, it does no more than that, and holds none of the user's passes. "backend"
-// goes on from there, and ends with the backend's own passes.
-absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pass>& users = {},
-                                   bool optimises = true);
+// The group "default", of two groups that each take any verified module. "optimise" leaves it
+// canonical. "backend" makes it so if it must, and ends with the backend's own passes.
+absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pass>& users = {});
 
 }  // namespace kiln
 

@@ -63,11 +63,20 @@ class Execution {
  public:
   Execution(const PassRunner& runner, HloModule& module) : runner_(runner), module_(module) {}
 
+  absl::Status RunEach(const Pipeline& steps) {
+    for (const Step& step : steps) {
+      is_trusted_ = false;
+      KILN_RETURN_IF_ERROR(Run(step).status());
+    }
+    return absl::OkStatus();
+  }
+
+ private:
   absl::StatusOr<bool> Run(const Step& step) {
     if (step.is_needless != nullptr && step.is_needless(module_)) return false;
     const Pass& pass = step.pass;
     if (pass.needs && step.is_users) {
-      KILN_RETURN_IF_ERROR(InContext("the pass " + pass.name, pass.needs(module_)));
+      KILN_RETURN_IF_ERROR(Blame(&step, pass.needs(module_), ""));
     } else if (pass.needs && (!is_trusted_ || suspect_ != nullptr || runner_.verifies_each)) {
       KILN_RETURN_IF_ERROR(Blame(suspect_, pass.needs(module_)));
       is_trusted_ = true;
@@ -76,7 +85,7 @@ class Execution {
 
     const absl::StatusOr<bool> changed = (step.is_users ? RunUsers(pass, module_, runner_.options)
                                                         : pass.run(module_, runner_.options));
-    if (!changed.ok() && step.is_users) return InContext("the pass " + pass.name, changed.status());
+    if (!changed.ok() && step.is_users) return Blame(&step, changed.status(), "");
     KILN_RETURN_IF_ERROR(changed.status());
     // A user's pass is checked whatever it says.
     if (step.is_users || (*changed && runner_.verifies_each))
@@ -86,7 +95,6 @@ class Execution {
     return changed;
   }
 
- private:
   absl::StatusOr<bool> RunInOrder(const Pipeline& steps, size_t rounds) {
     bool any_changed = false;
     size_t quiet = 0;  // How many steps in a row have changed nothing.
@@ -98,12 +106,15 @@ class Execution {
     return any_changed;
   }
 
-  static absl::Status Blame(const Step* step, const absl::Status& status) {
+  static absl::Status Blame(const Step* step, const absl::Status& status,
+                            const char* when = "after ") {
     if (step == nullptr || status.ok()) return status;
-    const absl::Status named = InContext("after the pass " + step->pass.name, status);
-    absl::Status blamed(step->is_users ? named.code() : absl::StatusCode::kInternal,
-                        named.message());
-    named.ForEachPayload([&](auto key, const absl::Cord& place) { blamed.SetPayload(key, place); });
+    absl::StatusCode code =
+        absl::IsInternal(status) ? absl::StatusCode::kInvalidArgument : status.code();
+    if (!step->is_users) code = absl::StatusCode::kInternal;
+    absl::Status blamed(code, Concat(when, "the pass ", step->pass.name, ": ", status.message()));
+    status.ForEachPayload(
+        [&](auto key, const absl::Cord& place) { blamed.SetPayload(key, place); });
     return blamed;
   }
 
@@ -156,8 +167,8 @@ absl::Status Place(const Pass& pass, Step& whole) {
   return absl::OkStatus();
 }
 
-absl::Status PassRunner::Run(const Step& step, HloModule& module) const {
-  return Execution(*this, module).Run(step).status();
+absl::Status PassRunner::Run(const Pipeline& steps, HloModule& module) const {
+  return Execution(*this, module).RunEach(steps);
 }
 
 }  // namespace kiln

@@ -43,8 +43,9 @@ struct PassRunner {
   // If set, it hears of each pass that has run and left a good module.
   std::function<void(std::string_view name, bool changed)> after_pass;
 
-  // An error names the pass that failed, or that left a module that the next cannot take.
-  absl::Status Run(const Step& step, HloModule& module) const;
+  // An error names the pass that failed, or that left a module that the next cannot take. Only
+  // within a step does a pass trust those before it.
+  absl::Status Run(const Pipeline& steps, HloModule& module) const;
 };
 
 }  // namespace kiln

@@ -177,6 +177,7 @@ absl::StatusOr<bool> ApplyRules(const Rules& rules,
 std::vector<int64_t> Replace(HloInstruction& old, Op replacement) {
   old.ReplaceAllUsesWith(replacement);
   std::vector<int64_t> removed;
+  if (old.is(Opcode::kParameter)) return removed;
   for (Ops dead = {&old}; !dead.empty();) {
     Op instruction = dead.back();
     dead.pop_back();

@@ -7,7 +7,6 @@
 #include <filesystem>
 #include <optional>
 
-#include "cpu/target.h"
 #include "formats/file.h"
 #include "formats/hlo_text.h"
 #include "formats/safetensors.h"
@@ -16,6 +15,8 @@
 #include "kiln/computation.h"
 #include "object/fingerprint.h"
 #include "service/compilation.h"
+#include "service/cpu/backend.h"
+#include "service/option_table.h"
 #include "service/output_file.h"
 
 namespace kiln {
@@ -89,12 +90,8 @@ absl::StatusOr<std::string> KeyOf(std::string_view product, const std::vector<En
       status.Update(AddValue(option, value, key));
   });
   KILN_RETURN_IF_ERROR(status);
-  KILN_ASSIGN_OR_RETURN(const std::vector<cpu::Target> targets,
-                        cpu::FindTargets(options.target, options.cpu));
-  for (const cpu::Target& target : targets) {
-    key.Add(Concat(target.triple, " ", target.cpu, " ", target.features, " ",
-                   target.machine.l1_bytes, " ", target.machine.l2_bytes));
-  }
+  KILN_ASSIGN_OR_RETURN(const std::string processors, DescribeCpus(options));
+  key.Add(processors);
   for (const EntryPoint& entry : entries) {
     key.Add(entry.name);
     KILN_RETURN_IF_ERROR(AddModule(*entry.module, key));

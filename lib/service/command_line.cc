@@ -131,6 +131,9 @@ absl::Status InModule(const std::string& path, const absl::Status& status) {
 int RunTool(int argc, char** argv, std::string_view usage, std::vector<Flag> flags,
             ModuleFlags& module, OptionScope scope,
             const std::function<absl::Status(const StringList& operands)>& tool) {
+  module.options.note = [](std::string_view text) {
+    std::fputs(Concat("note: ", text, "\n").c_str(), stderr);
+  };
   std::set_new_handler([] {
     std::fputs("error: out of memory\n", stderr);
     std::_Exit(1);

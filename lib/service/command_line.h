@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "kiln/compiler.h"
+#include "service/option_table.h"
 
 namespace kiln {
 

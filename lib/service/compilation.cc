@@ -64,24 +64,23 @@ absl::Status CheckNames(const std::vector<EntryPoint>& entries, const CompileOpt
 }
 
 absl::StatusOr<object::Artifact> BuildArtifact(const std::vector<EntryPoint>& entries,
-                                               const CompileOptions& options,
-                                               const Destination& destination) {
+                                               const CompileOptions& options, const Job& job) {
   KILN_RETURN_IF_ERROR(CheckNames(entries, options));
   Outputs own_outputs;
-  Outputs& outputs = destination.outputs != nullptr ? *destination.outputs : own_outputs;
+  Outputs& outputs = job.outputs != nullptr ? *job.outputs : own_outputs;
   Driver driver(options);
   KILN_RETURN_IF_ERROR(driver.Start());
-  if (destination.is_host) KILN_RETURN_IF_ERROR(CheckHostArchitecture(driver.targets()[0]));
+  if (job.is_host) KILN_RETURN_IF_ERROR(CheckHostArchitecture(driver.targets()[0]));
   object::Artifact artifact = {
       .name = options.name, .targets = driver.targets(), .weights_path = options.external_weights};
   const auto add = [&](const EntryPoint& entry) -> absl::Status {
     KILN_RETURN_IF_ERROR(Verify(*entry.module));
     const std::unique_ptr<HloModule> module = entry.module->Clone();
-    KILN_RETURN_IF_ERROR(driver.RunPasses(*module, {"default"}));
+    KILN_RETURN_IF_ERROR(driver.RunPasses(*module, {job.passes}));
     KILN_ASSIGN_OR_RETURN(const MemoryPlan plan, driver.Plan(*module));
     KILN_RETURN_IF_ERROR(Explain(entry.name, *module, plan, options, driver.log(), outputs));
     const std::string name = entry.name.empty() ? options.name : options.name + "_" + entry.name;
-    return driver.Emit(*module, plan, name, destination.kernels, artifact);
+    return driver.Emit(*module, plan, name, job.kernels, artifact);
   };
   for (const EntryPoint& entry : entries)
     KILN_RETURN_IF_ERROR(entry.name.empty() ? add(entry) : InContext(entry.name, add(entry)));

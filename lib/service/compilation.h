@@ -16,19 +16,19 @@ absl::Status CheckHostArchitecture(const codegen::Target& target);
 
 absl::Status CheckNames(const std::vector<EntryPoint>& entries, const CompileOptions& options);
 
-struct Destination {
+struct Job {
   // Whether the artifact will be loaded here, or linked with this machine's runtime.
   bool is_host = true;
   // The page and the backend's files join these, which the caller commits. Null: they are written.
   Outputs* outputs = nullptr;
+  std::string passes = "default";
   // As for Driver::Emit.
   object::KernelRequest kernels;
 };
 
 // Works on copies of the modules.
 absl::StatusOr<object::Artifact> BuildArtifact(const std::vector<EntryPoint>& entries,
-                                               const CompileOptions& options,
-                                               const Destination& destination = {});
+                                               const CompileOptions& options, const Job& job = {});
 
 }  // namespace kiln
 

@@ -67,18 +67,18 @@ class CompiledBackend final : public Backend {
                                          const CompileOptions& options) const override {
     KILN_RETURN_IF_ERROR(CheckNeedsNoFile(options));
     CompileOptions rest = options;
-    rest.run_backend_only = true;
     rest.weights.clear();
     std::string bytes;
     const auto compile = [&](const CompileOptions& options, const Keep& keep) -> absl::Status {
-      KILN_ASSIGN_OR_RETURN(const object::Artifact artifact, BuildArtifact(entries, options));
+      KILN_ASSIGN_OR_RETURN(const object::Artifact artifact,
+                            BuildArtifact(entries, options, {.passes = "backend"}));
       KILN_ASSIGN_OR_RETURN(std::string linked, object::LinkSharedLibrary(artifact));
       object::WriteWithWeights(std::move(linked), artifact.weights,
                                [&](std::string_view part) { bytes += part; });
       if (keep) keep({bytes});
       return absl::OkStatus();
     };
-    KILN_RETURN_IF_ERROR(ThroughCache("library", entries, rest, compile, [&](const Parts& parts) {
+    KILN_RETURN_IF_ERROR(ThroughCache("backend", entries, rest, compile, [&](const Parts& parts) {
       bytes = parts[0];
       return absl::OkStatus();
     }));

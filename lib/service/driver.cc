@@ -59,22 +59,22 @@ absl::Status Driver::Start() {
   KILN_RETURN_IF_ERROR(LoadPassPlugins(options_));
   if (options_.backend == nullptr) options_.backend = (own_backend_ = NewCpuBackend()).get();
   KILN_ASSIGN_OR_RETURN(targets_, options_.backend->Start(options_));
-  KILN_ASSIGN_OR_RETURN(pipeline_, WholePipeline(options_.backend->Passes(), options_.passes,
-                                                 !options_.run_backend_only));
-  for (const Pass& pass : options_.passes) {
-    if (options_.note && Find(*pipeline_, pass.name) == nullptr)
-      options_.note(
-          Concat("the pass ", pass.name, " is left out, with the others before the backend"));
-  }
+  KILN_ASSIGN_OR_RETURN(pipeline_, WholePipeline(options_.backend->Passes(), options_.passes));
   return absl::OkStatus();
 }
 
 absl::Status Driver::RunPasses(HloModule& module, const std::vector<std::string>& names) {
   Pipeline steps;
   for (const std::string& name : names) {
-    const Step* step = Find(*pipeline_, name);
+    const bool is_cut = name == "default" && options_.run_backend_only;
+    const Step* step = Find(*pipeline_, is_cut ? "backend" : name);
     if (step == nullptr) return InvalidArgument("there is no pass named '", name, "'");
     steps.push_back(*step);
+    for (const Pass& pass : options_.passes) {
+      if (is_cut && options_.note && Find(*step, pass.name) == nullptr)
+        options_.note(
+            Concat("the pass ", pass.name, " is left out, with the others before the backend"));
+    }
   }
   KILN_RETURN_IF_ERROR(FreezeWeights(module, options_));
   log_.DumpModule("input", module);
@@ -84,8 +84,7 @@ absl::Status Driver::RunPasses(HloModule& module, const std::vector<std::string>
     if (changed) log_.DumpModule(name, module);
   };
   const PassRunner runner = {{options_.strict_numerics}, options_.verify_each_pass, after_pass};
-  for (const Step& step : steps) KILN_RETURN_IF_ERROR(runner.Run(step, module));
-  return absl::OkStatus();
+  return runner.Run(steps, module);
 }
 
 // Kernels and tables need memory beside the arena.
@@ -103,8 +102,11 @@ absl::StatusOr<int64_t> Driver::ScratchBytes(const HloModule& module, const Memo
 
 absl::StatusOr<MemoryPlan> Driver::Plan(HloModule& module) {
   log_.Report("planning memory");
-  KILN_ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(module));
   const int64_t limit = options_.memory_limit;
+  // A limit takes the module to the emitters, whichever passes it has had.
+  const Pass& last = pipeline_->steps.back().steps.back().pass;
+  if (limit >= 0 && !last.run && last.needs) KILN_RETURN_IF_ERROR(last.needs(module));
+  KILN_ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(module));
   for (bool gave_up = false; limit >= 0;) {
     KILN_ASSIGN_OR_RETURN(const int64_t needed, ScratchBytes(module, plan));
     if (needed <= limit) break;

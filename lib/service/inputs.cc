@@ -5,6 +5,7 @@
 #include "formats/safetensors.h"
 #include "ir/dims.h"
 #include "ir/status.h"
+#include "service/option_table.h"
 #include "service/output_file.h"
 
 namespace kiln {

@@ -44,11 +44,10 @@ absl::Status SaveModule(const HloModule& module, const std::string& path) {
   return WriteFile(path, kModuleOutput, proto);
 }
 
-std::vector<PassDescription> ListPasses() { return *ListPasses({}); }
-
-absl::StatusOr<std::vector<PassDescription>> ListPasses(const CompileOptions& options) {
-  Driver driver(options);
-  KILN_RETURN_IF_ERROR(driver.Start());
+std::vector<PassDescription> ListPasses() {
+  static Driver driver({.cpu = "generic"});
+  static const bool started = driver.Start().ok();
+  KILN_CHECK(started);
   std::vector<PassDescription> descriptions;
   for (const Step* step : NamedSteps(driver.pipeline()))
     descriptions.push_back({step->pass.name, step->pass.summary});
@@ -67,8 +66,9 @@ absl::StatusOr<MemoryPlan> PlanMemory(HloModule& module, const CompileOptions& o
   return plan;
 }
 
-absl::StatusOr<std::string> DescribeMemoryPlan(HloModule& module) {
-  KILN_ASSIGN_OR_RETURN(const MemoryPlan plan, PlanMemory(module, {}, {}));
+absl::StatusOr<std::string> DescribeMemoryPlan(HloModule& module, const CompileOptions& options,
+                                               const std::vector<std::string>& passes) {
+  KILN_ASSIGN_OR_RETURN(const MemoryPlan plan, PlanMemory(module, options, passes));
   return ToString(module, plan);
 }
 

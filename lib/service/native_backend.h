@@ -25,7 +25,8 @@ class NativeBackend {
   // Finish, and their `pass_plugins` are those with MLIR passes.
   virtual absl::StatusOr<std::vector<codegen::Target>> Start(const CompileOptions& options) = 0;
   // They take a canonical module (see CheckCanonicalForm) to one that computes only in fusions and
-  // custom calls. That module and its memory plan serve all targets.
+  // custom calls. That module and its memory plan serve all targets. The last may be a check alone,
+  // of what Kernels needs.
   virtual Pipeline Passes() = 0;
   virtual absl::StatusOr<object::KernelLibrary> Kernels(const HloModule& module,
                                                         const MemoryPlan& plan,

@@ -1,5 +1,7 @@
 #include "service/step_log.h"
 
+#include <utility>
+
 #include "absl/strings/str_format.h"
 #include "formats/hlo_text.h"
 #include "ir/status.h"
@@ -38,7 +40,7 @@ void StepLog::Report(std::string_view activity) {
 }
 
 absl::Status StepLog::Close() {
-  Dump("times.txt", times_);
+  if (!std::exchange(is_closed_, true)) Dump("times.txt", times_);
   return dump_status_;
 }
 

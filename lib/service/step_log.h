@@ -15,6 +15,8 @@ namespace kiln {
 class StepLog {
  public:
   explicit StepLog(const CompileOptions& options);
+  // So a failed compilation has its times too.
+  ~StepLog() { Close().IgnoreError(); }
 
   // Charges `step` with the time since the last one.
   void Finished(std::string_view step);
@@ -34,6 +36,7 @@ class StepLog {
   const CompileOptions& options_;
   std::chrono::steady_clock::time_point step_start_ = std::chrono::steady_clock::now();
   std::string times_;
+  bool is_closed_ = false;
   int dumped_modules_ = 0;
   std::mutex mutex_;
   absl::Status dump_status_;

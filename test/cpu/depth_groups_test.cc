@@ -47,7 +47,8 @@ void ExpectGroupsAgree(const std::string& body, bool only_for_weights) {
       EXPECT_EQ((*compiled)->Run(arguments).value(), expected);
 
       const cpu::Machine machine = {.multiplies_bytes = true, .multiplies_bf16 = true};
-      ASSERT_EQ(PassRunner().Run(*WholePipeline(cpu::Passes(machine)), *module), absl::OkStatus());
+      ASSERT_EQ(PassRunner().Run({*WholePipeline(cpu::Passes(machine))}, *module),
+                absl::OkStatus());
       EXPECT_EQ(Executable::Interpret(*module).value()->Run(arguments).value(), expected);
       EXPECT_EQ(testing::Value(PrintModule(*module), testing::ContainsRegex(",16,[24]] parameter")),
                 freezes || !only_for_weights);

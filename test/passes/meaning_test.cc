@@ -84,7 +84,7 @@ TEST_P(PassesKeepMeaning, ThroughThePipeline) {
       if (changed) ExpectSameResults(*module, **original, GetParam());
     };
     const PassRunner runner = {{.strict_numerics = GetParam()}, /*verifies_each=*/true, check};
-    EXPECT_EQ(runner.Run(*WholePipeline(cpu::Passes({})), *module), absl::OkStatus()) << path;
+    EXPECT_EQ(runner.Run({*WholePipeline(cpu::Passes({}))}, *module), absl::OkStatus()) << path;
   }
 }
 

@@ -26,7 +26,7 @@ std::vector<std::string> Trace(const Pipeline& pipeline) {
   auto record = [&](std::string_view name, bool changed) {
     trace.push_back(std::string(name) + (changed ? "!" : ""));
   };
-  EXPECT_TRUE(PassRunner{.after_pass = record}.Run(Group("", "", pipeline), module).ok());
+  EXPECT_TRUE(PassRunner{.after_pass = record}.Run(pipeline, module).ok());
   return trace;
 }
 
@@ -46,7 +46,7 @@ TEST(Pipeline, EndsAtAnError) {
                         ++calls;
                         return absl::CancelledError();
                       }};
-  EXPECT_EQ(PassRunner().Run(Group("", "", {fails, fails}), module), absl::CancelledError());
+  EXPECT_EQ(PassRunner().Run({fails, fails}, module), absl::CancelledError());
   EXPECT_EQ(calls, 1);
 }
 

@@ -6,6 +6,7 @@
 #include "kiln/backend.h"
 #include "kiln/runner.h"
 #include "service/cache.h"
+#include "service/option_table.h"
 
 namespace kiln {
 namespace {

@@ -39,12 +39,15 @@ Pass Doing(const std::function<void(HloModule&)>& change,
 std::vector<std::string> EveryPlace() {
   std::vector<std::string> places;
   for (const PassDescription& pass : ListPasses())
-    places.insert(places.end(), {"before:" + pass.name, "after:" + pass.name});
+    places.insert(places.end(),
+                  {"before:" + std::string(pass.name), "after:" + std::string(pass.name)});
   return places;
 }
 
 std::string ErrorOf(const Pass& pass) {
-  return std::string(Executable::Compile(*Layer(), {.passes = {pass}}).status().message());
+  const absl::Status status = Executable::Compile(*Layer(), {.passes = {pass}}).status();
+  EXPECT_FALSE(absl::IsInternal(status)) << status;
+  return std::string(status.message());
 }
 
 TEST(UserPass, RunsOnceWhereverItIsPlaced) {
@@ -144,6 +147,23 @@ TEST(UserPass, IsNamedIfItLeavesABadModule) {
     EXPECT_THAT(ErrorOf(Doing(change)), AllOf(HasSubstr("the pass mine: "), HasSubstr(cause)));
 }
 
+TEST(UserPass, IsNamedInAListOfPassesToo) {
+  const absl::Status status = RunPasses(*Layer(), {"optimise", "mine", "lower-contractions"},
+                                        {.passes = {Doing(AddRareOps)}});
+  EXPECT_THAT(std::string(status.message()), HasSubstr("after the pass mine: %"));
+}
+
+TEST(UserPass, IsNotedOnlyIfItIsReallyLeftOut) {
+  std::string notes;
+  CompileOptions options = {.passes = {Doing([](HloModule&) {})},
+                            .note = [&](std::string_view text) { notes += text; }};
+  ASSERT_TRUE(Backend::Cpu().BuildExecutables({kLayer}, options).ok());
+  EXPECT_EQ(notes, "");
+  options.run_backend_only = true;
+  ASSERT_TRUE(Executable::Compile(*Layer(), options).ok());
+  EXPECT_THAT(notes, HasSubstr("the pass mine is left out"));
+}
+
 TEST(UserPass, NeedsANameAndAPlace) {
   const auto nothing = [](HloModule&) {};
   EXPECT_THAT(ErrorOf(Doing(nothing, "after:fuse", "cse")), HasSubstr("needs a name of its own"));
@@ -156,7 +176,7 @@ TEST(UserPass, ALibraryThatHasChangedSinceItWasLoadedIsRefused) {
   const std::string path = testing::TempDir() + "kiln_changing_" + std::to_string(getpid()) + ".so";
   const auto error_with = [&](const std::string& name) {
     EXPECT_EQ(CompileToSharedLibrary(*Layer(), path, {.name = name}), absl::OkStatus());
-    return std::string(ListPasses({.pass_plugins = {path}}).status().message());
+    return std::string(RunPasses(*Layer(), {}, {.pass_plugins = {path}}).message());
   };
   EXPECT_THAT(error_with("first"), HasSubstr("has no passes"));
   EXPECT_THAT(error_with("first"), HasSubstr("has no passes"));
@@ -179,6 +199,13 @@ TEST(UserRule, MayWrapItsInstruction) {
             absl::OkStatus());
   Op update = module->entry()->root()->operand(0)->operand(1);
   EXPECT_TRUE(update->is(Opcode::kAdd) && update->operand(0)->operand(0)->is(Opcode::kTanh));
+}
+
+TEST(UserRule, LeavesTheSignatureAsItIs) {
+  const auto zeros = [](Rewriter& b, HloInstruction& op) { return b.Full(op.shape(), 0); };
+  const auto executable =
+      Executable::Compile(*Layer(), {.passes = {Applying({Opcode::kParameter, zeros})}});
+  EXPECT_EQ(executable.value()->signature().arguments.size(), 4);
 }
 
 TEST(UserRule, FailsByName) {

@@ -6,6 +6,7 @@
 #include "ir/status.h"
 #include "kiln/compiler.h"
 #include "service/command_line.h"
+#include "service/driver.h"
 #include "service/inputs.h"
 #include "service/output_file.h"
 
@@ -30,9 +31,10 @@ struct Flags {
 
 absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) {
   if (flags.list_passes) {
-    KILN_ASSIGN_OR_RETURN(const auto passes, ListPasses(flags.module.options));
-    for (const PassDescription& pass : passes)
-      Print(absl::StrFormat("%-28s %s\n", pass.name, pass.summary));
+    Driver driver(flags.module.options);
+    KILN_RETURN_IF_ERROR(driver.Start());
+    for (const Step* step : NamedSteps(driver.pipeline()))
+      Print(absl::StrFormat("%-28s %s\n", step->pass.name, step->pass.summary));
     return absl::OkStatus();
   }
   if (operands.size() != 1) return InvalidArgument("expected one module; see --help");
@@ -47,9 +49,9 @@ absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) 
   const std::vector<std::string> passes = absl::StrSplit(flags.passes, ',', absl::SkipEmpty());
   std::string plan;
   if (flags.memory_plan) {
-    const absl::StatusOr<MemoryPlan> planned = PlanMemory(*module, flags.module.options, passes);
+    const auto planned = DescribeMemoryPlan(*module, flags.module.options, passes);
     KILN_RETURN_IF_ERROR(InModule(operands[0], planned.status()));
-    plan = ToString(*module, *planned);
+    plan = *planned;
   } else {
     KILN_RETURN_IF_ERROR(flags.module.CheckScope(OptionScope::kPasses, "without --memory-plan"));
     KILN_RETURN_IF_ERROR(InModule(operands[0], RunPasses(*module, passes, flags.module.options)));

@@ -8,13 +8,12 @@
 #include "ir/backend_config.h"
 #include "ir/dims.h"
 #include "ir/status.h"
+#include "kiln/memory_plan.h"
 
 namespace kiln::cpu {
 namespace {
 
 using Argument = LapackSignature::Argument;
-
-constexpr int64_t kCacheLine = 64;
 
 Argument OfKind(kiln_lapack_kind kind, int64_t bytes) {
   Argument argument;
@@ -150,7 +149,7 @@ void LapackSignature::Pass(std::initializer_list<Argument> arguments) {
     Require(argument.fits, "the matrix or its workspace is too large for LAPACK's 32-bit sizes");
     if (argument.data.kind == KILN_LAPACK_WORK || argument.data.kind == KILN_LAPACK_COPY) {
       argument.data.offset = plan_.scratch_bytes;
-      plan_.scratch_bytes += RoundUp(argument.data.bytes, kCacheLine);
+      plan_.scratch_bytes += RoundUp(argument.data.bytes, kBufferAlignment);
     }
     KILN_CHECK(plan_.call.argument_count < KILN_LAPACK_MAX_ARGUMENTS);
     plan_.call.arguments[plan_.call.argument_count++] = argument.data;

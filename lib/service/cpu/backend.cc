@@ -95,4 +95,15 @@ std::unique_ptr<NativeBackend> NewCpuBackend(cpu::Judge judge) {
   return std::make_unique<CpuBackend>(std::move(judge));
 }
 
+absl::StatusOr<std::string> DescribeCpus(const CompileOptions& options) {
+  KILN_ASSIGN_OR_RETURN(const std::vector<cpu::Target> targets,
+                        cpu::FindTargets(options.target, options.cpu));
+  std::string text;
+  for (const cpu::Target& target : targets) {
+    text += Concat(target.triple, " ", target.cpu, " ", target.features, " ",
+                   target.machine.l1_bytes, " ", target.machine.l2_bytes, "\n");
+  }
+  return text;
+}
+
 }  // namespace kiln

@@ -12,6 +12,9 @@ namespace kiln {
 // If `judge` is set, it decides on plug-ins' claims.
 std::unique_ptr<NativeBackend> NewCpuBackend(cpu::Judge judge = nullptr);
 
+// All that its code depends on besides the options: what they mean on this machine.
+absl::StatusOr<std::string> DescribeCpus(const CompileOptions& options);
+
 }  // namespace kiln
 
 #endif  // KILN_SERVICE_CPU_BACKEND_H_

@@ -17,6 +17,7 @@
 #include "kiln/compiler.h"
 #include "openmp.h"
 #include "runner.h"
+#include "service/option_table.h"
 #include "status.h"
 
 namespace kiln::python {

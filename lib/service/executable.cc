@@ -36,7 +36,8 @@ absl::StatusOr<std::vector<Literal>> Executable::Run(const std::vector<Literal>&
   std::vector<Literal> results;
   for (const Signature::Buffer& buffer : expected.results) {
     // A result that must be in place starts as a copy of its argument, and stands in for it.
-    results.push_back(buffer.must_alias ? arguments[buffer.alias] : Literal(buffer.shape));
+    results.push_back(buffer.must_alias ? arguments[buffer.alias].Reinterpret(buffer.shape)
+                                        : Literal(buffer.shape));
     result_addresses.push_back(results.back().mutable_bytes().data());
     if (buffer.must_alias) argument_addresses[buffer.alias] = result_addresses.back();
   }

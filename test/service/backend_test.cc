@@ -73,6 +73,17 @@ TEST(Aliases, MustAliasFailsBeforeAnythingIsWritten) {
   EXPECT_TRUE(x == Five(-2));
 }
 
+TEST(Aliases, AResultThatMustAliasKeepsItsOwnShape) {
+  const auto module = ParseModule(R"(HloModule m, input_output_alias={ {}: (0, {}, must-alias) }
+    ENTRY e { x = s32[5] parameter(0)  ROOT y = f32[5,1] reshape(f32[5] convert(x)) })")
+                          .value();
+  for (const auto& executable : {Executable::Compile(*module), Executable::Interpret(*module)}) {
+    const Literal result = executable.value()->Run({Five(3)}).value()[0];
+    EXPECT_EQ(result.shape(), Shape(ElementType::kF32, {5, 1}));
+    EXPECT_EQ(result.GetDouble(4), 3);
+  }
+}
+
 TEST(Aliases, ADonorBecomesAnAlias) {
   const auto module = ParseModule(kSquare).value();
   module->alias_config().donors.push_back({});

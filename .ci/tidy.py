@@ -48,7 +48,8 @@ def unbuilt_unit(file: Path, system_folders: list[str]) -> Unit:
     """A source that a lit test compiles. It may include a header that the test generated."""
     generated = sorted({header.parent for header in BUILD.glob("test/**/*.h")})
     standard = "-std=gnu11" if file.suffix == ".c" else "-std=c++20"
-    includes = (f"-I{folder}" for folder in [ROOT / "include", ROOT / "lib", *generated])
+    includes = [f"-I{ROOT / 'include'}", f"-I{ROOT / 'lib'}"]
+    includes += [f"-iquote{folder}" for folder in generated]
     system = (f"-isystem{folder}" for folder in system_folders)
     return Unit(file, (standard, "-Wall", "-Wextra", *includes, *system))
 

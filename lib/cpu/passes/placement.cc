@@ -45,7 +45,7 @@ bool IsFusible(const HloInstruction& op) {
 
 // The op that does the work: for the element of a variadic reduction, that reduction.
 const HloInstruction& Core(const HloInstruction& op) {
-  return op.is(Opcode::kGetTupleElement) ? *op.operand(0) : op;
+  return *(op.is(Opcode::kGetTupleElement) ? op.operand(0) : &op);
 }
 
 bool IsSplat(const HloInstruction& op) {

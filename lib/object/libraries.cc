@@ -2,13 +2,40 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 #include <map>
+#include <mutex>
 
+#include "absl/strings/str_join.h"
 #include "ir/status.h"
 
 namespace kiln::object {
+namespace {
+
+std::string StampOf(const std::string& path) {
+  struct stat file = {};
+  stat(path.c_str(), &file);
+  return Concat(file.st_size, " ", file.st_mtim.tv_sec, ".", file.st_mtim.tv_nsec, " ", path);
+}
+
+// Of a loaded library's file, and of all that it needs.
+void AddStamps(void* handle, std::set<std::string>& stamps) {
+  link_map* library = nullptr;
+  if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&library)) != 0)
+    return;
+  if (!stamps.insert(StampOf(library->l_name)).second) return;
+  const ElfW(Dyn)* strings = library->l_ld;
+  while (strings->d_tag != DT_STRTAB) ++strings;
+  for (const ElfW(Dyn)* entry = library->l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag != DT_NEEDED) continue;
+    const auto* name = reinterpret_cast<const char*>(strings->d_un.d_ptr + entry->d_un.d_val);
+    AddStamps(dlopen(name, RTLD_LAZY | RTLD_NOLOAD), stamps);
+  }
+}
+
+}  // namespace
 
 void LinkNeeds::Add(const LinkNeeds& more) {
   objects.insert(more.objects.begin(), more.objects.end());
@@ -72,6 +99,22 @@ absl::StatusOr<std::string> FindLibrary(const std::string& name) {
     return Unimplemented("the module needs a library that is not installed: ", dlerror());
   }
   return library->l_name;
+}
+
+absl::StatusOr<Extension> LoadExtension(const std::string& path) {
+  static std::mutex mutex;
+  static std::map<std::string, std::pair<std::string, std::set<std::string>>> first_loads;
+  const std::string file = std::filesystem::absolute(path);
+  // That finds a file that is cut short, on which dlopen would crash.
+  KILN_RETURN_IF_ERROR(SymbolsOfLibrary(file).status());
+  void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) return InvalidArgument("cannot load the plug-in: ", dlerror());
+  const std::lock_guard lock(mutex);
+  auto [loaded, is_first] = first_loads.try_emplace(file, StampOf(file), std::set<std::string>());
+  auto& [own_stamp, stamps] = loaded->second;
+  if (is_first) AddStamps(handle, stamps);
+  if (own_stamp == StampOf(file)) return Extension{handle, absl::StrJoin(stamps, "\n")};
+  return InvalidArgument(path, " has changed since this process loaded it; start another process");
 }
 
 }  // namespace kiln::object

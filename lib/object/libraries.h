@@ -36,9 +36,15 @@ struct LinkNeeds {
 // A name with a slash is a path. Any other is loaded into this process for good.
 absl::StatusOr<std::string> FindLibrary(const std::string& name);
 
-// Loads a shared library of extensions into this process for good, and returns its handle. A
+struct Extension {
+  void* handle;
+  // Tells it from other builds, of itself or of the libraries that it needs.
+  std::string identity;
+};
+
+// Loads a shared library of extensions into this process for good. A
 // process cannot load one path twice, so a file that has changed since is refused.
-absl::StatusOr<void*> LoadExtension(const std::string& path);
+absl::StatusOr<Extension> LoadExtension(const std::string& path);
 
 // The global symbols that an ELF object, an archive or a shared library defines.
 absl::StatusOr<Symbols> SymbolsOf(std::string_view file);

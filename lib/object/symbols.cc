@@ -1,29 +1,10 @@
 // The part of libraries.h that reads ELF files. LLVM's header for that excludes the system's.
-#include <dlfcn.h>
-
-#include <filesystem>
-#include <map>
-#include <mutex>
-
 #include "ir/status.h"
 #include "llvm/Object/Archive.h"
 #include "llvm/Object/ELFObjectFile.h"
-#include "object/fingerprint.h"
 #include "object/libraries.h"
 
 namespace kiln::object {
-namespace {
-
-absl::StatusOr<std::unique_ptr<llvm::MemoryBuffer>> ReadLibrary(const std::string& name) {
-  KILN_ASSIGN_OR_RETURN(const std::string path, FindLibrary(name));
-  auto file = llvm::MemoryBuffer::getFile(path);
-  if (!file) return InvalidArgument("cannot read ", name, ": ", file.getError().message());
-  if (llvm::identify_magic((*file)->getBuffer()) != llvm::file_magic::elf_shared_object)
-    return InvalidArgument(name, " is not a shared library");
-  return std::move(*file);
-}
-
-}  // namespace
 
 absl::StatusOr<Symbols> SymbolsOf(std::string_view file) {
   auto binary = llvm::object::createBinary(llvm::MemoryBufferRef(file, ""));
@@ -48,25 +29,13 @@ absl::StatusOr<Symbols> SymbolsOf(std::string_view file) {
 }
 
 absl::StatusOr<Symbols> SymbolsOfLibrary(const std::string& name) {
-  KILN_ASSIGN_OR_RETURN(const auto file, ReadLibrary(name));
-  const absl::StatusOr<Symbols> symbols = SymbolsOf(file->getBuffer());
+  KILN_ASSIGN_OR_RETURN(const std::string path, FindLibrary(name));
+  const auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file) return InvalidArgument("cannot read ", name, ": ", file.getError().message());
+  if (llvm::identify_magic((*file)->getBuffer()) != llvm::file_magic::elf_shared_object)
+    return InvalidArgument(name, " is not a shared library");
+  const absl::StatusOr<Symbols> symbols = SymbolsOf((*file)->getBuffer());
   return symbols.ok() ? symbols : InContext(name, symbols.status());
-}
-
-absl::StatusOr<void*> LoadExtension(const std::string& path) {
-  static std::mutex mutex;
-  static std::map<std::string, std::string> digests;
-  const std::string file = std::filesystem::absolute(path);
-  // That finds a file that is cut short, on which dlopen would crash.
-  KILN_RETURN_IF_ERROR(SymbolsOfLibrary(file).status());
-  KILN_ASSIGN_OR_RETURN(const auto contents, ReadLibrary(file));
-  Fingerprint digest;
-  digest.Add(contents->getBuffer());
-  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) return InvalidArgument("cannot load the plug-in: ", dlerror());
-  const std::lock_guard lock(mutex);
-  if (digests.try_emplace(file, digest.Hex()).first->second == digest.Hex()) return library;
-  return InvalidArgument(path, " has changed since this process loaded it; start another process");
 }
 
 }  // namespace kiln::object

@@ -90,6 +90,10 @@ absl::StatusOr<std::string> KeyOf(std::string_view product, const std::vector<En
       status.Update(AddValue(option, value, key));
   });
   KILN_RETURN_IF_ERROR(status);
+  for (const std::string& path : Join(options.plugins, options.pass_plugins)) {
+    // One that does not load fails the compilation.
+    if (const auto plugin = object::LoadExtension(path); plugin.ok()) key.Add(plugin->identity);
+  }
   KILN_ASSIGN_OR_RETURN(const std::string processors, DescribeCpus(options));
   key.Add(processors);
   for (const EntryPoint& entry : entries) {

@@ -24,10 +24,10 @@ namespace {
 // Adds the libraries' passes to `options.passes`, and leaves named only those that hold MLIR's.
 absl::Status LoadPassPlugins(CompileOptions& options) {
   for (const std::string& path : std::exchange(options.pass_plugins, {})) {
-    KILN_ASSIGN_OR_RETURN(void* const library, object::LoadExtension(path));
-    const bool is_mlirs = dlsym(library, "mlirGetPassPluginInfo") != nullptr;
+    KILN_ASSIGN_OR_RETURN(const object::Extension library, object::LoadExtension(path));
+    const bool is_mlirs = dlsym(library.handle, "mlirGetPassPluginInfo") != nullptr;
     if (is_mlirs) options.pass_plugins.push_back(std::filesystem::absolute(path));
-    const auto* plugin = static_cast<const PassPlugin*>(dlsym(library, "kiln_pass_plugin"));
+    const auto* plugin = static_cast<const PassPlugin*>(dlsym(library.handle, "kiln_pass_plugin"));
     if (plugin == nullptr && is_mlirs) continue;
     if (plugin == nullptr)
       return InvalidArgument(path,

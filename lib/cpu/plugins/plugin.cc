@@ -26,9 +26,9 @@ std::string OrEmpty(const char* text) { return text != nullptr ? text : ""; }
 
 absl::StatusOr<Plugin> Plugin::Load(const std::string& path) {
   const std::string file = std::filesystem::absolute(path);
-  KILN_ASSIGN_OR_RETURN(void* const library, LoadExtension(path));
+  KILN_ASSIGN_OR_RETURN(const Extension library, LoadExtension(path));
   const auto query =
-      reinterpret_cast<decltype(&kiln_plugin_query)>(dlsym(library, "kiln_plugin_query"));
+      reinterpret_cast<decltype(&kiln_plugin_query)>(dlsym(library.handle, "kiln_plugin_query"));
   if (query == nullptr)
     return InvalidArgument(path, " is not a plug-in: it lacks kiln_plugin_query");
   const kiln_plugin* plugin = query(KILN_PLUGIN_ABI_VERSION);

@@ -57,6 +57,8 @@ absl::StatusOr<bool> RunUsers(const Pass& pass, HloModule& module, const PassOpt
   return pass.run(module, options);
 } catch (const std::exception& error) {
   return InvalidArgument("it threw ", error.what());
+} catch (...) {
+  return InvalidArgument("it threw");
 }
 
 class Execution {
@@ -162,8 +164,11 @@ absl::Status Place(const Pass& pass, Step& whole) {
   }
   Step added = pass;
   added.is_users = true;
-  side == "with" ? InsertAfterEach(added, anchor, whole)
-                 : InsertOnce(added, anchor, side == "before", whole);
+  const auto holds_anchor = [&, &anchor = anchor](const Step& step) { return Holds(step, anchor); };
+  Step& scope =
+      whole.pass.name == anchor ? whole : *std::ranges::find_if(whole.steps, holds_anchor);
+  side == "with" ? InsertAfterEach(added, anchor, scope)
+                 : InsertOnce(added, anchor, side == "before", scope);
   return absl::OkStatus();
 }
 

@@ -33,7 +33,8 @@ Step UntilStable(Pipeline steps);
 // The first step of each name, in order.
 std::vector<const Step*> NamedSteps(const Step& whole);
 
-// Adds a user's pass where it says. Before or after a group is first or last within it.
+// Adds a user's pass where it says, within the first of the groups of `whole` that has that place.
+// Before or after a group is first or last within it.
 absl::Status Place(const Pass& pass, Step& whole);
 
 struct PassRunner {

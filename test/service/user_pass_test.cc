@@ -120,7 +120,8 @@ void AddRareOps(HloModule& module) {
 }
 
 TEST(UserPass, MayBuildAnyOpBeforeTheBackend) {
-  for (const char* place : {"before:expand", "after:expand", "after:simplify", "before:backend"})
+  for (const char* place : {"before:expand", "after:expand", "after:simplify", "after:cse",
+                            "after:simplify-tuples", "before:backend"})
     EXPECT_EQ(RunAndCompare(*Layer(), {.passes = {Doing(AddRareOps, place)}}), absl::OkStatus())
         << place;
 }
@@ -142,7 +143,8 @@ TEST(UserPass, IsNamedIfItLeavesABadModule) {
       {[&](HloModule& m) { m.entry()->set_root(nullptr); }, "no root"},
       {[&](HloModule& m) { m.set_entry(nullptr); }, "no entry"},
       {[&](HloModule& m) { m.alias_config().aliases = {{{0}, 1}}; }, "differs in size"},
-      {[&](HloModule& m) { x(m)->attrs<DotAttrs>(); }, "it threw"}};
+      {[&](HloModule& m) { x(m)->attrs<DotAttrs>(); }, "it threw"},
+      {[&](HloModule&) { throw 3; }, "it threw"}};
   for (const auto& [change, cause] : faults)
     EXPECT_THAT(ErrorOf(Doing(change)), AllOf(HasSubstr("the pass mine: "), HasSubstr(cause)));
 }
@@ -178,7 +180,6 @@ TEST(UserPass, ALibraryThatHasChangedSinceItWasLoadedIsRefused) {
     EXPECT_EQ(CompileToSharedLibrary(*Layer(), path, {.name = name}), absl::OkStatus());
     return std::string(RunPasses(*Layer(), {}, {.pass_plugins = {path}}).message());
   };
-  EXPECT_THAT(error_with("first"), HasSubstr("has no passes"));
   EXPECT_THAT(error_with("first"), HasSubstr("has no passes"));
   EXPECT_THAT(error_with("second"), HasSubstr("has changed since this process loaded it"));
   unlink(path.c_str());

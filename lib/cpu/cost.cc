@@ -65,7 +65,8 @@ class Tracer {
     for (const ReadCase& option : CasesAt(op, index, inner, start)) {
       for (const Affine& condition : option.conditions) {
         trace_.conditions.push_back(condition);
-        trace_.cycles += count * (condition.lanes() == 1 ? 0.5 : 2 * Registers(lanes));
+        trace_.cycles +=
+            count * (condition.lanes() == 1 ? kOpCycles : kBlendCycles * Registers(lanes));
         trace_.quotients += condition.QuotientCount();
         ++trace_.size;
       }
@@ -95,7 +96,7 @@ double OpCycles(const HloInstruction& instruction) {
       return 0;
     case Opcode::kPad:
     case Opcode::kConcatenate:
-      return 2;
+      return kBlendCycles;
     case Opcode::kReduce:
     case Opcode::kReduceWindow: {
       double cycles = 0;
@@ -104,10 +105,10 @@ double OpCycles(const HloInstruction& instruction) {
     }
     case Opcode::kDivide:
     case Opcode::kSqrt:
-      return IsFloat(instruction.type()) ? 5 : 12;
+      return IsFloat(instruction.type()) ? kDivideCycles : kExpensiveCycles;
     default:
       if (MovesData(instruction.opcode())) return 0;
-      return IsExpensive(instruction.opcode()) ? 12 : kOpCycles;
+      return IsExpensive(instruction.opcode()) ? kExpensiveCycles : kOpCycles;
   }
 }
 
@@ -115,8 +116,8 @@ double AccessCycles(const Affine& offset, int native_lanes) {
   const int lanes = offset.lanes();
   const auto registers = static_cast<double>(CeilDiv(lanes, native_lanes));
   if (lanes == 1 || IsContiguous(offset)) return kOpCycles * registers;
-  if (IsCompact(offset)) return 4 * registers;
-  return 1.5 * lanes + 6 * registers * offset.Varying().QuotientCount();
+  if (IsCompact(offset)) return kShuffledCycles * registers;
+  return kLaneCycles * lanes + kQuotientCycles * registers * offset.Varying().QuotientCount();
 }
 
 Trace TraceElement(const HloInstruction& value, const Index& index, AffineContext& context,

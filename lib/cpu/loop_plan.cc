@@ -105,13 +105,14 @@ class Planner {
       if (option.cycles < best.cycles) best = std::move(option);
     };
     for (int64_t dim = last; dim >= 0; --dim) {
-      for (int lanes = native_; lanes <= 4 * native_ && lanes < 2 * nest.sizes[dim] + native_;
+      for (int lanes = native_;
+           lanes <= kMostLoopRegisters * native_ && lanes < 2 * nest.sizes[dim] + native_;
            lanes *= 2) {
         consider(nest, dim, lanes);
       }
     }
     // Whole short rows side by side in one vector.
-    if (last > 0 && nest.sizes[last] <= 4) {
+    if (last > 0 && nest.sizes[last] <= kLongestSharedRow) {
       consider(Joined(nest, last - 1), last - 1, nest.sizes[last] * native_);
     }
     OrderLoops(best);
@@ -133,8 +134,8 @@ class Planner {
                       fill_.value->shape().is_array() && probe.store.FactorOf(innermost) == 1 &&
                       probe.store.QuotientCount() == 0;
     double store = lanes == 1 || IsContiguous(probe.store)
-                       ? 2 * AccessCycles(probe.store, NativeLanes(machine_))
-                       : 1.5 * static_cast<double>(lanes);
+                       ? kStoreFactor * AccessCycles(probe.store, NativeLanes(machine_))
+                       : kLaneCycles * static_cast<double>(lanes);
     if (nest.transposes) {
       nest.widths.back() = static_cast<int>(std::min<int64_t>(native_, nest.sizes.back()));
       store = kTransposeCycles * native_ / nest.widths.back();

@@ -12,6 +12,18 @@ namespace kiln::cpu {
 constexpr double kKernelCycles = 20;
 // Two simple ops or near loads start in a cycle, and a step of a loop has a count and a branch.
 constexpr double kOpCycles = 0.5, kStepCycles = 1;
+// A store starts half as often as a load does.
+constexpr double kStoreFactor = 2;
+// A register from beyond the first-level cache. Storing it also evicts a line.
+constexpr double kFarLoadCycles = 2, kStoredValueFactor = 1.5;
+// The divider's share of a quotient or root of floats, and the dozen steps of a math function.
+constexpr double kDivideCycles = 5, kExpensiveCycles = 12;
+// A comparison and a blend, for a register that comes from one of two places.
+constexpr double kBlendCycles = 2;
+// Lanes that are near each other take a few loads and shuffles; others take one access each, and a
+// division in their index takes a multiplication and shifts. Before the lanes are known, a read
+// across them counts as something between the two.
+constexpr double kShuffledCycles = 4, kLaneCycles = 1.5, kQuotientCycles = 6, kCrossingCycles = 8;
 // The latency of an accumulation, which bounds a step however little it does.
 constexpr double kStepLatency = 4;
 // The shuffles that join a vector's lanes into one, and that transpose one vector of a square.
@@ -43,6 +55,10 @@ constexpr int64_t kLongestContiguous = 16384, kLongestStrided = 1024;
 // so are the copies of one op.
 constexpr int64_t kMaxKernelOps = 256, kMaxEpilogueOps = 96, kMaxRowKernelOps = 400;
 constexpr int64_t kMaxCopies = 32;
+// A math function counts as this many ops, and this many broadcasts, each a load, as one.
+constexpr int64_t kOpsOfExpensive = 8, kBroadcastsPerOp = 8;
+// Terms up to this far apart are loaded together and shuffled.
+constexpr int64_t kNearStride = 4;
 // A reduction this short is unrolled, and fuses like any other op.
 constexpr int64_t kShortReduction = 8;
 // Work on more bytes than this wants threads, and so needs enough rows to share.
@@ -72,6 +88,8 @@ constexpr int64_t kMostTurnedOperands = 24;
 constexpr int64_t kMaxWidenedSize = 80;
 // Two registers still gain on a long chain, which repays the code if the loop is long too.
 constexpr int64_t kMaxDoubledSize = 1000, kMinElementsToDouble = 1 << 15;
+// Four registers cover an op's latency. Rows of up to four elements share one.
+constexpr int64_t kMostLoopRegisters = 4, kLongestSharedRow = 4;
 // Cutting a box repeats its code, which a small box does not repay, and a long body makes dear.
 constexpr int64_t kMinElementsToCut = 2048, kMaxCutSize = 2048;
 // A reduction's loops are unrolled up to this size and this many steps, which hide their own cost.
@@ -80,6 +98,13 @@ constexpr int64_t kUnrolledSize = 96, kMostUnrolledSteps = 16;
 // TILES.
 // Each row may need an address register.
 constexpr int64_t kMaxTileRows = 12;
+// Of two tiles that keep the arithmetic busy, the one with fewer loads is a little quicker. A shape
+// that is tried later must win by more than the estimate's error.
+constexpr double kTileLoadCycles = 0.06, kBetterTileShare = 0.98;
+// Rows up to this many cache lines apart stream as well as a packed panel does.
+constexpr int64_t kDenseRowLines = 4;
+// A shallower block is sized as if it were this deep, since its sums then fill the cache.
+constexpr int64_t kShallowestBlock = 64;
 // Rows that lie a multiple of this apart compete for a few sets of the first-level cache.
 constexpr int64_t kConflictingStride = 2048, kMaxConflictingRows = 6;
 // Rows this far apart defeat the processor's own prefetching, so the tile asks for them ahead.

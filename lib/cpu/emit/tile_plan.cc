@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "cpu/emit/tasks.h"
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {
@@ -18,9 +19,10 @@ void OrderDepth(TilePlan& plan, const HloInstruction& contraction, const Dims& o
   std::erase(plan.depth_dims, 1);
 }
 
-// For one step of depth: two multiply-adds or two loads a cycle, and four cycles of latency.
+// For one step of depth: two multiply-adds or two loads a cycle, or else their latency.
 double TileCycles(double rows, double vectors) {
-  return std::max({rows * vectors / 2, (rows + vectors) / 2, 4.0}) + 0.06 * (rows + vectors);
+  return std::max({rows * vectors * kOpCycles, (rows + vectors) * kOpCycles, kStepLatency}) +
+         kTileLoadCycles * (rows + vectors);
 }
 
 int64_t MostTileRows(Generator& generator, const HloInstruction& contraction,
@@ -51,7 +53,7 @@ double ChooseTile(TilePlan& plan, const Loops& loops, int64_t most_rows) {
     double cycles = static_cast<double>(whole_tiles) * TileCycles(rows, vectors);
     if (all_vectors % vectors != 0) cycles += TileCycles(rows, all_vectors % vectors);
     cycles *= static_cast<double>(row_tiles);
-    if (cycles > 0.98 * best) continue;
+    if (cycles > kBetterTileShare * best) continue;
     best = cycles;
     plan.row_tiles = row_tiles;
     plan.tile_columns = static_cast<int>(vectors) * plan.vector_lanes;
@@ -86,7 +88,7 @@ Right ChooseRight(Generator& generator, const HloInstruction& contraction, TileP
                         source.shape().byte_size() > MachineOf(generator.loops()).l2_bytes;
     return Right::kInPlace;
   }
-  const bool is_dense = stride > 0 && stride <= 4 * kCacheLineBytes;
+  const bool is_dense = stride > 0 && stride <= kDenseRowLines * kCacheLineBytes;
   return is_view && (is_dense || plan.row_tiles <= 2) ? Right::kInPlace : Right::kRepacked;
 }
 
@@ -110,7 +112,7 @@ void SplitDepth(TilePlan& plan, int64_t element_bytes, const Machine& machine) {
 void ChooseBlocks(TilePlan& plan, int64_t element_bytes, const Machine& machine, int64_t wanted) {
   // A block of the right operand stays in the second-level cache, beside the next one and the sums.
   const int64_t budget = machine.l2_bytes / 4 / element_bytes;
-  const int64_t depth = std::max<int64_t>(Product(plan.BlockDepth()), 64);
+  const int64_t depth = std::max<int64_t>(Product(plan.BlockDepth()), kShallowestBlock);
   const int64_t tiles = std::max<int64_t>(budget / depth / plan.tile_columns, 1);
   plan.column_blocks = CeilDiv(plan.column_tiles, tiles);
   if (plan.column_blocks > 1) {

@@ -111,7 +111,7 @@ class Placer {
   }
 
   double LoadCycles(const HloInstruction& op) const {
-    return op.shape().byte_size() > machine_.l1_bytes ? 2 : 0.5;
+    return op.shape().byte_size() > machine_.l1_bytes ? kFarLoadCycles : kOpCycles;
   }
 
   // Reading across the last dimension takes shuffles or gathers.
@@ -125,7 +125,7 @@ class Placer {
 
   double RegisterCycles(const HloInstruction& op) {
     if (!IsFusible(op)) return 0;
-    double cycles = OpCycles(op) + (CrossesLanes(op) ? 8 : 0);
+    double cycles = OpCycles(op) + (CrossesLanes(op) ? kCrossingCycles : 0);
     for (const HloInstruction* operand : op.operands()) {
       if (operand->is(Opcode::kConstant) && operand->dims().empty()) continue;
       // What an op repeats is better stored before it than after.
@@ -194,7 +194,7 @@ class Placer {
     const double load = LoadCycles(op);
     double inlined = 0, stored = 0;
     if (!node.needs_memory)
-      stored = kKernelCycles + Registers(Elements(op)) * (node.cycles + 1.5 * load);
+      stored = kKernelCycles + Registers(Elements(op)) * (node.cycles + kStoredValueFactor * load);
     for (const auto& [key, read] : node.reads) {
       // A limit, for the sake of compile time. A splat adds no code.
       if (!IsSplat(op) && At(*read.kernel).kernel_ops > kMaxKernelOps) return false;
@@ -211,8 +211,9 @@ class Placer {
     if (node.must_be_copied || hazards_.MustBeReadEarly(op)) return false;
     // The loops around a long reduction group its terms, so two copies could round differently.
     // Copies of other ops are limited for the sake of compile time.
-    const int64_t most =
-        Steps(Core(op)) > kShortReduction ? 1 : kMaxCopies * (op.is(Opcode::kBroadcast) ? 8 : 1);
+    const int64_t most = Steps(Core(op)) > kShortReduction
+                             ? 1
+                             : kMaxCopies * (op.is(Opcode::kBroadcast) ? kBroadcastsPerOp : 1);
     return IsSplat(op) || std::ssize(node.reads) <= most;
   }
 
@@ -256,7 +257,7 @@ class Placer {
     const Affine offset = Linearize(read.index, op.operand(read.operand)->dims());
     // A depthwise convolution's last loop has one step, and its lanes run along the features.
     const int64_t stride = offset.FactorOf(inner.back());
-    return stride > 0 && stride <= 4;
+    return stride > 0 && stride <= kNearStride;
   }
 
   // Whether it costs nothing to find its elements.
@@ -287,7 +288,7 @@ class Placer {
 
   // Passes a read of `op` on to its operands.
   void Follow(const HloInstruction& op, const Read& read) {
-    At(*read.kernel).kernel_ops += IsExpensive(op.opcode()) ? 8 : 1;
+    At(*read.kernel).kernel_ops += IsExpensive(op.opcode()) ? kOpsOfExpensive : 1;
     const double steps = Steps(op);
     if (steps > kShortReduction && !TilingOf(op).tiled)
       At(*read.kernel).has_lanes_along_terms = HasLanesAlongTerms(op);

@@ -227,6 +227,7 @@ struct FusionAttrs {
     kUpdate,       // Its root is a dynamic-update-slice or scatter, done in place.
     kSort,         // Its root is a sort or topk.
     kRow,          // Runs the fusions inside it, its stages, on one block of rows at a time.
+    kRoutine,      // Its root has an algorithm of its own, as an fft or a factorisation does.
   };
   Kind kind = Kind::kLoop;
   // kRow: how many equal parts every stage's result divides into.

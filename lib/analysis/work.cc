@@ -44,7 +44,9 @@ int64_t BytesRead(const HloInstruction& parameter) {
 Work WorkOf(const HloInstruction& instruction) {
   if (instruction.is(Opcode::kWhile)) return {};
   const auto* fusion = instruction.attrs_if<FusionAttrs>();
-  const int64_t updated = fusion != nullptr ? std::ssize(fusion->in_place) : 0;
+  const int64_t updated = fusion != nullptr && fusion->kind == FusionAttrs::Kind::kUpdate
+                              ? std::ssize(fusion->in_place)
+                              : 0;
   int64_t bytes = instruction.shape().byte_size();
   if (updated > 0) {
     const HloInstruction& update = *instruction.callee()->root();

@@ -24,7 +24,8 @@ constexpr std::string_view kAlgorithms[] = {"rng_default", "rng_three_fry", "rng
 constexpr std::string_view kApiVersions[] = {
     "API_VERSION_UNSPECIFIED", "API_VERSION_ORIGINAL", "API_VERSION_STATUS_RETURNING",
     "API_VERSION_STATUS_RETURNING_UNIFIED", "API_VERSION_TYPED_FFI"};
-constexpr std::string_view kFusionKinds[] = {"kLoop", "kContraction", "kUpdate", "kSort", "kRow"};
+constexpr std::string_view kFusionKinds[] = {"kLoop", "kContraction", "kUpdate",
+                                             "kSort", "kRow",         "kRoutine"};
 constexpr std::string_view kXlaFusionKinds[] = {"kInput", "kOutput", "kCustom"};
 
 template <typename T>

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cpu/emit/sort.h"
+#include "cpu/routines/routines.h"
 #include "ir/status.h"
 
 namespace kiln::cpu {
@@ -45,6 +46,8 @@ void EmitFusion(Loops& loops, const HloInstruction& fusion, const std::vector<Bu
       return EmitSort(generator, root, results, tasks);
     case Kind::kRow:
       return EmitRows(loops, fusion, operands, results, tasks);
+    case Kind::kRoutine:
+      return RoutineFor(root)(loops, root, operands, results, tasks);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "cpu/passes/fuse.h"
 #include "cpu/passes/placement.h"
 #include "cpu/passes/reads.h"
+#include "cpu/routines/routines.h"
 #include "cpu/tiles.h"
 #include "ir/infer/rules.h"
 #include "passes/expand/canonical.h"
@@ -69,8 +70,9 @@ absl::Status CheckExpression(const HloInstruction& fusion) {
     position[op->id()] = count++;
     const bool is_leaf =
         op->is(Opcode::kParameter) || (op->is(Opcode::kConstant) && op->dims().empty());
-    KILN_REQUIRE(HasIndexMap(*op) || (op == &root ? DirectOperands(root) > 0 : is_leaf),
-                 "a kernel cannot hold %", op->name(), " in that place");
+    const bool is_root = root.is(Opcode::kCustomCall) ? IsRoutine(root) : DirectOperands(root) > 0;
+    KILN_REQUIRE(HasIndexMap(*op) || (op == &root ? is_root : is_leaf), "a kernel cannot hold %",
+                 op->name(), " in that place");
     KILN_REQUIRE(op == &root || is_leaf || !op->uses().empty(), "nothing uses %", op->name());
     for (const HloInstruction* operand : op->operands())
       chain[op->id()] = std::max(chain[op->id()], chain[operand->id()] + 1);

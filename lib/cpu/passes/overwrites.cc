@@ -85,7 +85,7 @@ bool DeclareIn(const HloComputation& computation) {
 
 std::vector<BufferPair> SafeOverwrites(const HloInstruction& fusion) {
   const Kind kind = fusion.attrs<FusionAttrs>().kind;
-  if (kind == Kind::kUpdate || kind == Kind::kSort) return {};
+  if (kind == Kind::kUpdate || kind == Kind::kSort || kind == Kind::kRoutine) return {};
   return kind == Kind::kRow ? RowOverwrites(fusion) : ElementwiseOverwrites(fusion);
 }
 

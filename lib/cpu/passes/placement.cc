@@ -12,6 +12,7 @@
 #include "analysis/index_map.h"
 #include "analysis/views.h"
 #include "cpu/cost.h"
+#include "cpu/routines/routines.h"
 #include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
@@ -140,7 +141,7 @@ class Placer {
 
   Placement Place(const HloInstruction& op) {
     Node& node = At(op);
-    if (DirectOperands(op) > 0) return PlaceRoot(op);
+    if (op.is(Opcode::kCustomCall) ? IsRoutine(op) : DirectOperands(op) > 0) return PlaceRoot(op);
     if (!IsFusible(op)) {
       for (const HloInstruction* operand : op.operands()) At(*operand).needs_memory = true;
       return {};
@@ -341,6 +342,10 @@ class Placer {
 
 FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles) {
   if (root.is(Opcode::kSort) || root.is(Opcode::kTopK)) return {.kind = Kind::kSort};
+  if (IsRoutine(root)) {
+    const auto* call = root.attrs_if<CustomCallAttrs>();
+    return {.kind = Kind::kRoutine, .in_place = call ? call->in_place : std::vector<BufferPair>()};
+  }
   if (DirectOperands(root) == 0) return {.kind = has_tiles ? Kind::kContraction : Kind::kLoop};
   FusionAttrs attrs = {.kind = Kind::kUpdate};
   for (int64_t i = 0; i < DirectOperands(root); ++i) attrs.in_place.push_back({i, i});

@@ -1,0 +1,7 @@
+#include "cpu/routines/routines.h"
+
+namespace kiln::cpu {
+
+Routine RoutineFor(const HloInstruction& /*op*/) { return nullptr; }
+
+}  // namespace kiln::cpu

@@ -1,4 +1,4 @@
-"""Programs of other kinds and layouts for the shared bench.py: pass this file as its --more.
+"""Programs of other kinds and layouts for bench.py, as the group `more`.
 
 They show whether what makes its own workloads fast carries over.
 """

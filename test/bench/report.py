@@ -8,6 +8,8 @@ import math
 import sys
 from pathlib import Path
 
+from timing import spread
+
 LEFT, DOUBLING, ROW, TOP = 230, 90, 22, 50
 PEERS = {"onnxruntime": "ONNX Runtime", "pytorch": "PyTorch"}
 COLOURS = {"XLA:CPU": "#c8552b", "the fastest of XLA:CPU, PyTorch and ONNX Runtime": "#3b6ea5"}
@@ -26,6 +28,11 @@ for name, row in rows.items():
     times = [row["kiln_s"], row["xla_s"], *(row["peers"].get(peer) for peer in peers)]
     ratio = row["xla_s"] / row["kiln_s"]
     print(f"| `{name}` |", " | ".join(map(milliseconds, times)), f"| {ratio:.2f} |")
+
+print("\nOver XLA:CPU:", spread([row["xla_s"] / row["kiln_s"] for row in rows.values()]))
+if twinned := [row for row in rows.values() if row["peers"]]:
+    leads = [min(row["xla_s"], *row["peers"].values()) / row["kiln_s"] for row in twinned]
+    print("Over the fastest peer:", spread(leads))
 
 doublings = math.ceil(max(math.log2(row["xla_s"] / row["kiln_s"]) for row in rows.values()))
 width, height = LEFT + doublings * DOUBLING + 30, TOP + ROW * len(rows) + 25

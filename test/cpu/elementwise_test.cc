@@ -54,6 +54,26 @@ TEST(Elementwise, IntegerCorners) {
   }
 }
 
+// Vectors whose lanes are all below 2^52 are divided as floats.
+TEST(Elementwise, DividesShortIntegersOf64Bits) {
+  for (ElementType type : {ElementType::kS64, ElementType::kU64}) {
+    std::mt19937_64 random(1);
+    const auto draw = [&](int bits) {
+      const auto magnitude = static_cast<int64_t>(CornerBits(random, bits));
+      return IsSigned(type) && random() % 2 == 0 ? -magnitude : magnitude;
+    };
+    std::vector<int64_t> a, b;
+    for (int64_t i = 0; i < kElementCount; ++i) {
+      const int bits = 1 + static_cast<int>(random() % 51);
+      b.push_back(draw(bits));
+      a.push_back(b.back() * draw(52 + (i > kElementCount / 2) - bits) + draw(1));
+    }
+    const Shape shape(type, {kElementCount});
+    ExpectSameAsInterpreter(ModuleOf(shape, {"divide(a, b)", "remainder(a, b)"}),
+                            {Literal::CopyOf(shape, a.data()), Literal::CopyOf(shape, b.data())});
+  }
+}
+
 TEST(Elementwise, DividesByConstants) {
   for (ElementType type : {ElementType::kS8, ElementType::kS32, ElementType::kS64}) {
     std::vector<std::string> expressions;
@@ -105,13 +125,75 @@ TEST(Elementwise, FmaRoundsOnce) {
 }
 
 TEST(Elementwise, PowersOfTwoAreExact) {
-  const Shape shape(ElementType::kF32, {149 + 128});
-  Literal exponents(shape), powers(shape);
-  for (int i = 0; i < shape.element_count(); ++i) {
-    exponents.SetDouble(i, i - 149);
-    powers.SetDouble(i, std::ldexp(1.0, i - 149));
+  for (ElementType type : {ElementType::kF32, ElementType::kF64}) {
+    const FloatFormat& format = FormatOf(type);
+    const int least = 1 - format.bias - format.mantissa_bits;
+    const Shape shape(type, {format.bias + 1 - least});
+    Literal exponents(shape), powers(shape);
+    for (int i = 0; i < shape.element_count(); ++i) {
+      exponents.SetDouble(i, least + i);
+      powers.SetDouble(i, std::ldexp(1.0, least + i));
+    }
+    ExpectSameAsInterpreter(ModuleOf(shape, {"exp2(a)", "log2(b)"}), {exponents, powers});
   }
-  ExpectSameAsInterpreter(ModuleOf(shape, {"exp2(a)", "log2(b)"}), {exponents, powers});
+}
+
+TEST(Elementwise, WholePowersAndRootsAreExact) {
+  std::vector<double> bases, exponents, powers, cubes;
+  for (int base = -999; base <= 999; ++base) {
+    double power = base;
+    for (int exponent = 1; exponent < 53 && std::abs(power) < 0x1p53; ++exponent, power *= base) {
+      bases.push_back(base);
+      exponents.push_back(exponent);
+      powers.push_back(power);
+      cubes.push_back(base * base * base);
+    }
+  }
+  const Shape shape(ElementType::kF64, {std::ssize(bases)});
+  const auto apply = [&](const char* expression, const std::vector<double>& a, const char* cpu) {
+    const Literal result =
+        Executable::Compile(*ParseModule(ModuleOf(shape, {expression})).value(), {.cpu = cpu})
+            .value()
+            ->Run({Literal::CopyOf(shape, a.data()), Literal::CopyOf(shape, exponents.data())})
+            .value()[0];
+    std::vector<double> values(a.size());
+    std::memcpy(values.data(), result.bytes().data(), result.bytes().size());
+    return values;
+  };
+  for (const char* cpu : {"native", "generic"}) {
+    EXPECT_EQ(apply("power(a, b)", bases, cpu), powers);
+    EXPECT_EQ(apply("cbrt(a)", cubes, cpu), bases);
+  }
+}
+
+// A vector takes a rare path if any lane needs it, which must not change the other lanes.
+TEST(Elementwise, FunctionsGiveTheSameBitsOnOneLane) {
+  std::vector<std::string> expressions = {"power(a, b)", "atan2(a, b)", "remainder(a, b)"};
+  for (const char* name : {"exponential", "exp2",   "exponential-minus-one",
+                           "log",         "log2",   "log-plus-one",
+                           "logistic",    "tanh",   "erf",
+                           "sine",        "cosine", "tan",
+                           "cbrt",        "asin",   "acos",
+                           "atan",        "sinh",   "cosh",
+                           "asinh",       "acosh",  "atanh"}) {
+    expressions.push_back(absl::StrCat(name, "(a)"));
+  }
+  for (ElementType type : {ElementType::kF32, ElementType::kF64}) {
+    std::mt19937_64 random(1);
+    const Shape many(type, {1024});
+    const auto compile = [&](const Shape& shape) {
+      return Executable::Compile(*ParseModule(ModuleOf(shape, expressions)).value()).value();
+    };
+    const Literal a = CornerLiteral(random, many), b = CornerLiteral(random, many);
+    const std::vector<Literal> together = compile(many)->Run({a, b}).value();
+    const auto on_one = compile(Shape(type, {}));
+    for (int64_t i = 0; i < many.element_count(); ++i) {
+      const auto at = [&](const Literal& x) { return Literal::Scalar(type, x.GetDouble(i)); };
+      const std::vector<Literal> alone = on_one->Run({at(a), at(b)}).value();
+      for (size_t f = 0; f < alone.size(); ++f)
+        ASSERT_TRUE(SameElement(alone[f], at(together[f]), 0, 0)) << expressions[f] << " at " << i;
+    }
+  }
 }
 
 TEST(Elementwise, FlushesDenormalsUnlessTheModuleKeepsThem) {
@@ -134,7 +216,7 @@ TEST(Elementwise, ExtremesAgainstConstants) {
   ExpectSameElements(ElementType::kF32, expressions);
 }
 
-// The sweep in test/accuracy covers the unary functions.
+// The sweep in test/accuracy has more inputs, and f64.
 TEST(Elementwise, BinaryFunctions) {
   const std::vector<double> values = {0,   1,   0.5, 2,    3,     1e-3,     0.999,    1.001,
                                       7.5, 101, 1e9, 1e38, 1e-30, 16777215, INFINITY, NAN};

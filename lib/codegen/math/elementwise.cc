@@ -6,6 +6,7 @@
 #include "codegen/code/primitives.h"
 #include "codegen/math/elements.h"
 #include "codegen/math/operations.h"
+#include "codegen/math/pair.h"
 #include "ir/float_format.h"
 
 namespace kiln::codegen {
@@ -25,8 +26,7 @@ Value EmitFma(ElementType type, const Values& x) {
   if (type == ElementType::kF64 || (type == ElementType::kF32 && x[0].code().target().has_fma))
     return FusedMultiplyAdd(x[0], x[1], x[2]);
   const Value a = Cast(x[0], Scalar::kF64) * Cast(x[1], Scalar::kF64), b = Cast(x[2], Scalar::kF64);
-  const Value sum = a + b, part_of_b = sum - a;
-  const Value lost = (a - (sum - part_of_b)) + (b - part_of_b);
+  const auto [sum, lost] = ExactSum(a, b);
   const Value toward_zero = AsUnsigned(sum) - ((AsUnsigned(sum) ^ AsUnsigned(lost)) >> 63);
   const Value odd = Select(Abs(lost) > 0, Bitcast(toward_zero | 1, Scalar::kF64), sum);
   return Convert(odd, ElementType::kF64, type);

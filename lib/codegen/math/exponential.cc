@@ -1,12 +1,12 @@
 #include <numbers>
 
+#include "codegen/math/arguments.h"
 #include "codegen/math/functions.h"
 #include "codegen/math/polynomial.h"
 
 namespace kiln::codegen {
 namespace {
 
-using enum Scalar;
 using std::numbers::ln2;
 using std::numbers::log2e;
 
@@ -16,30 +16,6 @@ constexpr int kBias = 127;
 Value SubtractLn2(Value x, Value n) {
   constexpr double kShortLn2 = 0x1.62e4p-1;
   return Fma(n, kShortLn2 - ln2, Fma(n, -kShortLn2, x));
-}
-
-// log(x) = exponent * ln 2 + log(1 + fraction), with 1 + fraction between sqrt(1/2) and sqrt(2).
-struct LogParts {
-  Value exponent, fraction;
-  Value exponent_field;  // The exponent of a normal x, where an f32 has it.
-};
-
-// Where x has no finite logarithm, the exponent is that logarithm.
-LogParts SplitForLog(Value x) {
-  constexpr int64_t kSmallestNormal = 0x00800000, kInfinity = 0x7F800000, kSqrtHalf = 0x3F3504F3;
-  const Value is_unusual = AsUnsigned(x) - kSmallestNormal >= kInfinity - kSmallestNormal;
-  const auto unusual = [&] {
-    const Value is_tiny = x < 0x1p-126;
-    Value offset = Select(is_tiny, Like(x, -23), Select(x < kInfinite, Like(x, 0), x));
-    offset = Select(Equal(x, 0), Like(x, -kInfinite), offset);
-    offset = Select(x < 0, Like(x, kNotANumber), offset);
-    return Values{Select(is_tiny, x * 0x1p23, x), offset};
-  };
-  const Values scaled =
-      x.code().IfElse(Any(is_unusual), unusual, [&] { return Values{x, Like(x, 0)}; });
-  const Value bits = AsSigned(scaled[0]);
-  const Value field = (bits - kSqrtHalf) & -kSmallestNormal;
-  return {Cast(field >> 23, kF32) + scaled[1], Bitcast(bits - field, kF32) - 1, field};
 }
 
 // (log(1 + f) - f) / f^2
@@ -145,8 +121,7 @@ Value Log2(Value x) {
 Value Log1p(Value x) {
   const Value sum = x + 1;
   const LogParts parts = SplitForLog(sum);
-  const Value scale = Bitcast(AsSigned(Like(x, 1)) - parts.exponent_field, kF32);
-  const Value lost = Select(sum < 0x1p24, (x - (sum - 1)) * scale, Like(x, 0));
+  const Value lost = Select(sum < 0x1p24, (x - (sum - 1)) * parts.scale, Like(x, 0));
   return CopySign(JoinLog(parts.exponent, parts.fraction + lost), x);
 }
 

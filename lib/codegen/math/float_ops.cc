@@ -1,7 +1,7 @@
 #include <cmath>
-#include <string_view>
 #include <utility>
 
+#include "codegen/math/f64/functions.h"
 #include "codegen/math/functions.h"
 #include "codegen/math/operations.h"
 #include "codegen/math/polynomial.h"
@@ -11,37 +11,42 @@
 namespace kiln::codegen {
 namespace {
 
-// Unary functions that are inline for f32, and libm's for f64.
 struct Function {
   Opcode opcode;
   Value (*of_f32)(Value);
-  std::string_view of_f64;
+  Value (*of_f64)(Value);
 };
 
 constexpr Function kFunctions[] = {
-    {Opcode::kAcos, Acos, "acos"}, {Opcode::kAcosh, Acosh, "acosh"},
-    {Opcode::kAsin, Asin, "asin"}, {Opcode::kAsinh, Asinh, "asinh"},
-    {Opcode::kAtan, Atan, "atan"}, {Opcode::kAtanh, Atanh, "atanh"},
-    {Opcode::kCbrt, Cbrt, "cbrt"}, {Opcode::kCos, Cos, "cos"},
-    {Opcode::kCosh, Cosh, "cosh"}, {Opcode::kErf, Erf, "erf"},
-    {Opcode::kExp, Exp, "exp"},    {Opcode::kExpm1, Expm1, "expm1"},
-    {Opcode::kLog, Log, "log"},    {Opcode::kLog1p, Log1p, "log1p"},
-    {Opcode::kSin, Sin, "sin"},    {Opcode::kSinh, Sinh, "sinh"},
-    {Opcode::kTan, Tan, "tan"},    {Opcode::kTanh, Tanh, "tanh"},
-    {Opcode::kExp2, Exp2, "exp2"}, {Opcode::kLog2, Log2, "log2"},
+    {Opcode::kAcos, Acos, f64::Acos},
+    {Opcode::kAcosh, Acosh, f64::Acosh},
+    {Opcode::kAsin, Asin, f64::Asin},
+    {Opcode::kAsinh, Asinh, f64::Asinh},
+    {Opcode::kAtan, Atan, f64::Atan},
+    {Opcode::kAtanh, Atanh, f64::Atanh},
+    {Opcode::kCbrt, Cbrt, f64::Cbrt},
+    {Opcode::kCos, Cos, f64::Cos},
+    {Opcode::kCosh, Cosh, f64::Cosh},
+    {Opcode::kErf, Erf, f64::Erf},
+    {Opcode::kExp, Exp, f64::Exp},
+    {Opcode::kExp2, Exp2, f64::Exp2},
+    {Opcode::kExpm1, Expm1, f64::Expm1},
+    {Opcode::kLog, Log, f64::Log},
+    {Opcode::kLog1p, Log1p, f64::Log1p},
+    {Opcode::kLog2, Log2, f64::Log2},
+    {Opcode::kLogistic, Logistic, f64::Logistic},
+    {Opcode::kSin, Sin, f64::Sin},
+    {Opcode::kSinh, Sinh, f64::Sinh},
+    {Opcode::kTan, Tan, f64::Tan},
+    {Opcode::kTanh, Tanh, f64::Tanh},
 };
 
 Value EmitFunction(Opcode opcode, Value x) {
   for (const Function& function : kFunctions) {
     if (function.opcode != opcode) continue;
-    return x.type() == Scalar::kF32 ? function.of_f32(x) : CallLibm(function.of_f64, {x});
+    return x.type() == Scalar::kF32 ? function.of_f32(x) : function.of_f64(x);
   }
   KILN_UNREACHABLE();
-}
-
-Value LogisticOfF64(Value x) {
-  const Value e = EmitFunction(Opcode::kExp, -Abs(x));
-  return Select(x < 0, e, Like(x, 1)) / (e + 1);
 }
 
 const FloatFormat& RegisterFormat(Value x) {
@@ -131,16 +136,14 @@ Value EmitFloatOp(const HloInstruction& instruction, const Values& operands) {
       return Sqrt(x);
     case Opcode::kRsqrt:
       return Like(x, 1) / Sqrt(x);
-    case Opcode::kLogistic:
-      return is_f32 ? Logistic(x) : LogisticOfF64(x);
     case Opcode::kDivide:
       return x / operands[1];
     case Opcode::kRemainder:
-      return CallLibm("fmod", operands);
+      return FloatRemainder(x, operands[1]);
     case Opcode::kPower:
-      return is_f32 ? Power(x, operands[1]) : CallLibm("pow", operands);
+      return is_f32 ? Power(x, operands[1]) : f64::Power(x, operands[1]);
     case Opcode::kAtan2:
-      return is_f32 ? Atan2(x, operands[1]) : CallLibm("atan2", operands);
+      return is_f32 ? Atan2(x, operands[1]) : f64::Atan2(x, operands[1]);
     default:
       return EmitFunction(instruction.opcode(), x);
   }

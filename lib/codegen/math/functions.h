@@ -3,8 +3,6 @@
 #ifndef KILN_CODEGEN_MATH_FUNCTIONS_H_
 #define KILN_CODEGEN_MATH_FUNCTIONS_H_
 
-#include <string_view>
-
 #include "codegen/code/code.h"
 
 namespace kiln::codegen {
@@ -38,8 +36,8 @@ Value Atan(Value x);
 Value Asin(Value x);
 Value Acos(Value x);
 
-// Calls libm on each lane, of f32 or f64. `function` is the name of the f64 version.
-Value CallLibm(std::string_view function, const Values& arguments);
+// remainder.cc: exact, and of f64 too.
+Value FloatRemainder(Value x, Value y);
 
 }  // namespace kiln::codegen
 

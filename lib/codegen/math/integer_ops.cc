@@ -39,11 +39,36 @@ Value SafeDivisor(Value a, Value b) {
   return Select(traps, Like(b, 1), b);
 }
 
-// No processor divides vectors of integers. LLVM multiplies instead if the divisor is a constant;
-// otherwise a float with twice the bits gives the exact quotient.
+// a / b in f64, for magnitudes below 2^52. They pass through the mantissa of a constant, because
+// only AVX-512 converts vectors of 64-bit integers.
+Value ShortQuotient(Value a, Value b) {
+  const Value anchor = a.code().Float(Scalar::kF64, 0x1p52);
+  const auto real = [&](Value n) { return Bitcast(n | AsUnsigned(anchor), Scalar::kF64) - anchor; };
+  const Value ratio = real(a) / real(b), nearest = ratio + anchor;
+  return AsUnsigned(Select(nearest - anchor > ratio, nearest - 1, nearest)) - AsUnsigned(anchor);
+}
+
+// Most 64-bit integers are short enough for that.
+Value LongQuotient(Value a, Value b) {
+  const auto magnitude = [](Value n) { return AsUnsigned(IsSigned(n.type()) ? Max(n, -n) : n); };
+  const Value x = magnitude(a), y = magnitude(b);
+  const auto in_floats = [&] {
+    const Value quotient = Bitcast(ShortQuotient(x, y), a.type());
+    return Values{Select((a ^ b) < 0, -quotient, quotient)};
+  };
+  return a.code().IfElse(All(Equal((x | y) >> 52, 0)), in_floats, [&] { return Values{a / b}; })[0];
+}
+
+// LLVM multiplies instead if the divisor is a constant.
+bool DividesNatively(Value a, Value b) {
+  return std::max(a.lanes(), b.lanes()) == 1 || KnownInteger(b);
+}
+
+// No processor divides vectors of integers, but a float that holds them gives the exact quotient.
 Value SafeQuotient(Value a, Value b) {
+  if (DividesNatively(a, b)) return a / b;
   const int bytes = ByteWidth(a.type());
-  if (b.lanes() == 1 || bytes == 8 || KnownInteger(b)) return a / b;
+  if (bytes == 8) return LongQuotient(a, b);
   const Scalar real = bytes == 4 ? Scalar::kF64 : Scalar::kF32;
   return Cast(Cast(a, real) / Cast(b, real), a.type());
 }
@@ -54,7 +79,7 @@ Value Divide(Value a, Value b) {
 
 Value Remainder(Value a, Value b) {
   const Value divisor = SafeDivisor(a, b);
-  const bool is_native = divisor.lanes() == 1 || KnownInteger(divisor);
+  const bool is_native = DividesNatively(a, divisor);
   return Select(Equal(b, 0), a, is_native ? a % divisor : a - SafeQuotient(a, divisor) * divisor);
 }
 

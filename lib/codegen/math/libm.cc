@@ -1,32 +1,40 @@
-#include <algorithm>
-#include <string>
+#include "codegen/math/libm.h"
 
 #include "codegen/code/primitives.h"
-#include "codegen/math/functions.h"
 
 namespace kiln::codegen {
+namespace {
 
-Value CallLibm(std::string_view function, const Values& arguments) {
-  Code& code = arguments[0].code();
-  const Scalar type = arguments[0].type();
-  const std::string name = std::string(function) + (type == Scalar::kF32 ? "f" : "");
-  int lanes = 1;
-  for (Value argument : arguments) lanes = std::max(lanes, argument.lanes());
-  if (lanes == 1) return Call(name, arguments);
+using enum Scalar;
 
+Value CallOnEachLane(std::string_view function, const Values& arguments, int lanes) {
+  if (lanes == 1) return Call(function, arguments);
   // A loop over copies in memory keeps the code small. Results replace the first argument.
+  Code& code = arguments[0].code();
   Values copies;
   for (Value argument : arguments) {
-    copies.push_back(code.Allocate(lanes * ByteWidth(type)));
+    copies.push_back(code.Allocate(lanes * ByteWidth(kF64)));
     Store(copies.back(), Splat(argument, lanes));
   }
   code.For(code.Index(0), code.Index(lanes), 1, [&](Value lane) {
     Values scalars;
-    for (Value copy : copies) scalars.push_back(Load(Advance(copy, type, lane), type));
-    const Value result = Call(name, scalars);
-    Store(Advance(copies[0], type, lane), result);
+    for (Value copy : copies) scalars.push_back(Load(Advance(copy, kF64, lane), kF64));
+    const Value result = Call(function, scalars);
+    Store(Advance(copies[0], kF64, lane), result);
   });
-  return Load(copies[0], type, lanes);
+  return Load(copies[0], kF64, lanes);
+}
+
+}  // namespace
+
+Value OrLibm(Value is_rare, std::string_view function, const Values& arguments, Value usual) {
+  const auto slow = [&] {
+    Values wide;
+    for (Value argument : arguments) wide.push_back(Cast(argument, kF64));
+    const Value rare = Cast(CallOnEachLane(function, wide, usual.lanes()), usual.type());
+    return Values{Select(is_rare, rare, usual)};
+  };
+  return usual.code().IfElse(Any(is_rare), slow, [&] { return Values{usual}; })[0];
 }
 
 }  // namespace kiln::codegen

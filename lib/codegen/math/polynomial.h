@@ -1,8 +1,8 @@
 // What the inline math functions share.
 //
 // Their coefficients minimise the largest error, weighted to count in units in the last place of
-// the function's result. They were fitted by Lawson's reweighted least squares on 400 Chebyshev
-// points, rounding one coefficient at a time, lowest first, and fitting the rest again.
+// the function's result. They were fitted by Lawson's reweighted least squares on hundreds of
+// Chebyshev points, rounding one coefficient at a time, lowest first, and fitting the rest again.
 #ifndef KILN_CODEGEN_MATH_POLYNOMIAL_H_
 #define KILN_CODEGEN_MATH_POLYNOMIAL_H_
 
@@ -24,6 +24,22 @@ inline Value Polynomial(Value x, std::initializer_list<double> coefficients, dou
   while (++coefficient != std::rend(coefficients)) sum = Fma(sum, x, *coefficient * scale);
   return sum;
 }
+
+// The same by Estrin's rule, which takes a few more products, and a chain of only log2(n) steps.
+inline Value ShallowPolynomial(Value x, std::initializer_list<double> coefficients) {
+  Values terms;
+  for (double coefficient : coefficients) terms.push_back(Like(x, coefficient));
+  while (true) {
+    Values pairs;
+    for (size_t i = 0; i < terms.size(); i += 2)
+      pairs.push_back(i + 1 < terms.size() ? Fma(terms[i + 1], x, terms[i]) : terms[i]);
+    if (pairs.size() == 1) return pairs[0];
+    terms = pairs;
+    x = x * x;
+  }
+}
+
+inline int MantissaBits(Value x) { return x.type() == Scalar::kF32 ? 23 : 52; }
 
 // A small integer, as a float and in the low bits of an unsigned integer of the same width.
 struct Nearest {

@@ -1,6 +1,7 @@
 // In f64, no f32 overflows, underflows or loses much to cancellation, so plain formulas will do.
 #include <numbers>
 
+#include "codegen/math/arguments.h"
 #include "codegen/math/functions.h"
 #include "codegen/math/polynomial.h"
 
@@ -46,15 +47,7 @@ Value OddAndNearIdentity(Value x, Value wide) {
 
 Value Power(Value x, Value y) {
   const Value log_of_result = Cast(y, kF64) * WideLog(WideAbs(x));
-  const Value is_one = Equal(y, 0) | Equal(Abs(x), 1);
-  const Value magnitude = Select(is_one, Like(x, 1), Cast(WideExp(log_of_result), kF32));
-  // From 2^24 up, every f32 is an even integer.
-  const Value truncated = Cast(Min(Abs(y), Like(y, 0x1p24)), kS32);
-  const Value is_integer = Equal(Cast(truncated, kF32), AtMost(Abs(y), 0x1p24));
-  const Value sign = Bitcast(AsSigned(x) & (truncated << 31), kF32);
-  const Value is_undefined = (x < 0) & (x > -kInfinite);
-  return Select(is_integer, CopySign(magnitude, sign),
-                Select(is_undefined, Like(x, kNotANumber), magnitude));
+  return FinishPower(x, y, Cast(WideExp(log_of_result), kF32));
 }
 
 Value Cbrt(Value x) { return CopySign(Cast(WideExp(WideLog(WideAbs(x)) * (1.0 / 3)), kF32), x); }

@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "codegen/math/functions.h"
+#include "codegen/math/libm.h"
 #include "codegen/math/polynomial.h"
 
 namespace kiln::codegen {
@@ -34,13 +35,8 @@ Value WideCos(Value x) {
 }
 
 // `wide`, except in the rare lanes where x is too large to reduce.
-Value OrLibm(std::string_view function, Value x, Value wide) {
-  const Value result = Cast(wide, kF32);
-  const Value is_large = Abs(x) > kLargestReducible;
-  const auto slow = [&] {
-    return Values{Select(is_large, Cast(CallLibm(function, {Cast(x, kF64)}), kF32), result)};
-  };
-  return x.code().IfElse(Any(is_large), slow, [&] { return Values{result}; })[0];
+Value IfReducible(std::string_view function, Value x, Value wide) {
+  return OrLibm(Abs(x) > kLargestReducible, function, {x}, Cast(wide, kF32));
 }
 
 // atan2 of two f64, as an f32. The polynomial covers the first octant.
@@ -64,13 +60,13 @@ Value OtherSide(Value side) { return Sqrt(Fma(-side, side, 1)); }
 
 }  // namespace
 
-Value Sin(Value x) { return OrLibm("sin", x, WideSin(Cast(x, kF64))); }
-Value Cos(Value x) { return OrLibm("cos", x, WideCos(Cast(x, kF64))); }
+Value Sin(Value x) { return IfReducible("sin", x, WideSin(Cast(x, kF64))); }
+Value Cos(Value x) { return IfReducible("cos", x, WideCos(Cast(x, kF64))); }
 
 Value Tan(Value x) {
   const Value wide = Cast(x, kF64);
   const Value sine = WideSin(wide);
-  return OrLibm("tan", x, sine / WideCos(wide));
+  return IfReducible("tan", x, sine / WideCos(wide));
 }
 
 Value Atan2(Value y, Value x) { return Angle(Cast(y, kF64), Cast(x, kF64)); }

@@ -1,0 +1,16 @@
+// Where inline code leaves rare arguments to libm.
+#ifndef KILN_CODEGEN_MATH_LIBM_H_
+#define KILN_CODEGEN_MATH_LIBM_H_
+
+#include <string_view>
+
+#include "codegen/code/code.h"
+
+namespace kiln::codegen {
+
+// `usual`, except in the lanes where `is_rare`. Those get what libm's `function` of f64 gives.
+Value OrLibm(Value is_rare, std::string_view function, const Values& arguments, Value usual);
+
+}  // namespace kiln::codegen
+
+#endif  // KILN_CODEGEN_MATH_LIBM_H_

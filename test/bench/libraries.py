@@ -3,11 +3,15 @@
 A name that ends in _f64 runs with 64-bit types. Needs requirements/libraries.txt.
 """
 
+import os
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+# By default Diffrax and Lineax report errors by calling back into Python, which Kiln refuses.
+os.environ.setdefault("EQX_ON_ERROR", "nan")
 
 PROGRAMS = {}
 

@@ -4,6 +4,7 @@
 
 #include "analysis/contraction.h"
 #include "analysis/index_map.h"
+#include "ir/backend_config.h"
 #include "ir/dims.h"
 #include "kiln/computation.h"
 
@@ -16,6 +17,8 @@ double Flops(const HloInstruction& op) {
     for (const HloInstruction* inner : op.callee()->PostOrder()) sum += Flops(*inner);
     return sum;
   }
+  if (const auto* call = op.attrs_if<CustomCallAttrs>())
+    return static_cast<double>(ConfigInteger(call->backend_config, "flops").value_or(0));
   if (!IsElementwise(op.opcode()) && !Reduces(op.opcode())) return 0;
   const double each =
       IsContraction(op) || op.is(Opcode::kMultiplyAdd) || op.is(Opcode::kFma) ? 2 : 1;

@@ -55,6 +55,14 @@ class Buffer {
     return value;
   }
 
+  // One item of a batch, of this shape.
+  Matrix MatrixAt(const Shape& shape, int64_t item) {
+    const Dims dims = Join(shape.dims(), Dims{1, 1});
+    return {dims[0], dims[1], [&](int64_t i, int64_t j) {
+              return Get(shape.type(), item * shape.element_count() + j * dims[0] + i);
+            }};
+  }
+
  private:
   static constexpr int64_t kGuard = 256;
   static constexpr uint8_t kPoison = 0xff;
@@ -89,6 +97,12 @@ class LapackTest : public testing::TestWithParam<ElementType> {
     return Concat(key, " = ", int{letter}, " : ui8, ");
   }
 
+  static CustomCallAttrs AttrsOf(const char* routine, const std::string& keys) {
+    const std::string prefix(1, "sdcz"[2 * is_complex() + is_double()]);
+    return {.target = Concat("lapack_", prefix, routine, "_ffi"),
+            .backend_config = Concat("{", keys, "}")};
+  }
+
   Matrix Random(int64_t rows, int64_t columns) {
     auto next = [&] { return static_cast<double>(random_() % 2049) / 1024 - 1; };
     return {rows, columns,
@@ -96,9 +110,9 @@ class LapackTest : public testing::TestWithParam<ElementType> {
   }
 
   // A backward-stable algorithm errs by a small multiple of the order times the precision.
-  static testing::AssertionResult Near(const Matrix& got, const Matrix& want) {
+  static testing::AssertionResult Near(const Matrix& got, const Matrix& want, int64_t order = 0) {
     const double epsilon = is_double() ? 0x1p-52 : 0x1p-23;
-    const double bound = 8 * std::max(want.rows, want.columns) * epsilon * Norm(want);
+    const double bound = 8 * std::max({want.rows, want.columns, order}) * epsilon * Norm(want);
     const double error = Norm(got + -1.0 * want);
     if (error <= bound) return testing::AssertionSuccess();
     return testing::AssertionFailure() << "error " << error << " exceeds " << bound;
@@ -127,20 +141,13 @@ class LapackTest : public testing::TestWithParam<ElementType> {
       buffers.emplace_back(result_shapes.emplace_back(batched(shape)).byte_size());
     }
 
-    const std::string prefix(1, "sdcz"[2 * is_complex() + is_double()]);
-    const CustomCallAttrs attrs = {.target = Concat("lapack_", prefix, routine, "_ffi"),
-                                   .backend_config = Concat("{", keys, "}")};
-    Run(Plan(attrs, operand_shapes, result_shapes).value(), buffers);
+    Run(Plan(AttrsOf(routine, keys), operand_shapes, result_shapes).value(), buffers);
     EXPECT_TRUE(std::equal(before.begin(), before.end(), buffers.begin())) << "an operand changed";
 
     std::vector<Matrix> matrices;
-    for (const Shape& shape : results) {
-      Buffer& buffer = buffers[operands.size() + matrices.size()];
-      const Dims dims = Join(shape.dims(), Dims{1, 1});
-      matrices.emplace_back(dims[0], dims[1], [&](int64_t i, int64_t j) {
-        return buffer.Get(shape.type(), shape.element_count() + j * dims[0] + i);
-      });
-    }
+    matrices.reserve(results.size());
+    for (const Shape& shape : results)
+      matrices.push_back(buffers[operands.size() + matrices.size()].MatrixAt(shape, 1));
     return matrices;
   }
 

@@ -69,6 +69,12 @@ inline Matrix Lower(const Matrix& a, int64_t above = 0) {
   return {a.rows, a.columns, [&](int64_t i, int64_t j) { return j - i <= above ? a(i, j) : 0; }};
 }
 
+// `a` with NaN in the triangle that `uplo` says is not to be read.
+inline Matrix OnlyTriangle(const Matrix& a, char uplo) {
+  const Matrix nans = std::nan("") * a;
+  return uplo == 'L' ? Lower(a) + Upper(nans, 1) : Upper(a) + Lower(nans, -1);
+}
+
 // The product of the Householder reflectors in the columns of `a`, which have their implied 1 on a
 // diagonal that is `below` the main one.
 inline Matrix Reflectors(const Matrix& a, const Matrix& tau, int64_t below = 0) {

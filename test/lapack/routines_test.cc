@@ -17,12 +17,6 @@ constexpr int64_t kOrders[] = {0, 1, 2, 7, 34};
 constexpr std::pair<int64_t, int64_t> kSizes[] = {{0, 0}, {0, 3},   {3, 0},   {1, 1},  {5, 4},
                                                   {4, 5}, {30, 27}, {27, 30}, {40, 6}, {6, 40}};
 
-Matrix Nans(int64_t n) { return std::nan("") * Identity(n); }
-// `a` with NaN in the triangle that `uplo` says is not to be read.
-Matrix OnlyTriangle(const Matrix& a, char uplo) {
-  return uplo == 'L' ? Lower(a) + Upper(Nans(a.rows), 1) : Upper(a) + Lower(Nans(a.rows), -1);
-}
-
 TEST_P(LapackTest, Potrf) {
   for (int64_t n : kOrders) {
     const Matrix b = Random(n, n), a = b * Adjoint(b) + Identity(n);

@@ -3,6 +3,7 @@
 #include "cpu/passes/check.h"
 #include "cpu/passes/fuse.h"
 #include "cpu/passes/lower.h"
+#include "cpu/passes/matrices/lower.h"
 #include "passes/common.h"
 #include "passes/expand/expand.h"
 #include "passes/passes.h"
@@ -17,6 +18,8 @@ Pipeline Passes(const Machine& machine) {
   const auto lowered = std::bind(CheckLowered, _1, machine),
              kernels = std::bind(CheckKernels, _1, machine);
   return {
+      pass("lower-linear-algebra", "Gives factorisations and solves to generated algorithms",
+           CheckCanonicalForm, std::bind(LowerLinearAlgebra, _1, machine, _2)),
       pass("lower-contractions", "Widens, orients and pads dots and convolutions",
            CheckCanonicalForm, std::bind(LowerContractions, _1, machine, _2)),
       pass("pack-weights", "Stores constant weights in panels", lowered, PackWeights),

@@ -1,7 +1,9 @@
 #include "cpu/routines/routines.h"
 
+#include "cpu/routines/matrices/emit.h"
+
 namespace kiln::cpu {
 
-Routine RoutineFor(const HloInstruction& /*op*/) { return nullptr; }
+Routine RoutineFor(const HloInstruction& op) { return matrices::MatrixRoutineFor(op); }
 
 }  // namespace kiln::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/dims.h"
+#include "ir/float_format.h"
 #include "ir/status.h"
 #include "passes/expand/expand.h"
 
@@ -33,6 +34,9 @@ bool HasCanonicalForm(const HloInstruction& instruction) {
                  Join(call.operand_layouts, call.result_layouts),
                  [](const Dims& layout) { return std::is_sorted(layout.rbegin(), layout.rend()); });
     }
+    case kCholesky:
+    case kTriangularSolve:
+      return BitWidth(RealType(instruction.type())) >= 32;
     case kOptBarrier:
       return instruction.shape().is_array();
     case kSort:
@@ -59,6 +63,10 @@ bool HasCanonicalForm(const HloInstruction& instruction) {
       return std::all_of(operands.begin(), operands.end(),
                          [&](const HloInstruction* x) { return x->dims() == instruction.dims(); });
   }
+}
+
+bool TakesComplex(const HloInstruction& op) {
+  return op.is(kBitcast) || op.is(kCholesky) || op.is(kTriangularSolve);
 }
 
 }  // namespace
@@ -107,7 +115,7 @@ absl::Status CheckCanonical(const HloInstruction& instruction) {
   std::vector<Shape> arrays = instruction.shape().Leaves();
   for (const HloInstruction* operand : instruction.operands()) arrays.push_back(operand->shape());
   for (const Shape& array : arrays) {
-    if (IsEmpty(array) || (IsComplex(array.type()) && !instruction.is(kBitcast))) {
+    if (IsEmpty(array) || (IsComplex(array.type()) && !TakesComplex(instruction))) {
       return Unimplemented(name, " is not supported on ", array.ToString());
     }
   }

@@ -206,7 +206,9 @@ Expanded SplitInstruction(const Site& site, const std::vector<Shape>& whole) {
     case kTranspose:
       return SplitMovement(site);
     case kBitcast:
-    case kCustomCall: {
+    case kCholesky:
+    case kCustomCall:
+    case kTriangularSolve: {
       Values operands = site.operands();
       for (size_t i = 0; i < operands.size(); ++i) operands[i] = Unsplit(operands[i], whole[i]);
       return Split(site.CloneWith(operands, site.shape()));

@@ -1,6 +1,5 @@
-// Factorisations and solves of batches of matrices. A large matrix is halved again and again, so
-// that most of the work is in dots; a block is a loop; a tiny matrix is halved down to its
-// elements.
+// Factorisations and solves of batches of matrices. A tiny matrix is halved again and again, down
+// to its elements. A larger one is left to the backend.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -30,7 +29,6 @@ Value FromBatch(Value x, const Shape& shape) {
 }
 
 int64_t Size(Value x, int64_t dimension) { return x.op != nullptr ? x.dims()[dimension] : 1; }
-int64_t BlockSize(Value a) { return std::max(kSmallestBlock, CeilDiv(Size(a, kRow), kMostBlocks)); }
 
 Value Transposed(Value x) { return Transpose(x, {0, kColumn, kRow}); }
 
@@ -50,17 +48,9 @@ Value Stretch(Value x, const Dims& dims) {
   return Broadcast(Reshape(x, Pick(dims, kept)), dims, kept);
 }
 
-// The index along `dimension`, less `from`, at each element of `x`.
-Value Offsets(Value x, int64_t dimension, Value from) {
-  return Iota(*x.builder, x.shape().WithType(from.type()), dimension) - Broadcast(from, x.dims());
-}
-
-// c - a b. A short product is elementwise, so that it fuses.
+// c - a b, elementwise, so that it fuses.
 Value SubtractProduct(Value c, Value a, Value b) {
-  const int64_t depth = Size(a, kColumn);
-  if (depth > kTinyOrder)
-    return c - Apply(Opcode::kDot, {a, b}, DotAttrs{{kColumn}, {kRow}, {0}, {0}});
-  for (int64_t k = 0; k < depth; ++k) {
+  for (int64_t k = 0; k < Size(a, kColumn); ++k) {
     c = c - Stretch(Slice(a, kColumn, k, k + 1), c.dims()) *
                 Stretch(Slice(b, kRow, k, k + 1), c.dims());
   }
@@ -79,27 +69,14 @@ struct Halves {
   Value top, corner, bottom;
 };
 
-Value SolveByRows(Value a, Value b, bool unit_diagonal) {
-  auto solve_row = [&](Value i, const Values& state) {
-    const Value row = DynamicSlice(state[0], kRow, i, 1), x = state[1];
-    const Value terms = Stretch(Transposed(row), x.dims()) * x;
-    const Value known = Sum(Select(Offsets(x, kRow, i) < 0, terms, Like(x, 0)), {kRow});
-    Value rest = DynamicSlice(x, kRow, i, 1) - Stack({known}, kRow);
-    if (!unit_diagonal) rest = rest / Stretch(DynamicSlice(row, kColumn, i, 1), rest.dims());
-    return Values{state[0], DynamicUpdateSlice(x, rest, kRow, i)};
-  };
-  return ForLoop(Size(a, kRow), {a, b}, solve_row)[1];
-}
-
 // Solves a x = b, reading only the lower triangle of `a`.
-Value SolveLower(Value a, Value b, bool unit_diagonal, int64_t block) {
+Value SolveLower(Value a, Value b, bool unit_diagonal) {
   const int64_t n = Size(a, kRow);
   if (n == 1) return unit_diagonal ? b : b / Stretch(a, b.dims());
-  if (n > kTinyOrder && n <= block) return SolveByRows(a, b, unit_diagonal);
   const Halves l(a);
-  const Value first = SolveLower(l.top, Slice(b, kRow, 0, l.half), unit_diagonal, block);
+  const Value first = SolveLower(l.top, Slice(b, kRow, 0, l.half), unit_diagonal);
   const Value rest = SubtractProduct(Slice(b, kRow, l.half, n), l.corner, first);
-  return Concatenate({first, SolveLower(l.bottom, rest, unit_diagonal, block)}, kRow);
+  return Concatenate({first, SolveLower(l.bottom, rest, unit_diagonal)}, kRow);
 }
 
 // NaN unless the pivot is positive. It spreads to every later pivot.
@@ -108,30 +85,15 @@ Value RootOfPivot(Value pivot) {
   return Convert(Select(real > 0, Sqrt(real), Like(real, kNan)), pivot.type());
 }
 
-Value FactorByColumns(Value a) {
-  auto factor_column = [](Value j, const Values& state) {
-    const Value l = state[1];
-    const Value known =
-        Sum(l * Stretch(Conjugate(DynamicSlice(l, kRow, j, 1)), l.dims()), {kColumn});
-    const Value rest = DynamicSlice(state[0], kColumn, j, 1) - Stack({known}, kColumn);
-    const Value root = Stretch(RootOfPivot(DynamicSlice(rest, kRow, j, 1)), rest.dims());
-    const Value below = Offsets(rest, kRow, j);
-    const Value column = Select(below > 0, rest / root, Select(below < 0, Like(root, 0), root));
-    return Values{state[0], DynamicUpdateSlice(l, column, kColumn, j)};
-  };
-  return ForLoop(Size(a, kRow), {a, Like(a, 0)}, factor_column)[1];
-}
-
 // The L of a = L L^H, reading only the lower triangle of `a`.
-Value Factor(Value a, int64_t block) {
+Value Factor(Value a) {
   const int64_t n = Size(a, kRow);
   if (n == 1) return RootOfPivot(a);
-  if (n > kTinyOrder && n <= block) return FactorByColumns(a);
   const Halves parts(a);
-  const Value top = Factor(parts.top, block);
-  const Value corner_adjoint = SolveLower(top, Adjoint(parts.corner), false, block);
+  const Value top = Factor(parts.top);
+  const Value corner_adjoint = SolveLower(top, Adjoint(parts.corner), false);
   const Value corner = Adjoint(corner_adjoint);
-  const Value bottom = Factor(SubtractProduct(parts.bottom, corner, corner_adjoint), block);
+  const Value bottom = Factor(SubtractProduct(parts.bottom, corner, corner_adjoint));
   return Concatenate(
       {PadWithZeros(top, kColumn, 0, n - parts.half), Concatenate({corner, bottom}, kColumn)},
       kRow);
@@ -181,11 +143,22 @@ Value Perturbation(Value below, Value diagonal, Value above) {
   return Broadcast(Convert(size, diagonal.type()), diagonal.dims(), {0, kColumn});
 }
 
+bool IsTiny(const Site& site) { return site.operand(0).dims().back() <= kTinyOrder; }
+
+// The same op, on parts of at least 32 bits.
+Value Widened(const Site& site) {
+  const ElementType type = AtLeastF32(site.shape().type());
+  if (type == site.shape().type()) return site.Unchanged();
+  Values operands = site.operands();
+  for (Value& x : operands) x = Convert(x, type);
+  return Convert(site.CloneWith(operands, site.shape().WithType(type)), site.shape().type());
+}
+
 }  // namespace
 
 Value PartialCholesky(Value a, bool lower) {
   const Value batch = AsBatch(a);
-  const Value l = Factor(lower ? batch : Transposed(batch), BlockSize(batch));
+  const Value l = Factor(lower ? batch : Transposed(batch));
   return FromBatch(lower ? l : Transposed(l), a.shape());
 }
 
@@ -230,6 +203,7 @@ Values PivotedLu(Value matrices) {
 
 // A matrix that is not positive definite gives NaN throughout.
 Expanded ExpandCholesky(const Site& site) {
+  if (!IsTiny(site)) return Widened(site);
   const Value l = AsBatch(PartialCholesky(site.operand(0), site.attrs<CholeskyAttrs>().lower));
   const int64_t n = Size(l, kRow);
   const Value last = Slice(Slice(l, kRow, n - 1, n), kColumn, n - 1, n);
@@ -238,6 +212,7 @@ Expanded ExpandCholesky(const Site& site) {
 
 // x op(a) = b is op(a)^T x^T = b^T, and an upper triangle is a lower one read backwards.
 Expanded ExpandTriangularSolve(const Site& site) {
+  if (!IsTiny(site)) return Widened(site);
   using Operation = TriangularSolveAttrs::Transpose;
   const auto& attrs = site.attrs<TriangularSolveAttrs>();
   const bool transposed = (attrs.transpose_a != Operation::kNone) == attrs.left_side;
@@ -248,9 +223,8 @@ Expanded ExpandTriangularSolve(const Site& site) {
   if (transposed) a = Transposed(a);
   if (attrs.transpose_a == Operation::kAdjoint) a = Conjugate(a);
   if (!attrs.left_side) b = Transposed(b);
-  const Value x = in_order(SolveLower(in_order(a, {kRow, kColumn}), in_order(b, {kRow}),
-                                      attrs.unit_diagonal, BlockSize(a)),
-                           {kRow});
+  const Value x = in_order(
+      SolveLower(in_order(a, {kRow, kColumn}), in_order(b, {kRow}), attrs.unit_diagonal), {kRow});
   return FromBatch(attrs.left_side ? x : Transposed(x), site.shape());
 }
 

@@ -1,0 +1,255 @@
+#include "cpu/passes/matrices/lower.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string_view>
+
+#include "cpu/calls/lapack.h"
+#include "cpu/passes/matrices/packing.h"
+#include "cpu/routines/matrices/thresholds.h"
+#include "ir/backend_config.h"
+#include "ir/dims.h"
+#include "ir/float_format.h"
+#include "ir/status.h"
+#include "passes/passes.h"
+
+namespace kiln::cpu {
+namespace {
+
+using formula::Value, formula::Values;
+using matrices::Problem;
+using Operation = TriangularSolveAttrs::Transpose;
+
+// Builds what replaces one instruction. Its methods give no op where the library is to stay.
+class Lowering {
+ public:
+  Lowering(HloInstruction& op, const Machine& machine)
+      : op_(op), machine_(machine), builder_(op.parent()), results_(op.shape().Leaves()) {}
+
+  const absl::Status& status() const { return builder_.status(); }
+
+  // A matrix that is not positive definite gives NaN throughout.
+  Value Cholesky() {
+    const bool lower = op_.attrs<CholeskyAttrs>().lower;
+    auto [factor, info] = Factor(Matrices(0), lower);
+    const Shape indices = factor.parts[0].shape().WithType(ElementType::kS32);
+    const Value row = formula::Iota(builder_, indices, 1),
+                column = formula::Iota(builder_, indices, 2);
+    const Value holds =
+        Broadcast(Reshape(Equal(info.parts[0], 0), {info.size()}), indices.dims(), {0});
+    for (Value& x : factor.parts)
+      x = Select(holds, Select(lower ? row >= column : row <= column, x, Like(x, 0)), Like(x, NAN));
+    return MatrixResult(0, factor);
+  }
+
+  Value TriangularSolve() { return Solve(op_.attrs<TriangularSolveAttrs>()); }
+
+  Value Potrf() {
+    const auto [factor, info] = Factor(Matrices(0), Letter("uplo") == 'L');
+    return Give({MatrixResult(0, factor), info.As(results_[1])});
+  }
+
+  Value Trsm() {
+    const int64_t trans = Letter("trans_x");
+    return Give({Solve({.left_side = Letter("side") == 'L',
+                        .lower = Letter("uplo") == 'L',
+                        .unit_diagonal = Letter("diag") == 'U',
+                        .transpose_a = trans == 'N'   ? Operation::kNone
+                                       : trans == 'T' ? Operation::kTranspose
+                                                      : Operation::kAdjoint})});
+  }
+
+  Value Getrf() {
+    const Batch a = Matrices(0);
+    const auto r = Run(matrices::Lu, InPanels(a), {a}, machine_);
+    return Give({MatrixResult(0, r[0]), r[1].As(results_[1]), r[2].As(results_[2])});
+  }
+
+  Value Geqrf() {
+    const Batch a = Matrices(0);
+    const auto r = Run(matrices::Qr, InPanels(a), {a}, machine_);
+    return Give({MatrixResult(0, r[0]), r[1].As(results_[1])});
+  }
+
+  Value Orgqr() {
+    const Batch a = Matrices(0), tau = Vectors(1);
+    Problem p = InPanels(a);
+    p.count = tau.columns();
+    return Give({MatrixResult(0, Run(matrices::HouseholderProduct, p, {a, tau}, machine_)[0])});
+  }
+
+  Value Syevd() {
+    const int64_t n = results_[1].dims().back();
+    const bool wants_vectors = Letter("mode") == 'V' && IsRead(0);
+    if (wants_vectors && n > matrices::kLargestRotatedEigenproblem) return {};
+    const Batch a = Letter("uplo") == 'L' ? Matrices(0).Transposed() : Matrices(0).Conjugated();
+    Problem p = InOnePanel(a, n * n);
+    p.count = wants_vectors ? n : 0;
+    const auto r = Run(matrices::Eigenvalues, p, {a}, machine_);
+    return Give({wants_vectors ? MatrixResult(0, r[3]) : Operand(0),
+                 r[1].Cropped(1, n).As(results_[1]), r[2].As(results_[2])});
+  }
+
+  // A wide matrix is decomposed as its transpose.
+  Value Svd() {
+    const bool wants_vectors = Letter("mode") != 'N' && (IsRead(2) || IsRead(3));
+    if (results_[1].dims().back() > matrices::kLargestRotatedSvd) {
+      if (!wants_vectors) op_.mutable_attrs<CustomCallAttrs>().backend_config = "{mode = 78 : ui8}";
+      return {};
+    }
+    const Batch given = Matrices(0);
+    const bool is_wide = given.rows() < given.columns();
+    const Batch a = is_wide ? given.Transposed() : given;
+    Problem p = InOnePanel(a, a.rows() * a.columns());
+    p.count = !wants_vectors ? 0 : Letter("mode") == 'A' ? a.rows() : a.columns();
+    const auto r = Run(matrices::SingularValues, p, {a}, machine_);
+    return Give({Operand(0), r[1].As(results_[1]),
+                 wants_vectors ? MatrixResult(2, is_wide ? r[4].Conjugated() : r[3]) : Blank(2),
+                 wants_vectors ? MatrixResult(3, (is_wide ? r[3] : r[4].Conjugated()).Transposed())
+                               : Blank(3),
+                 r[2].As(results_[4])});
+  }
+
+  Value Gtsv() {
+    const Batch b = Matrices(3);
+    const bool is_narrow = b.columns() < NativeLanes(machine_);
+    const auto r = Run(matrices::TridiagonalSolve, ProblemFor(b, is_narrow, Panels::kOne, machine_),
+                       {Vectors(0), Vectors(1), Vectors(2), b}, machine_);
+    return Give({r[0].As(results_[0]), r[1].As(results_[1]), r[2].As(results_[2]),
+                 MatrixResult(3, r[3]), r[4].As(results_[4])});
+  }
+
+ private:
+  Value Operand(int64_t i) { return {&builder_, op_.operand(i)}; }
+  int64_t Letter(std::string_view key) const {
+    return ConfigInteger(op_.attrs<CustomCallAttrs>().backend_config, key).value_or(0);
+  }
+
+  bool IsRead(int64_t result) const {
+    return op_.IsRoot() || std::ranges::any_of(op_.Users(), [&](const HloInstruction* user) {
+             return !user->is(Opcode::kGetTupleElement) ||
+                    user->attrs<IndexAttrs>().index == result;
+           });
+  }
+
+  // Those of a LAPACK call lie column by column, under their own dimensions.
+  Batch Matrices(int64_t operand) {
+    const Value x = Operand(operand);
+    const int64_t rows = x.dims()[x.rank() - 2], columns = x.dims().back();
+    return op_.is(Opcode::kCustomCall) ? Batch::Of(x, columns, rows).Transposed()
+                                       : Batch::Of(x, rows, columns);
+  }
+  Batch Vectors(int64_t operand) {
+    return Batch::Of(Operand(operand), 1, Operand(operand).dims().back());
+  }
+
+  Value MatrixResult(int64_t result, const Batch& padded) {
+    const Shape& shape = results_[result];
+    const Batch x = padded.Cropped(shape.dim(shape.rank() - 2), shape.dims().back());
+    return (op_.is(Opcode::kCustomCall) ? x.Transposed() : x).As(shape);
+  }
+
+  Value Blank(int64_t result) {
+    const Shape& shape = results_[result];
+    const Value zeros = formula::Zeros(builder_, shape.WithType(RealType(shape.type())));
+    return Batch{Values(IsComplex(shape.type()) ? 2 : 1, zeros)}.As(shape);
+  }
+
+  Value Give(const Values& results) {
+    return op_.shape().is_tuple() ? Tuple(builder_, results) : results[0];
+  }
+
+  Problem InPanels(const Batch& a) const {
+    const bool is_small = a.rows() * a.columns() <= matrices::kMostSideBySide;
+    return ProblemFor(a, is_small, Panels::kMany, machine_);
+  }
+  Problem InOnePanel(const Batch& a, int64_t elements) const {
+    return ProblemFor(a, elements <= matrices::kMostIteratedSideBySide, Panels::kOne, machine_);
+  }
+
+  // The factor and `info`. A lower factor is the transpose of the transpose's upper one.
+  std::pair<Batch, Batch> Factor(const Batch& a, bool lower) {
+    const auto r = Run(matrices::Cholesky, InPanels(a), {lower ? a.Transposed() : a}, machine_);
+    const Batch factor = r[0].Cropped(a.rows(), a.rows());
+    return {lower ? factor.Transposed() : factor, r[1]};
+  }
+
+  // x op(t) = b is op(t)^T x^T = b^T.
+  Value Solve(const TriangularSolveAttrs& attrs) {
+    const Batch t = Matrices(0), b = attrs.left_side ? Matrices(1) : Matrices(1).Transposed();
+    const bool is_small = t.rows() * std::max(t.rows(), b.columns()) <= matrices::kMostSideBySide;
+    Problem p = ProblemFor(b, is_small, Panels::kMany, machine_);
+    p.is_upper = !attrs.lower;
+    p.is_transposed = (attrs.transpose_a != Operation::kNone) == attrs.left_side;
+    p.is_conjugated = attrs.transpose_a == Operation::kAdjoint;
+    p.has_unit_diagonal = attrs.unit_diagonal;
+    const Batch x = Run(matrices::TriangularSolve, p, {t, b}, machine_)[0];
+    return MatrixResult(0, attrs.left_side ? x : x.Transposed());
+  }
+
+  HloInstruction& op_;
+  const Machine& machine_;
+  Builder builder_;
+  const std::vector<Shape> results_;
+};
+
+using Method = Value (Lowering::*)();
+
+Method MethodFor(const HloInstruction& op) {
+  constexpr std::pair<std::string_view, Method> kRoutines[] = {
+      {"geqrf_ffi", &Lowering::Geqrf}, {"gesdd_ffi", &Lowering::Svd},
+      {"gesvd_ffi", &Lowering::Svd},   {"getrf_ffi", &Lowering::Getrf},
+      {"gtsv_ffi", &Lowering::Gtsv},   {"heevd_ffi", &Lowering::Syevd},
+      {"orgqr_ffi", &Lowering::Orgqr}, {"potrf_ffi", &Lowering::Potrf},
+      {"syevd_ffi", &Lowering::Syevd}, {"trsm_ffi", &Lowering::Trsm},
+      {"ungqr_ffi", &Lowering::Orgqr},
+  };
+  if (op.is(Opcode::kCholesky)) return &Lowering::Cholesky;
+  if (op.is(Opcode::kTriangularSolve)) return &Lowering::TriangularSolve;
+  const auto* call = op.attrs_if<CustomCallAttrs>();
+  if (call == nullptr || call->has_side_effect || !call->target.starts_with("lapack_"))
+    return nullptr;
+  const auto is_empty = [](const HloInstruction* x) { return x->shape().element_count() == 0; };
+  if (!PlanLapackCall(op).ok() || std::ranges::any_of(op.operands(), is_empty)) return nullptr;
+  if (!std::ranges::all_of(op.shape().elements(), &Shape::is_array)) return nullptr;
+  for (const auto& [name, method] : kRoutines) {
+    if (call->target.ends_with(name)) return method;
+  }
+  return nullptr;
+}
+
+// Transposes to and from LAPACK's layout cancel, and so do the packings between two algorithms.
+absl::Status CleanUp(HloModule& module, const PassOptions& options) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (const auto pass : {Simplify, MergeCommonSubexpressions, RemoveDeadCode}) {
+      KILN_ASSIGN_OR_RETURN(const bool did, pass(module, options));
+      changed |= did;
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<bool> LowerLinearAlgebra(HloModule& module, const Machine& machine,
+                                        const PassOptions& options) {
+  bool changed = false;
+  for (HloComputation* computation : Computations(module)) {
+    for (HloInstruction* op : computation->PostOrder()) {
+      const Method method = MethodFor(*op);
+      if (method == nullptr) continue;
+      changed = true;
+      Lowering lowering(*op, machine);
+      const Value lowered = (lowering.*method)();
+      KILN_RETURN_IF_ERROR(At(*op, lowering.status()));
+      if (lowered.op == nullptr) continue;
+      op->ReplaceAllUsesWith(lowered.op);
+      computation->Remove(op);
+    }
+  }
+  if (changed) KILN_RETURN_IF_ERROR(CleanUp(module, options));
+  return changed;
+}
+
+}  // namespace kiln::cpu

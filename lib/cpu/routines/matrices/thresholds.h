@@ -1,0 +1,43 @@
+// The numbers that tune generated linear algebra.
+#ifndef KILN_CPU_ROUTINES_MATRICES_THRESHOLDS_H_
+#define KILN_CPU_ROUTINES_MATRICES_THRESHOLDS_H_
+
+#include <cstdint>
+
+namespace kiln::cpu::matrices {
+
+// PACKING.
+// Up to this many elements, the matrices of all the lanes stay in a near cache together. The
+// iterative algorithms wait for square roots and quotients, and gain from lanes for longer.
+constexpr int64_t kMostSideBySide = 32 * 32, kMostIteratedSideBySide = 64 * 64;
+// Fewer matrices than this are quicker one at a time.
+constexpr int64_t kFewestSideBySide = 3;
+// A panel's width is the depth of its products, but its own factorisation is slow and unshared. So
+// one row of it has this many bytes, or half as many if there would be few panels.
+constexpr int64_t kPanelBytes = 256, kFewPanels = 8;
+// Beyond these orders, OpenBLAS divides and conquers in less time than rotations take.
+constexpr int64_t kLargestRotatedEigenproblem = 256, kLargestRotatedSvd = 128;
+
+// TILES.
+// A strip that takes an eighth of the registers leaves room for six rows of sums. Eight independent
+// sums keep the arithmetic busy.
+constexpr int kRegistersPerStrip = 8, kMostTileRows = 8;
+// So many rows of a panel fill half of the first-level cache.
+constexpr int64_t kSubstitutedRows = 96;
+
+// THREADS.
+// Each row waits for a pivot or a norm.
+constexpr double kRowCycles = 60;
+// A matrix is shared if it takes this many cycles, unless the batch can keep the threads busy.
+constexpr double kSharedCycles = 60'000;
+constexpr int64_t kLargeBatch = 8;
+// The reduction to tridiagonal form meets twice for each row, and adds up a vector for each piece.
+constexpr int64_t kRowsPerReductionPiece = 96, kMostReductionPieces = 8;
+
+// ITERATIONS. A value takes two or three. After the first number, it need only be accurate beside
+// the largest; after the second, the matrix has failed.
+constexpr int64_t kPatientIterations = 12, kMostIterations = 90;
+
+}  // namespace kiln::cpu::matrices
+
+#endif  // KILN_CPU_ROUTINES_MATRICES_THRESHOLDS_H_

@@ -1,0 +1,71 @@
+// Gaussian elimination with partial pivoting, which leaves a triangle of three diagonals.
+#include "cpu/routines/matrices/algorithm.h"
+#include "ir/dims.h"
+
+namespace kiln::cpu::matrices {
+namespace {
+
+// As in LAPACK, the lower diagonal's first element is unused, and it ends as the second one above.
+void Solve(const Problem& p, const Piece& piece) {
+  const Matrix &below = piece.arrays[0], &diagonal = piece.arrays[1], &above = piece.arrays[2];
+  const Matrix &b = piece.arrays[3], &info = piece.arrays[4];
+  const int64_t n = p.rows;
+  const Number zero = b.Element(0);
+  const auto divide = [](Number x, Number y) {
+    return y.im ? Reciprocal(y) * x : Number{x.re / y.re};
+  };
+  const auto halves = [](const Values& both, int half) {
+    const auto size = std::ssize(both) / 2;
+    return FromParts({both.begin() + half * size, both.begin() + (half + 1) * size});
+  };
+  const Values start = Join(Parts(diagonal.At(0, 0)), Parts(above.At(0, 0)));
+  const Values end = b.For(0, n - 1, start, [&](Value i, const Values& row) {
+    const Number here = halves(row, 0), right = halves(row, 1);
+    const Number under = below.At(0, i + 1), next = diagonal.At(0, i + 1);
+    const Number beyond = Choose(i < n - 2, above.At(0, i + 1), zero);
+    const Value swaps = Size(under) > Size(here);
+    const Number pivot = Choose(swaps, under, here), second = Choose(swaps, next, right);
+    const Number third = Choose(swaps, beyond, zero);
+    const Number factor = divide(Choose(swaps, here, under), pivot);
+    diagonal.Set(0, i, pivot);
+    above.Set(0, i, second);
+    below.Set(0, i + 1, Choose(i < n - 2, third, under));
+    b.ForStrips(0, [&](Value j) {
+      const Number x = b.Strip(i, j), y = b.Strip(i + 1, j), top = Choose(swaps, y, x);
+      b.SetStrip(i, j, top);
+      b.SetStrip(i + 1, j, MinusProduct(Choose(swaps, x, y), factor, top));
+    });
+    return Join(Parts(MinusProduct(Choose(swaps, right, next), factor, second)),
+                Parts(MinusProduct(Choose(swaps, zero, beyond), factor, third)));
+  });
+  diagonal.Set(0, n - 1, halves(end, 0));
+
+  const Value singular = b.For(0, n, {info.Element(0).re}, [&](Value done, const Values& known) {
+    const Value i = -done + (n - 1), one = AtMost(i + 1, n - 1), two = AtMost(i + 2, n - 1);
+    const Number pivot = diagonal.At(0, i), inverse = Reciprocal(pivot);
+    b.ForStrips(0, [&](Value j) {
+      Number x = b.Strip(i, j);
+      x = Choose(done > 1, MinusProduct(x, below.At(0, one), b.Strip(two, j)), x);
+      x = Choose(done > 0, MinusProduct(x, above.At(0, i), b.Strip(one, j)), x);
+      b.SetStrip(i, j, inverse * x);
+    });
+    return Values{Select(Equal(Size(pivot), 0), info.RowNumber(i + 1), known[0])};
+  })[0];
+  info.Set(0, 0, {singular});
+}
+
+}  // namespace
+
+Algorithm TridiagonalSolve(const Problem& p) {
+  if (p.panels() > 1) return {};
+  const Array diagonal = {Array::kInOut, Array::kNumbers, 1, p.rows};
+  return {{diagonal,
+           diagonal,
+           diagonal,
+           {Array::kInOut, Array::kNumbers, p.rows, p.width},
+           {Array::kOut, Array::kIntegers, 1, 1}},
+          {{{{Solve}}}},
+          (4.0 * p.columns + 20) * p.rows};
+}
+
+}  // namespace kiln::cpu::matrices

@@ -31,11 +31,6 @@ constexpr double kStepsPerFold = 1 << 22, kStepsPerModule = 1 << 25, kStepsPerBy
 constexpr double kStepsPerCall = 16;
 
 // EXPANSIONS.
-// Above the first, one more pass over a signal costs less than the larger matrix; above the second,
-// Bluestein's algorithm does.
-constexpr int64_t kLargestRadix = 24, kLargestDirectPrime = 127;
-// Matrices with the twiddle factors folded in grow with the signal, and need a batch to repay them.
-constexpr int64_t kLargestFoldedLength = 4096, kLeastFoldedBatch = 16;
 // Up to this order, a matrix is worked on by elementwise ops, which fuse, not by a loop or LAPACK.
 constexpr int64_t kTinyOrder = 8;
 // A larger one is cut into blocks: large enough for quick dots, and few, as each is more code.

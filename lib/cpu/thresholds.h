@@ -127,6 +127,19 @@ constexpr int64_t kSmallestWideRadixSort = 4096;
 // A thread lists this many windows at a time, in 4 KiB of its stack.
 constexpr int64_t kListLength = 512;
 
+// FFTS.
+// A butterfly of more terms spills registers. One of the last stage needs none for twiddle factors.
+constexpr int64_t kLargestRadix = 10, kLargestLastRadix = 16;
+// A prime's butterfly takes quadratic time, and above this Bluestein's algorithm is quicker.
+constexpr int64_t kLargestPrimeRadix = 127;
+// For a vector of terms: its way in and out, each doubling of the length, and what a doubling adds
+// past the length whose block fills the first-level cache.
+constexpr double kTermCycles = 6, kLevelCycles = 1.2, kFarLevelCycles = 3, kNearTerms = 256;
+// A step with this many groups of lanes keeps a few threads busy.
+constexpr int64_t kGroupsToShare = 4;
+// Prefetching slows a smaller signal, and saves a third of the time on one of 16 MB.
+constexpr int64_t kCachedSignalBytes = 4 << 20;
+
 // THREADS.
 // A hand-off and the cache misses that follow it take about a microsecond.
 constexpr double kMinTaskCycles = 2500;

@@ -1,9 +1,8 @@
-#include <numbers>
-
 #include "interpreter/numbers.h"
 #include "interpreter/ops.h"
 #include "interpreter/positions.h"
 #include "ir/dims.h"
+#include "ir/fourier.h"
 
 namespace kiln::interpreter {
 namespace {
@@ -32,9 +31,7 @@ void Transform(Literal& x, int64_t dimension, bool inverse) {
   const Dims& dims = x.shape().dims();
   const int64_t n = dims[dimension], stride = Strides(dims)[dimension];
   Signal roots(n), line(n);
-  for (int64_t k = 0; k < n; ++k) {
-    roots[k] = std::polar(1.0, (inverse ? 2 : -2) * std::numbers::pi * k / n);
-  }
+  for (int64_t k = 0; k < n; ++k) roots[k] = RootOfUnity(inverse ? n - k : k, n);
   const std::span<Complex> data = x.mutable_data<Complex>();
   for (int64_t first : PositionsAlong(dims, Complement(std::ssize(dims), {dimension}))) {
     for (int64_t i = 0; i < n; ++i) line[i] = data[first + i * stride];

@@ -9,6 +9,7 @@
 #include "analysis/thresholds.h"
 #include "interpreter/interpreter.h"
 #include "ir/dims.h"
+#include "ir/fourier.h"
 #include "ir/status.h"
 #include "kiln/computation.h"
 #include "kiln/rewrite.h"
@@ -52,6 +53,13 @@ std::optional<double> Steps(const HloInstruction& x) {
     case Opcode::kConvolution: {
       const int64_t features = x.shape().dim(x.attrs<ConvolutionAttrs>().output_feature);
       return Elements(x.shape()) * operand_elements(1) / std::max<int64_t>(features, 1);
+    }
+    case Opcode::kFft: {
+      double terms = 0;  // The interpreter sums as many as each prime factor of a length.
+      for (int64_t length : x.attrs<FftAttrs>().lengths) {
+        for (int64_t prime : PrimeFactors(length)) terms += static_cast<double>(prime);
+      }
+      return Elements(x.shape()) * terms;
     }
     case Opcode::kReduce:
       return Elements(x.shape()) + operand_elements(0) * steps_per_call();

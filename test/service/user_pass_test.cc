@@ -113,8 +113,8 @@ void AddRareOps(HloModule& module) {
   Op x = module.entry()->parameter(1);
   Builder b(*module.entry());
   const std::vector<HloInstruction::Use> uses = x->uses();
-  Op spectrum = b.Make(Opcode::kFft, {b.Make(Opcode::kOptBarrier, {x})},
-                       FftAttrs{FftAttrs::Kind::kRfft, {16}});
+  Op spectrum =
+      b.Make(Opcode::kFft, {b.Make(Opcode::kCopy, {x})}, FftAttrs{FftAttrs::Kind::kRfft, {16}});
   Op same = b.Make(Opcode::kFft, {spectrum}, FftAttrs{FftAttrs::Kind::kIrfft, {16}});
   for (const auto& [user, operand] : uses) user->SetOperand(operand, same);
 }

@@ -143,6 +143,7 @@ absl::Status CheckOp(const HloInstruction& op, const Machine& machine, bool is_f
                "control edges and schedules cannot be set before memory is planned");
   if (is_fused && op.is(Opcode::kFusion)) return CheckFusion(op);
   KILN_RETURN_IF_ERROR(formula::CheckCanonical(op));
+  KILN_REQUIRE(!op.is(Opcode::kFft), "an fft cannot be added after lower-ffts");
   return IsContraction(op) ? CheckContraction(op, machine) : absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 #include "cpu/passes/pipeline.h"
 
 #include "cpu/passes/check.h"
+#include "cpu/passes/ffts.h"
 #include "cpu/passes/fuse.h"
 #include "cpu/passes/lower.h"
 #include "cpu/passes/matrices/lower.h"
@@ -20,6 +21,7 @@ Pipeline Passes(const Machine& machine) {
   return {
       pass("lower-linear-algebra", "Gives factorisations and solves to generated algorithms",
            CheckCanonicalForm, std::bind(LowerLinearAlgebra, _1, machine, _2)),
+      pass("lower-ffts", "Writes FFTs as steps along one dimension", CheckCanonicalForm, LowerFfts),
       pass("lower-contractions", "Widens, orients and pads dots and convolutions",
            CheckCanonicalForm, std::bind(LowerContractions, _1, machine, _2)),
       pass("pack-weights", "Stores constant weights in panels", lowered, PackWeights),

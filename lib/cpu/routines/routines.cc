@@ -1,9 +1,13 @@
 #include "cpu/routines/routines.h"
 
+#include "cpu/routines/fft/emit.h"
+#include "cpu/routines/fft/step.h"
 #include "cpu/routines/matrices/emit.h"
 
 namespace kiln::cpu {
 
-Routine RoutineFor(const HloInstruction& op) { return matrices::MatrixRoutineFor(op); }
+Routine RoutineFor(const HloInstruction& op) {
+  return FftStep::Of(op) ? EmitFftStep : matrices::MatrixRoutineFor(op);
+}
 
 }  // namespace kiln::cpu

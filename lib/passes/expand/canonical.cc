@@ -46,6 +46,7 @@ bool HasCanonicalForm(const HloInstruction& instruction) {
     case kConcatenate:
     case kConvolution:
     case kDot:
+    case kFft:
     case kGather:
     case kIota:
     case kPad:
@@ -66,7 +67,7 @@ bool HasCanonicalForm(const HloInstruction& instruction) {
 }
 
 bool TakesComplex(const HloInstruction& op) {
-  return op.is(kBitcast) || op.is(kCholesky) || op.is(kTriangularSolve);
+  return op.is(kBitcast) || op.is(kCholesky) || op.is(kFft) || op.is(kTriangularSolve);
 }
 
 }  // namespace

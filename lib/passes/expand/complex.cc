@@ -208,10 +208,13 @@ Expanded SplitInstruction(const Site& site, const std::vector<Shape>& whole) {
     case kBitcast:
     case kCholesky:
     case kCustomCall:
+    case kFft:
     case kTriangularSolve: {
       Values operands = site.operands();
       for (size_t i = 0; i < operands.size(); ++i) operands[i] = Unsplit(operands[i], whole[i]);
-      return Split(site.CloneWith(operands, site.shape()));
+      const Value clone = site.CloneWith(operands, site.shape());
+      if (clone.op != nullptr) clone.op->set_name(site.instruction.name());
+      return Split(clone);
     }
     default:
       if (!OnlyPassesOn(opcode)) return Unimplemented(Name(opcode), " of complex arrays");

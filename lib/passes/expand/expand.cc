@@ -25,7 +25,6 @@ Expansion ExpansionFor(Opcode opcode) {
     case kSort:                   return SortLastDimension;
     case kBitcastConvert:         return ExpandBitcastConvert;
     case kSelectAndScatter:       return ExpandSelectAndScatter;
-    case kFft:                    return ExpandFft;
     case kMap:                    return ExpandMap;
     case kScan:                   return ExpandScan;
     case kPartitionId:

@@ -55,9 +55,6 @@ Expanded ExpandBitcastConvert(const Site& site);
 // select_and_scatter.cc
 Expanded ExpandSelectAndScatter(const Site& site);
 
-// fft.cc
-Expanded ExpandFft(const Site& site);
-
 // loops.cc
 Expanded ExpandMap(const Site& site);
 Expanded ExpandScan(const Site& site);

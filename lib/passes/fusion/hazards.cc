@@ -20,8 +20,8 @@ const HloInstruction* BytesOf(const HloInstruction* value) {
 int64_t DirectOperands(const HloInstruction& root) {
   if (root.is(Opcode::kDynamicUpdateSlice)) return 1;
   if (root.is(Opcode::kScatter)) return root.operand_count() / 2;
-  const bool takes_all = root.is(Opcode::kSort) || root.is(Opcode::kTopK) ||
-                         root.is(Opcode::kFft) || root.is(Opcode::kCustomCall);
+  const bool takes_all =
+      root.is(Opcode::kSort) || root.is(Opcode::kTopK) || root.is(Opcode::kCustomCall);
   return takes_all ? root.operand_count() : 0;
 }
 

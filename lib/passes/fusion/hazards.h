@@ -10,7 +10,7 @@
 namespace kiln {
 
 // How many of a kernel root's first operands its kernel takes as arrays of their own: those that an
-// update changes, and all of those of a sort, an fft or a custom call.
+// update changes, and all of those of a sort or a custom call.
 int64_t DirectOperands(const HloInstruction& root);
 
 class Hazards {

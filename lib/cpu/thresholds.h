@@ -119,11 +119,28 @@ constexpr int64_t kRowsToHideGathering = 1024;
 // epilogue is then repeated for each register, if it is small.
 constexpr int64_t kShallowDepth = 128, kSmallEpilogue = 8;
 
-// SORTS AND SCATTERS.
-// Up to this count, comparing all pairs with vectors beats a radix sort.
-constexpr int64_t kLargestRankSort = 160;
-// From this count, three wide digits beat four narrow ones.
-constexpr int64_t kSmallestWideRadixSort = 4096;
+// SORTS.
+// The registers of a network. More gain nothing, and fewer do where few places are wanted.
+constexpr int64_t kMostNetworkRegisters = 16, kFewestNetworkRegisters = 4;
+// Lanes across rows compare all pairs, which wins up to the first length, or up to the second if
+// the rows must be transposed for it. Fewer rows than the third leave the lanes empty.
+constexpr int64_t kLongestColumn = 32, kLongestTurnedRow = 16, kFewestColumns = 8;
+// A pass for candidates repays a row that is this many times as long as their groups are many.
+constexpr int64_t kRowPerGroup = 8;
+// Each step of a selection looks at all the ranges that are wanted, in two of the widest registers.
+constexpr int64_t kMostSortRanges = 32;
+// With fewer rows, threads share each one, if it is long enough to repay two more kernels.
+constexpr int64_t kRowsForThreads = 16, kShortestSharedRow = 8192;
+// A chunk's piece of a bucket is copied by a loop of its own. A selection sorts only a few buckets,
+// so more would only add passes.
+constexpr int64_t kShortestPiece = 128, kMostBuckets = 256, kBucketsToSelect = 8;
+// Buckets then differ in size by about a quarter.
+constexpr int64_t kSamplesPerBucket = 16;
+// In cycles for each element: a step of a merge, a byte of one level of a quicksort, and the passes
+// that find candidates.
+constexpr double kMergeCycles = 4, kSplitByteCycles = 0.1, kCandidateCycles = 0.5;
+
+// SCATTERS.
 // A thread lists this many windows at a time, in 4 KiB of its stack.
 constexpr int64_t kListLength = 512;
 

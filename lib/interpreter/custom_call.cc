@@ -12,6 +12,7 @@
 #include "ir/dims.h"
 #include "ir/float_format.h"
 #include "ir/status.h"
+#include "ir/steps.h"
 
 namespace kiln::interpreter {
 namespace {
@@ -166,7 +167,7 @@ Shapes OperandLeaves(const HloInstruction& call) {
 }  // namespace
 
 absl::Status CheckCustomCall(const HloInstruction& call) {
-  if (IsCheck(call)) return absl::OkStatus();
+  if (IsCheck(call) || !StepName(call).empty()) return absl::OkStatus();
   const std::string& name = call.attrs<CustomCallAttrs>().target;
   const Target* target = TargetOf(call);
   if (target == nullptr) {

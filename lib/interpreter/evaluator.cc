@@ -7,6 +7,7 @@
 #include "interpreter/positions.h"
 #include "ir/check.h"
 #include "ir/dims.h"
+#include "ir/steps.h"
 
 namespace kiln::interpreter {
 namespace {
@@ -217,6 +218,14 @@ Leaves Evaluator::While(const HloInstruction& loop, Leaves state) {
   return state;
 }
 
+Leaves Evaluator::Step(const HloInstruction& step, Values operands) {
+  operands.resize(step.callee()->parameters().size());
+  Leaves results = IsLastStep(step) ? Run(*step.callee(), std::move(operands)) : Leaves();
+  const std::vector<Shape> shapes = step.shape().Leaves();
+  while (results.size() < shapes.size()) results.emplace_back(shapes[results.size()]);
+  return results;
+}
+
 // The body maps (a layer of each input, the carries) to (a layer of each output, the carries).
 Leaves Evaluator::Scan(const HloInstruction& scan, Values operands) {
   const auto& attrs = scan.attrs<ScanAttrs>();
@@ -276,6 +285,7 @@ Leaves Evaluator::Evaluate(const HloInstruction& instruction, Values operands) {
     case kScan:
       return Scan(instruction, std::move(operands));
     case kCustomCall:
+      if (!StepName(instruction).empty()) return Step(instruction, std::move(operands));
       if (!IsCheck(instruction)) return CustomCall(instruction, AllLeaves(std::move(operands)));
       status_.Update(RunCheck(instruction, AllLeaves(std::move(operands))));
       return {};

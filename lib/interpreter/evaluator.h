@@ -36,6 +36,7 @@ class Evaluator {
 
   Leaves While(const HloInstruction& loop, Leaves state);
   Leaves Scan(const HloInstruction& scan, Values operands);
+  Leaves Step(const HloInstruction& step, Values operands);
   // The ops whose operands are all arrays.
   Leaves EvaluateOnArrays(const HloInstruction& instruction, Leaves operands);
 

@@ -1,34 +1,12 @@
 #include "cpu/emit/kernel.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "cpu/emit/sort.h"
 #include "cpu/routines/routines.h"
+#include "cpu/routines/sort/sort.h"
 #include "ir/status.h"
 
 namespace kiln::cpu {
-namespace {
-
-void EmitSort(Generator& generator, const HloInstruction& op, const std::vector<Buffer>& results,
-              Tasks& tasks) {
-  Loops& loops = generator.loops();
-  const int64_t count = op.operand(0)->shape().element_count();
-  const int64_t length = op.operand(0)->dims().back(), kept = IndexDims(op).back();
-  const Value scratch = tasks.Scratch(ElementType::kU8, SortScratchBytes(op)).pointer;
-  const double cycles =
-      static_cast<double>(count) * (op.is(Opcode::kSort) ? 4 * std::log2(length) : 1);
-  tasks.Share(count / length, cycles, [&](const Affine& row) {
-    Values from, to;
-    for (const HloInstruction* operand : op.operands()) {
-      from.push_back(loops.Address(generator.BufferOf(*operand), row * length));
-    }
-    for (const Buffer& result : results) to.push_back(loops.Address(result, row * kept));
-    EmitSortRow(loops.code(), op, from, to, scratch);
-  });
-}
-
-}  // namespace
 
 void EmitFusion(Loops& loops, const HloInstruction& fusion, const std::vector<Buffer>& operands,
                 const std::vector<Buffer>& results, Tasks& tasks) {
@@ -43,7 +21,7 @@ void EmitFusion(Loops& loops, const HloInstruction& fusion, const std::vector<Bu
     case Kind::kUpdate:
       return EmitUpdate(generator, root, results, tasks);
     case Kind::kSort:
-      return EmitSort(generator, root, results, tasks);
+      return EmitSort(loops, root, operands, results, tasks);
     case Kind::kRow:
       return EmitRows(loops, fusion, operands, results, tasks);
     case Kind::kRoutine:

@@ -32,6 +32,11 @@ absl::StatusOr<bool> PackWeights(HloModule& module, const PassOptions& options);
 // long enough to drift. Unless numerics are strict, sums and products of 16-bit floats move to f32.
 absl::StatusOr<bool> LowerReductions(HloModule& module, const PassOptions& options);
 
+// Turns a sort by keys, or a topk, into the steps of cpu/routines/sort/sort.h where that gains: so
+// that threads share a long row, lanes run across short rows, no iota is stored, and only the
+// arrays and places that something reads are filled.
+absl::StatusOr<bool> LowerSorts(HloModule& module, const PassOptions& options);
+
 // An update that is computed from the array it goes into, as a stencil's is, must be stored and
 // then copied. Where it covers most of the array, at a constant place, this concatenates it with
 // the array's edges instead, so that one kernel writes a new array.

@@ -27,6 +27,8 @@ Pipeline Passes(const Machine& machine) {
       pass("pack-weights", "Stores constant weights in panels", lowered, PackWeights),
       kSimplifyTuples,
       pass("lower-reductions", "Splits long reductions", lowered, LowerReductions),
+      pass("lower-sorts", "Shares long sorts, and selects where few places are read", lowered,
+           LowerSorts),
       pass("lower-updates", "Writes a stencil's update as a new array", lowered, LowerLargeUpdates),
       kCse,
       pass("fuse", "Fuses producers into their consumers", lowered, std::bind(Fuse, _1, machine)),

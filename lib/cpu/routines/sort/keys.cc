@@ -1,10 +1,15 @@
-#include <optional>
+#include "cpu/routines/sort/keys.h"
+
+#include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
 #include "codegen/code/primitives.h"
+#include "codegen/math/elements.h"
 #include "codegen/math/operations.h"
-#include "cpu/emit/sort.h"
+#include "ir/float_format.h"
+#include "passes/match.h"
 
 namespace kiln::cpu {
 namespace {
@@ -39,7 +44,7 @@ std::optional<SortKey> ComparedKey(const HloInstruction& compare) {
   const bool total_order = compare.attrs<CompareAttrs>().total_order;
   for (int side : {0, 1}) {
     if (AreMirrored(compare.operand(side), compare.operand(1 - side))) {
-      return SortKey{compare.operand(side), side == 1, total_order};
+      return SortKey{compare.operand(side), compare.operand(side)->type(), side == 1, total_order};
     }
   }
   return std::nullopt;
@@ -80,14 +85,24 @@ const HloInstruction* MatchLeadingKey(const HloInstruction& either, std::vector<
   return nullptr;
 }
 
-// A kS32 or kS64 in the same order.
-Value OrderedInteger(Value value, bool total_order) {
-  // Adding zero turns -0 into the +0 that it equals.
-  if (IsFloat(value.type())) return TotalOrderKey(total_order ? value : value + 0.0);
-  const int bytes = ByteWidth(value.type());
-  if (bytes < 4) return Cast(value, Scalar::kS32);
-  return IsSigned(value.type()) ? value : AsSigned(value ^ (uint64_t{1} << (8 * bytes - 1)));
+// x == 0 ? 0 : x, or x != x ? NaN : x, where any x may be one of these in turn.
+bool MergesZerosOrNans(const HloInstruction& select) {
+  const HloInstruction& test = *select.operand(0);
+  const std::optional<double> merged = SplatValue(select.operand(1));
+  if (!merged || !test.is(Opcode::kCompare)) return false;
+  bool tests_x = false;
+  for (const HloInstruction* x = &select; x->is(Opcode::kSelect); x = x->operand(2)) {
+    tests_x |= test.operand(0) == x->operand(2);
+  }
+  if (!tests_x || test.attrs<CompareAttrs>().total_order) return false;
+  const Comparison direction = test.attrs<CompareAttrs>().direction;
+  if (std::isnan(*merged))
+    return direction == Comparison::kNe && test.operand(0) == test.operand(1);
+  return direction == Comparison::kEq && merged == 0 && SplatValue(test.operand(1)) == 0;
 }
+
+Scalar WordType(const SortKey& key) { return KeyBits(key) > 32 ? Scalar::kU64 : Scalar::kU32; }
+uint64_t TopBit(int count) { return uint64_t{1} << (count - 1); }
 
 }  // namespace
 
@@ -101,13 +116,48 @@ std::vector<SortKey> FindSortKeys(const HloComputation& comparator) {
   return keys;
 }
 
-int KeyWordCount(const SortKey& key) { return ByteWidth(key.value->type()) == 8 ? 2 : 1; }
+std::optional<PlainKey> AsPlainKey(const SortKey& key) {
+  const bool is_float = IsFloat(key.type);
+  bool merges_nans = false;
+  const HloInstruction* x = key.value;
+  for (; x != nullptr && !x->is(Opcode::kParameter); x = x->operand(2)) {
+    if (!is_float || !x->is(Opcode::kSelect) || !MergesZerosOrNans(*x)) return std::nullopt;
+    merges_nans |= SplatValue(x->operand(1)) != 0;
+  }
+  // Widening may change the bits of a NaN.
+  if (IsNarrowFloat(key.type) && (!merges_nans || BitWidth(key.type) < 16)) return std::nullopt;
+  return PlainKey{.array = x == nullptr ? 0 : x->attrs<IndexAttrs>().index / 2,
+                  .has_ties = is_float && (x != key.value || !key.total_order)};
+}
 
-Values KeyWords(const SortKey& key, Value value) {
-  Value ordered = OrderedInteger(value, key.total_order);
-  if (key.descending) ordered = ~ordered;
-  if (ordered.type() == Scalar::kS32) return {ordered};
-  return {Cast(ordered >> 32, Scalar::kS32), Cast(ordered, Scalar::kS32) ^ (uint32_t{1} << 31)};
+// A narrow float is ordered by the bits that it has as an f32.
+int KeyBits(const SortKey& key) {
+  constexpr int kSignAndExponent = 9;
+  const ElementType type = key.type;
+  if (IsNarrowFloat(type)) return kSignAndExponent + std::max(FormatOf(type).mantissa_bits, 1);
+  return type == ElementType::kPred ? 1 : BitWidth(type);
+}
+
+Value OrderedBits(const SortKey& key, Value value) {
+  const int count = KeyBits(key), width = 8 * ByteWidth(WordType(key));
+  Value bits;
+  if (IsFloat(value.type())) {
+    if (!key.total_order) value = Select(Equal(value, 0), Like(value, 0), value);
+    bits = (AsUnsigned(TotalOrderKey(value)) ^ TopBit(width)) >> (width - count);
+  } else {
+    bits = Cast(value, WordType(key)) + (IsSigned(value.type()) ? TopBit(count) : 0);
+  }
+  return key.descending ? bits ^ LowBits(count) : bits;
+}
+
+Value FromOrderedBits(const SortKey& key, Value bits) {
+  const int count = KeyBits(key), width = 8 * ByteWidth(WordType(key));
+  const Scalar type = RegisterScalar(key.type);
+  if (key.descending) bits = bits ^ LowBits(count);
+  if (!IsFloat(type)) return Cast(bits - (IsSigned(type) ? TopBit(count) : 0), type);
+  // The total order's key is its own inverse.
+  const Value ordered = Bitcast((bits << (width - count)) ^ TopBit(width), type);
+  return Bitcast(TotalOrderKey(ordered) & (LowBits(count) << (width - count)), type);
 }
 
 }  // namespace kiln::cpu

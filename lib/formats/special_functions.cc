@@ -154,7 +154,11 @@ Value Lgamma(Value x) {
 Value Digamma(Value x) {
   const Value y = Select(x < 0, 1 - x, x), z = y + kShift;
   Value right = Log(z) - 0.5 / z - BernoulliSeries(z, [](int n) { return n * 1.0; });
-  for (int i = kShift - 1; i >= 0; --i) right = right - 1 / (y + i);
+  // Less 1 / (y + i) for each i below the shift, four to a division. For a huge y they vanish.
+  for (int i = kShift - 4; i >= 0; i -= 4) {
+    const Value u = Min(y, 1e20) + i, outer = u * (u + 3), inner = outer + 2;
+    right = right - (2 * u + 3) * (outer + inner) / (outer * inner);
+  }
   return Where(IsPole(x), kNan, Select(x < 0, right - pi / Apply(kTan, {Angle(x)}), right));
 }
 

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <bit>
+#include <optional>
 
 #include "codegen/code/primitives.h"
 #include "codegen/math/operations.h"
@@ -59,9 +61,12 @@ Value LongQuotient(Value a, Value b) {
   return a.code().IfElse(All(Equal((x | y) >> 52, 0)), in_floats, [&] { return Values{a / b}; })[0];
 }
 
-// LLVM multiplies instead if the divisor is a constant.
+// LLVM shifts or multiplies if the divisor is a constant, but multiplies 64 bits lane by lane.
 bool DividesNatively(Value a, Value b) {
-  return std::max(a.lanes(), b.lanes()) == 1 || KnownInteger(b);
+  if (std::max(a.lanes(), b.lanes()) == 1) return true;
+  const std::optional<int64_t> divisor = KnownInteger(b);
+  return divisor &&
+         (ByteWidth(b.type()) < 8 || std::has_single_bit(static_cast<uint64_t>(*divisor)));
 }
 
 // No processor divides vectors of integers, but a float that holds them gives the exact quotient.

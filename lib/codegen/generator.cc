@@ -3,6 +3,7 @@
 #include "codegen/math/elements.h"
 #include "codegen/math/elementwise.h"
 #include "codegen/reduction.h"
+#include "codegen/selects.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 
@@ -25,6 +26,8 @@ Values Generator::Compute(const HloInstruction& op, const Index& index) {
       return {ElementOf(loops_.code(), op.attrs<ConstantAttrs>().literal, 0)};
     case Opcode::kGetTupleElement:
       return {Evaluate(*op.operand(0), index)[op.attrs<IndexAttrs>().index]};
+    case Opcode::kSelect:
+      return {EmitSelect(*this, op, index, given_.first)};
     case Opcode::kIota: {
       const Value position = loops_.Emit(index[op.attrs<IndexAttrs>().index]);
       const bool narrow = position.type() == Scalar::kS32;

@@ -196,6 +196,27 @@ TEST(Elementwise, FunctionsGiveTheSameBitsOnOneLane) {
   }
 }
 
+// Each operand is costly, and is needed by no lane, by some or by all, as `a` rises. Their input
+// `shared` is also used after them.
+TEST(Elementwise, SelectsBetweenCostlyOperands) {
+  const Shape shape(ElementType::kF64, {kElementCount});
+  Literal a(shape), b(shape);
+  for (int64_t i = 0; i < kElementCount; ++i) {
+    a.SetDouble(i, 1 + 0.001 * static_cast<double>(i));
+    b.SetDouble(i, 3 + std::sin(i));
+  }
+  const std::string text = absl::StrCat("HloModule m\nENTRY e {\n a = ", shape.ToString(),
+                                        " parameter(0)  b = ", shape.ToString(), R"( parameter(1)
+    shared = multiply(a, b)
+    is_low = compare(add(a, a), b), direction=LT
+    is_less = compare(a, b), direction=LT
+    rare = select(is_low, cbrt(exponential(a)), atan(shared))
+    picked = select(is_less, log-plus-one(cosh(rare)), tanh(asinh(shared)))
+    ROOT r = multiply(picked, shared)
+  })");
+  ExpectSameAsInterpreter(text, {a, b}, 1e-14);
+}
+
 TEST(Elementwise, FlushesDenormalsUnlessTheModuleKeepsThem) {
   const auto module = ParseModule(ModuleOf(Shape(ElementType::kF32, {}), {"log(a)"})).value();
   const Literal tiny = Literal::Scalar(ElementType::kF32, 1e-40);

@@ -87,7 +87,7 @@ std::vector<Function> AllFunctions() {
       {"atan", 1, 2, [](auto x) { return std::atan(x); }},
       {"sinh", 1, 2, [](auto x) { return std::sinh(x); }},
       {"cosh", 1, 2, [](auto x) { return std::cosh(x); }},
-      {"asinh", 1, 1, [](auto x) { return std::asinh(x); }},
+      {"asinh", 1, 2, [](auto x) { return std::asinh(x); }},
       {"acosh", 1, 1, [](auto x) { return std::acosh(x); }},
       {"atanh", 1, 1, [](auto x) { return std::atanh(x); }},
       {"power", 1, 2, [](auto x, auto y) { return std::pow(Quiet(x), Quiet(y)); }},

@@ -45,7 +45,7 @@ void AddKernelsOf(const HloComputation& computation, std::vector<const HloInstru
 absl::StatusOr<KernelLibrary> CompileKernels(const HloModule& module, const MemoryPlan& plan,
                                              const KernelRequest& request, const Target& target,
                                              const CallTargets& calls,
-                                             const MlirHook& user_passes) {
+                                             const UserPasses& user_passes) {
   KernelLibrary library;
   std::vector<const HloInstruction*> distinct;
   std::vector<std::pair<const HloInstruction*, size_t>> numbered;

@@ -1,6 +1,4 @@
-find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
-
-kiln_library(kiln_object PUBLIC kiln_codegen kiln_runtime PRIVATE lldELF)
+kiln_library(kiln_object PUBLIC kiln_codegen kiln_runtime)
 
 # The archives that archives.cc embeds.
 set(embedded kiln_runtime kiln_lapack)

@@ -8,17 +8,6 @@
 #include "llvm/Support/BLAKE3.h"
 
 namespace kiln::object {
-namespace {
-
-template <typename Function>
-std::string BuildIdOfFileWith(Function* function) {
-  Dl_info info;
-  if (dladdr(reinterpret_cast<void*>(function), &info) == 0) return "";
-  auto file = llvm::expectedToOptional(llvm::object::ObjectFile::createObjectFile(info.dli_fname));
-  return file ? llvm::toHex(llvm::object::getBuildID(file->getBinary())) : "";
-}
-
-}  // namespace
 
 void Fingerprint::Add(std::string_view bytes) {
   llvm::BLAKE3 hasher;
@@ -28,7 +17,10 @@ void Fingerprint::Add(std::string_view bytes) {
 }
 
 std::string CompilerBuildId() {
-  return BuildIdOfFileWith(&CompilerBuildId) + BuildIdOfFileWith(&llvm::object::parseBuildID);
+  Dl_info info;
+  if (dladdr(reinterpret_cast<void*>(&CompilerBuildId), &info) == 0) return "";
+  auto file = llvm::expectedToOptional(llvm::object::ObjectFile::createObjectFile(info.dli_fname));
+  return file ? llvm::toHex(llvm::object::getBuildID(file->getBinary())) : "";
 }
 
 }  // namespace kiln::object

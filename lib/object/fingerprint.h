@@ -17,7 +17,7 @@ class Fingerprint {
   std::string hex_;
 };
 
-// The linker's ids of the files that hold this compiler and LLVM.
+// The linker's id of the file that holds this compiler and its LLVM.
 std::string CompilerBuildId();
 
 }  // namespace kiln::object

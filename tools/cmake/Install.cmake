@@ -14,6 +14,7 @@ else()
   install(TARGETS hlo-compile hlo-opt hlo-run EXPORT KilnTargets)
   install(TARGETS kiln_compiler EXPORT KilnCompilerTargets
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(TARGETS kiln_mlir_passes DESTINATION ${CMAKE_INSTALL_LIBDIR})
   install(EXPORT KilnCompilerTargets NAMESPACE Kiln:: DESTINATION ${config})
   install(DIRECTORY include/kiln TYPE INCLUDE)
   if(absl_VERSION)  # Only Abseil's long-term releases have one.

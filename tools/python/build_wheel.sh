@@ -24,7 +24,7 @@ CC=clang-22 CXX=clang++-22 LDFLAGS=-fuse-ld=lld CCACHE_BASEDIR=$PWD \
 allowed=(libabsl20220623 libbsd0 libedit2 libffi8 libicu72 libllvm22 liblzma5 libmd0 libmlir-22
   libprotobuf32 libtinfo6 libxml2 libz3-4 libzstd1)
 # Those whose archives or headers are compiled in. oneDNN's are, where it is installed.
-compiled_in=(liblld-22-dev)
+compiled_in=(liblld-22-dev libmlir-22-dev llvm-22-dev)
 [[ ! -d /usr/share/doc/libdnnl-dev ]] || compiled_in+=(libdnnl-dev)
 wheel unpack --dest "$work/tree" "$work"/plain/*.whl >/dev/null
 for package in "${allowed[@]}" "${compiled_in[@]}"; do

@@ -20,6 +20,7 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -74,24 +75,34 @@ std::set<std::string> FunctionsOf(mlir::ModuleOp module) {
   return names;
 }
 
-absl::Status RunUserPasses(const MlirHook& passes, mlir::ModuleOp module) {
-  const std::set<std::string> before = FunctionsOf(module);
-  KILN_RETURN_IF_ERROR(passes(module));
-  if (std::ranges::includes(FunctionsOf(module), before)) return absl::OkStatus();
+std::string TextOf(mlir::ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream(text) << module << "\n";
+  return text;
+}
+
+absl::Status RunUserPasses(const UserPasses& passes, Code::State& state) {
+  const std::set<std::string> before = FunctionsOf(*state.module);
+  KILN_ASSIGN_OR_RETURN(const std::string text, passes(TextOf(*state.module)));
+  std::string errors;
+  const mlir::ScopedDiagnosticHandler handler(&state.context, [&](mlir::Diagnostic& diagnostic) {
+    absl::StrAppend(&errors, ": ", diagnostic.str());
+  });
+  state.module = mlir::parseSourceString<mlir::ModuleOp>(text, &state.context);
+  if (!state.module)
+    return InvalidArgument("after the passes that were given, a kernel's MLIR is not valid",
+                           errors);
+  if (std::ranges::includes(FunctionsOf(*state.module), before)) return absl::OkStatus();
   return InvalidArgument("the passes that were given have removed or renamed a kernel");
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> LowerToObject(Code& code, const MlirHook& user_passes,
+absl::StatusOr<std::string> LowerToObject(Code& code, const UserPasses& user_passes,
                                           const DumpStage& dump) {
   Code::State& state = code.state();
-  if (user_passes) KILN_RETURN_IF_ERROR(RunUserPasses(user_passes, *state.module));
-  if (dump) {
-    std::string text;
-    llvm::raw_string_ostream(text) << *state.module << "\n";
-    dump("mlir", text);
-  }
+  if (user_passes) KILN_RETURN_IF_ERROR(RunUserPasses(user_passes, state));
+  if (dump) dump("mlir", TextOf(*state.module));
   llvm::LLVMContext llvm_context;
   llvm_context.setDiscardValueNames(true);
   const auto module = Translate(*state.module, llvm_context);

@@ -7,12 +7,12 @@
 #include "absl/status/statusor.h"
 #include "codegen/code/code.h"
 #include "codegen/code/machine_code.h"
-#include "kiln/mlir_hook.h"
+#include "codegen/code/user_passes.h"
 
 namespace kiln::codegen {
 
 // Returns a position-independent ELF object, and uses `code` up. The last two may be empty.
-absl::StatusOr<std::string> LowerToObject(Code& code, const MlirHook& user_passes,
+absl::StatusOr<std::string> LowerToObject(Code& code, const UserPasses& user_passes,
                                           const DumpStage& dump);
 
 }  // namespace kiln::codegen

@@ -1,70 +1,32 @@
 #include "codegen/code/user_passes.h"
 
-#include <mutex>
+#include <dlfcn.h>
 
-#include "absl/strings/ascii.h"
+#include <filesystem>
+
+#include "codegen/shared_mlir/passes.h"
 #include "ir/status.h"
-#include "mlir/IR/Diagnostics.h"
-#include "mlir/IR/Operation.h"
-#include "mlir/InitAllPasses.h"
-#include "mlir/Pass/PassManager.h"
-#include "mlir/Pass/PassRegistry.h"
-#include "mlir/Tools/Plugins/PassPlugin.h"
 
 namespace kiln::codegen {
 namespace {
 
-// MLIR's registry of passes belongs to the process.
-std::recursive_mutex registry_mutex;
-
-absl::Status Parse(const std::string& pipeline, mlir::OpPassManager& passes) {
-  std::string errors;
-  llvm::raw_string_ostream stream(errors);
-  const bool is_anchored = pipeline.starts_with("builtin.module(");
-  auto parsed =
-      mlir::parsePassPipeline(is_anchored ? pipeline : "builtin.module(" + pipeline + ")", stream);
-  if (failed(parsed))
-    return InvalidArgument("the pass pipeline is not valid: ", absl::StripAsciiWhitespace(errors));
-  passes = std::move(*parsed);
-  return absl::OkStatus();
-}
-
-absl::Status Run(const std::string& pipeline, mlir::Operation* module) {
-  mlir::PassManager passes(module->getContext());
-  KILN_RETURN_IF_ERROR(Parse(pipeline, passes));
-  std::string errors;
-  const mlir::ScopedDiagnosticHandler handler(
-      module->getContext(), [&](mlir::Diagnostic& diagnostic) {
-        const bool is_error = diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error;
-        if (is_error) errors += ": " + diagnostic.str();
-        return mlir::success(is_error);
-      });
-  return succeeded(passes.run(module)) ? absl::OkStatus()
-                                       : InvalidArgument("the pass pipeline failed", errors);
-}
+// Found while the working directory is still the one that a relative path of the loader's meant.
+const std::filesystem::path kOwnFolder = [] {
+  Dl_info own = {};
+  dladdr(reinterpret_cast<void*>(&LoadUserPasses), &own);
+  std::error_code ignored;
+  return std::filesystem::absolute(own.dli_fname, ignored).parent_path();
+}();
 
 }  // namespace
 
-absl::StatusOr<MlirHook> LoadUserPasses(const std::vector<std::string>& plugins,
-                                        const std::string& pipeline, const MlirHook& hook) {
-  const std::lock_guard lock(registry_mutex);
-  for (const std::string& file : plugins) {
-    llvm::Expected<mlir::PassPlugin> plugin = mlir::PassPlugin::load(file);
-    if (!plugin) return InvalidArgument(llvm::toString(plugin.takeError()));
-    plugin->registerPassRegistryCallbacks();
-  }
-  if (pipeline.empty() && !hook) return MlirHook();
-  if (!pipeline.empty()) {
-    static std::once_flag once;
-    std::call_once(once, mlir::registerAllPasses);
-    mlir::OpPassManager unused;
-    KILN_RETURN_IF_ERROR(Parse(pipeline, unused));
-  }
-  return [pipeline, hook](mlir::Operation* module) {
-    const std::lock_guard one_at_a_time(registry_mutex);
-    if (!pipeline.empty()) KILN_RETURN_IF_ERROR(Run(pipeline, module));
-    return hook ? hook(module) : absl::OkStatus();
-  };
+absl::StatusOr<UserPasses> LoadUserPasses(const std::vector<std::string>& plugins,
+                                          const std::string& pipeline, const MlirHook& hook) {
+  if (plugins.empty() && pipeline.empty() && !hook) return UserPasses();
+  void* library = dlopen((kOwnFolder / "libkiln_mlir_passes.so").c_str(), RTLD_LAZY);
+  void* entry = library != nullptr ? dlsym(library, "kiln_load_user_passes") : nullptr;
+  if (entry == nullptr) return Unimplemented("MLIR passes cannot run: ", dlerror());
+  return (*static_cast<decltype(&kiln_load_user_passes)>(entry))(plugins, pipeline, hook);
 }
 
 }  // namespace kiln::codegen

@@ -84,7 +84,7 @@ class CpuBackend final : public NativeBackend {
  private:
   std::vector<cpu::Target> targets_;
   cpu::CallTargets calls_;
-  MlirHook mlir_passes_;
+  codegen::UserPasses mlir_passes_;
   std::optional<Tuning> tuning_;
   cpu::Offer offer_;
 };

@@ -1,0 +1,6 @@
+add_library(kiln_mlir_passes MODULE passes.cc)
+target_include_directories(kiln_mlir_passes PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
+target_include_directories(kiln_mlir_passes SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_link_libraries(kiln_mlir_passes PRIVATE kiln_ir MLIR LLVM)
+target_link_options(kiln_mlir_passes PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(kiln_mlir_passes PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -1,7 +1,8 @@
 // Each thread owns one contiguous share of a job's tasks, so it stays on the same data from kernel
 // to kernel. It takes from the front of its share, then from the backs of the others. A job ends
 // when its tasks are done, not when every worker has shown up: one that is asleep, descheduled or
-// lost to fork() holds nobody up.
+// lost to fork() holds nobody up, unless it has claimed tasks. So each thread reports the time that
+// it loses to others on its CPU, and while there is much of that, the last workers rest.
 #include "runtime/pool.h"
 
 #include <pthread.h>
@@ -12,11 +13,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/contention.h"
 #include "runtime/processor.h"
 #include "runtime/system.h"
 
 enum {
   MOST_THREADS = 1024,
+  NO_CPU = -1,
   // Tasks are claimed in steps, of one task each unless a job has more than this many.
   MOST_STEPS = 1 << 20,
   // A spinning thread offers its CPU to others this often, in case they outnumber the CPUs.
@@ -24,6 +27,10 @@ enum {
   // How long a worker waits for its next job before it sleeps.
   NANOSECONDS_DURING_CALL = 10000000,
   DEFAULT_MICROSECONDS_AFTER_CALL = 500,
+  // A thread looks at the clock once in this many jobs, and asks the system what time it has lost
+  // no more often than this.
+  JOBS_PER_LOOK = 8,
+  NANOSECONDS_PER_REPORT = 2000000,
 };
 
 // The unclaimed steps of a share, and how many threads may claim them. It is swapped as one word.
@@ -45,10 +52,12 @@ typedef struct share {
 
 typedef struct member {
   share share;
-  atomic_uint asleep;
+  alignas(2 * KILN_CACHE_LINE) atomic_uint asleep;
+  atomic_int cpu;  // Where it last waited for a job.
   size_t index;
   kiln_pool* pool;
   pthread_t thread;
+  alignas(2 * KILN_CACHE_LINE) kiln_thread_usage usage;
 } member;
 
 struct kiln_pool {
@@ -56,8 +65,11 @@ struct kiln_pool {
   pid_t process;
   atomic_bool stopping;
   atomic_uint microseconds_after_call;
+  atomic_size_t active;  // The threads that do not rest.
+  _Atomic int64_t time_lost;
   alignas(2 * KILN_CACHE_LINE) atomic_bool entered;
-  unsigned job_number;
+  alignas(2 * KILN_CACHE_LINE) unsigned job_number;
+  kiln_contention contention;
   member members[];  // The first stands for the caller.
 };
 
@@ -109,20 +121,36 @@ static bool has_new_job(member* self, unsigned last_job) {
   return atomic_load(&self->share.job_number) != last_job;
 }
 
+// Returns whether a report was due.
+static bool report_time_lost(member* self, int64_t now) {
+  if (now - self->usage.taken < NANOSECONDS_PER_REPORT) return false;
+  const int64_t lost = kiln_time_lost(&self->usage, now);
+  if (lost > 0) atomic_fetch_add(&self->pool->time_lost, lost);
+  return true;
+}
+
+static void note_cpu(member* self, int cpu) {
+  if (atomic_load(&self->cpu) != cpu) atomic_store(&self->cpu, cpu);
+}
+
 static void await_job(member* self, unsigned last_job) {
+  kiln_pool* pool = self->pool;
   for (int64_t idle_since = 0;;) {
+    note_cpu(self, sched_getcpu());
     for (int spin = 0; spin < SPINS_PER_YIELD; ++spin) {
       if (has_new_job(self, last_job)) return;
       spin_pause();
     }
     const int64_t now = kiln_nanoseconds();
     if (idle_since == 0) idle_since = now;
-    const bool in_call = atomic_load_explicit(&self->pool->entered, memory_order_relaxed);
-    const int64_t after_call = INT64_C(1000) * atomic_load(&self->pool->microseconds_after_call);
-    if (now - idle_since < (in_call ? NANOSECONDS_DURING_CALL : after_call)) {
+    const bool in_call = atomic_load_explicit(&pool->entered, memory_order_relaxed);
+    const int64_t after_call = INT64_C(1000) * atomic_load(&pool->microseconds_after_call);
+    if (now - idle_since < (in_call ? NANOSECONDS_DURING_CALL : after_call) &&
+        self->index < atomic_load(&pool->active)) {
       sched_yield();
       continue;
     }
+    note_cpu(self, NO_CPU);
     atomic_store(&self->asleep, 1);
     if (!has_new_job(self, last_job)) kiln_futex_wait(&self->asleep, 1);
     atomic_store(&self->asleep, 0);
@@ -134,6 +162,7 @@ static void* work(void* argument) {
   kiln_pool* pool = self->pool;
   for (unsigned job = 0;;) {
     await_job(self, job);
+    const unsigned last_job = job;
     job = atomic_load(&self->share.job_number);
     if (atomic_load(&pool->stopping)) return NULL;
     const size_t threads = (range){.word = atomic_load(&self->share.unclaimed)}.threads;
@@ -142,21 +171,45 @@ static void* work(void* argument) {
     for (size_t i = 1; i < threads && !has_new_job(self, job); ++i) {
       drain(&pool->members[(self->index + i) % threads].share, self->index, false);
     }
+    if (job / JOBS_PER_LOOK != last_job / JOBS_PER_LOOK) report_time_lost(self, kiln_nanoseconds());
   }
 }
 
-static void await_finish(share* of) {
+static bool shares_cpu_with_worker(kiln_pool* pool, size_t threads) {
+  const int cpu = sched_getcpu();
+  for (size_t i = 1; i < threads; ++i) {
+    if (atomic_load(&pool->members[i].cpu) == cpu) return true;
+  }
+  return false;
+}
+
+// The caller offers its CPU only to a worker. Another process would keep it for a time slice.
+static void await_finish(kiln_pool* pool, share* of, size_t threads) {
   for (unsigned spin = 1; atomic_load_explicit(&of->unfinished, memory_order_acquire); ++spin) {
     spin_pause();
-    if (spin % SPINS_PER_YIELD == 0) sched_yield();
+    if (spin % SPINS_PER_YIELD == 0 && shares_cpu_with_worker(pool, threads)) sched_yield();
   }
+}
+
+static void adapt_to_contention(kiln_pool* pool) {
+  const int64_t now = kiln_nanoseconds();
+  if (!report_time_lost(&pool->members[0], now)) return;
+  kiln_contention_update(&pool->contention, pool->threads, now,
+                         atomic_exchange(&pool->time_lost, 0));
+  atomic_store(&pool->active, pool->threads - pool->contention.resting);
 }
 
 void kiln_pool_run(kiln_pool* pool, const kiln_job* job, size_t threads) {
+  if (++pool->job_number % JOBS_PER_LOOK == 0) adapt_to_contention(pool);
+  const size_t active = pool->threads - pool->contention.resting;
+  if (threads > active) threads = active;
+  if (threads == 1) {
+    job->kernel(job->buffers, 0, job->tasks, job->scratch[0]);
+    return;
+  }
   const int64_t step = tasks_per_step(job->tasks);
   const uint32_t steps = step == 1 ? job->tasks : (job->tasks + step - 1) / step;
   const uint32_t used = steps < threads ? steps : threads;
-  ++pool->job_number;
   // The caller's share comes last, so that workers find their own before they can steal it.
   for (uint32_t i = used; i-- > 0;) {
     share* to = &pool->members[i].share;
@@ -173,7 +226,7 @@ void kiln_pool_run(kiln_pool* pool, const kiln_job* job, size_t threads) {
   atomic_thread_fence(memory_order_seq_cst);  // A worker sees the job, or is seen to sleep.
   wake_children(pool, 0, used);
   for (uint32_t i = 0; i < used; ++i) drain(&pool->members[i].share, 0, i == 0);
-  for (uint32_t i = 0; i < used; ++i) await_finish(&pool->members[i].share);
+  for (uint32_t i = 0; i < used; ++i) await_finish(pool, &pool->members[i].share, used);
 }
 
 size_t kiln_pool_threads(const kiln_pool* pool) { return pool->threads; }
@@ -201,6 +254,7 @@ static bool start_workers(kiln_pool* pool, size_t threads) {
     member* worker = &pool->members[pool->threads];
     worker->index = pool->threads;
     worker->pool = pool;
+    worker->cpu = NO_CPU;
     if (pthread_create(&worker->thread, NULL, work, worker) != 0) break;
   }
   pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -217,6 +271,8 @@ int kiln_pool_create(size_t threads, kiln_pool** out) {
   if (pool == NULL) return KILN_OUT_OF_MEMORY;
   memset(pool, 0, bytes);
   pool->threads = 1;
+  pool->active = threads;
+  pool->members[0].pool = pool;
   pool->process = getpid();
   pool->microseconds_after_call = DEFAULT_MICROSECONDS_AFTER_CALL;
   if (!start_workers(pool, threads)) {

@@ -2,8 +2,10 @@
 
 #include <linux/futex.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -29,10 +31,26 @@ size_t kiln_usable_cpus(void) {
   return quota < cpus ? quota : cpus;
 }
 
-int64_t kiln_nanoseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+static int64_t read_clock(clockid_t clock) {
+  struct timespec now = {0};
+  clock_gettime(clock, &now);
   return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+int64_t kiln_nanoseconds(void) { return read_clock(CLOCK_MONOTONIC); }
+
+int64_t kiln_time_lost(kiln_thread_usage* last, int64_t now) {
+  const kiln_thread_usage before = *last;
+  struct rusage usage = {0};
+  getrusage(RUSAGE_THREAD, &usage);
+  *last = (kiln_thread_usage){pthread_self(), now, read_clock(CLOCK_THREAD_CPUTIME_ID),
+                              usage.ru_nvcsw, usage.ru_nivcsw};
+  // Time that a hypervisor takes comes with no switch, and fewer threads would not win it back.
+  const bool was_only_preempted = pthread_equal(last->thread, before.thread) &&
+                                  last->sleeps == before.sleeps &&
+                                  last->preemptions != before.preemptions;
+  const int64_t lost = (now - before.taken) - (last->running - before.running);
+  return was_only_preempted && lost > 0 ? lost : 0;
 }
 
 void kiln_futex_wait(atomic_uint* word, unsigned value) {

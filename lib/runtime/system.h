@@ -2,6 +2,7 @@
 #ifndef KILN_RUNTIME_SYSTEM_H_
 #define KILN_RUNTIME_SYSTEM_H_
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -17,6 +18,15 @@ void* kiln_allocate(size_t bytes);
 size_t kiln_usable_cpus(void);
 
 int64_t kiln_nanoseconds(void);
+
+typedef struct kiln_thread_usage {
+  pthread_t thread;
+  int64_t taken, running;  // Nanoseconds: when this was taken, and the time on a CPU until then.
+  int64_t sleeps, preemptions;
+} kiln_thread_usage;
+// How long the calling thread was ready to run and had no CPU, since it took `last`, which this
+// renews. It is 0 if that cannot be told, as when the thread has slept. It makes two system calls.
+int64_t kiln_time_lost(kiln_thread_usage* last, int64_t now);
 
 // Returns at once unless `word` holds `value`, and may return for no reason.
 void kiln_futex_wait(atomic_uint* word, unsigned value);

@@ -15,8 +15,11 @@ constexpr int64_t kTinyCallee = 32, kHugeCallee = 5'000, kGrowthBudget = 250'000
 constexpr int64_t kMostTripsToUnroll = 8, kLargestUnrolledSize = 640, kLargeArray = 1024;
 // A result of this size may always be hoisted: keeping it through the loop costs a page.
 constexpr int64_t kAlwaysHoistedBytes = 4096;
-// Of the windows that a loop adds into a sum, each reads all the others.
-constexpr int64_t kMostWindows = 8;
+// An update is sparse if its array is this many times larger. A scatter's windows are visited
+// often.
+constexpr int64_t kSparseWindow = 4, kSparseScatter = 16;
+// A sum of up to this many pads fuses well. Each more is another test for every element.
+constexpr int64_t kMostFusedPads = 8;
 
 // CONSTANT FOLDING.
 // Results of up to this many elements are folded even if that makes the module larger, until the
@@ -41,6 +44,12 @@ constexpr int64_t kMaxCoveringWindows = 9;
 constexpr int64_t kShortScan = 4, kLongestUnsplit = 64;
 // Within a block, a scan's work grows as the square of this.
 constexpr int64_t kBlockLength = 16;
+
+// GROUPED PRODUCTS.
+// With fewer groups, masking wastes less than gathering does.
+constexpr int64_t kFewestGroups = 3;
+// Each group may waste a block, so an average one has several. A taller block is no quicker.
+constexpr int64_t kBlocksPerGroup = 3, kTallestGroupBlock = 192;
 
 // MASKED ATTENTION.
 // Each chunk is a kernel to compile and packs its keys again, which the keys left out must repay.

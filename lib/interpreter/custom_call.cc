@@ -137,6 +137,7 @@ constexpr Target kTargets[] = {
     {"TopK", FitsTopK,
      [](const Leaves& in, const Shapes& out) { return TopK(in[0], {out[0].dims().back()}); }},
     {"cpu_csr_sparse_dense_ffi", FitsSparseProduct, SparseProduct},
+    {"kiln.sparse_product", FitsSparseProduct, SparseProduct},
     {"dce_sink", [](const Shapes&, const Shapes& out) { return out.empty(); },
      [](const Leaves&, const Shapes&) { return Leaves(); }},
     {"tridiagonal_solve_perturbed_ffi", FitsTridiagonalSolve, TridiagonalSolve},

@@ -28,10 +28,12 @@ const Pass kBlockScans = {"block-scans", "Makes cumulative ops linear in time", 
 const Pass kPrune = {"prune-control", "Drops what control flow passes in vain", PruneControlFlow};
 const Pass kSink = {"sink-constants", "Moves constants into loops and branches", SinkConstants};
 const Pass kHoist = {"hoist-invariants", "Moves invariant work out of loops", HoistInvariants};
-const Pass kAccumulate = {"accumulate-in-place", "Adds only what is not zero to a loop's sum",
+const Pass kAccumulate = {"accumulate-in-place", "Adds only what is not zero to a sum",
                           AccumulateInPlace};
 const Pass kSkipMaskedKeys = {
     "skip-masked-keys", "Leaves out of attention what a known mask rules out", SkipMaskedKeys};
+const Pass kUnmaskGroups = {"unmask-groups", "Multiplies each row of a ragged dot by one matrix",
+                            UnmaskGroupedProducts};
 const Pass kFoldScales = {"fold-scales", "Folds scales and shifts into weights", FoldScales};
 const Pass kContract = {"contract-multiply-add", "Forms multiply-adds", ContractMultiplyAdd};
 const Pass kInlineSmallLapack = {"inline-small-lapack", "Turns tiny LAPACK calls into ops",
@@ -56,7 +58,8 @@ Pipeline Optimise() {
       kInlineSmallLapack, kCustomCallLayouts,
       kChannelsLast,  // While pooling gradients and batch norms are still single ops.
       kExpand, kExpandComplex, kFlatten, kInline, kBlockScans,
-      clean_up, kFoldScales, kSkipMaskedKeys, kAccumulate, kHoist, clean_up, kContract,
+      clean_up, kFoldScales, kSkipMaskedKeys, kUnmaskGroups, kBlockScans, kAccumulate, kHoist,
+      clean_up, kContract,
       // clang-format on
   };
 }

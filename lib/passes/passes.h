@@ -101,8 +101,13 @@ absl::StatusOr<bool> FoldScales(HloModule& module, const PassOptions& options);
 // keys that it keeps. Does nothing under strict numerics.
 absl::StatusOr<bool> SkipMaskedKeys(HloModule& module, const PassOptions& options);
 
-// The gradient of a loop that indexes an array adds, in each iteration, an array that is zero but
-// for a few elements. This adds only those, in place, so that the loop takes linear time.
+// Finds the masked dense product that JAX writes for a ragged dot, and multiplies each row by the
+// matrix of its own group alone. It adds running sums, for BlockScans.
+absl::StatusOr<bool> UnmaskGroupedProducts(HloModule& module, const PassOptions& options);
+
+// The gradient of a slice or a lookup is an array that is zero but for a few elements. Where
+// several are summed, in a row or over the trips of a loop, this adds only those elements, in
+// place. The result has the same bits.
 absl::StatusOr<bool> AccumulateInPlace(HloModule& module, const PassOptions& options);
 
 // Turns an f32 or f64 product whose one use is an add or subtract into a multiply-add. Deciding

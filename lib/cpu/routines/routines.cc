@@ -4,12 +4,15 @@
 #include "cpu/routines/fft/step.h"
 #include "cpu/routines/matrices/emit.h"
 #include "cpu/routines/sort/sort.h"
+#include "cpu/routines/sparse_product.h"
 
 namespace kiln::cpu {
 
 Routine RoutineFor(const HloInstruction& op) {
-  if (const Routine sort = SortRoutineFor(op)) return sort;
-  return FftStep::Of(op) ? EmitFftStep : matrices::MatrixRoutineFor(op);
+  for (const auto find : {SortRoutineFor, SparseProductFor, matrices::MatrixRoutineFor}) {
+    if (const Routine routine = find(op)) return routine;
+  }
+  return FftStep::Of(op) ? EmitFftStep : nullptr;
 }
 
 }  // namespace kiln::cpu

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/dims.h"
+
 namespace kiln {
 namespace {
 
@@ -205,6 +207,17 @@ std::vector<Read> Reads(Op value) {
   std::vector<Read> reads;
   for (Op user : value->Users()) reads.push_back({user, user->attrs<IndexAttrs>().index});
   return reads;
+}
+
+Op AddState(HloInstruction& loop, Op initial) {
+  HloComputation& body = *loop.callee(0);
+  loop.SetOperand(0, AddTuple(loop.parent(), Join(loop.operand(0)->operands(), Ops{initial})));
+  loop.set_callee(1, body.module().AddClone(*loop.callee(1)));
+  for (Op state : {&loop, body.parameter(0), loop.callee(1)->parameter(0)})
+    state->set_shape(loop.operand(0)->shape());
+  Op read = AddElement(body.parameter(0), body.root()->operand_count());
+  body.set_root(AddTuple(body, Join(body.root()->operands(), Ops{read})));
+  return read;
 }
 
 void RebuildWhile(HloInstruction& loop, const Inputs& state) {

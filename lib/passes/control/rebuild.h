@@ -50,6 +50,10 @@ struct Inputs {
   OuterValues outer;
 };
 
+// Gives a loop, which has a tuple for its state and a body of its own, one more element. The body
+// hands it on unchanged. Returns the body's read of it.
+Op AddState(HloInstruction& loop, Op initial);
+
 // These replace the op by one with new callees.
 void RebuildWhile(HloInstruction& loop, const Inputs& state);
 void RebuildConditional(HloInstruction& conditional, const std::vector<Inputs>& branches,

@@ -1,9 +1,11 @@
 // Products with ragged, scaled or sparse operands.
 #include <algorithm>
-#include <bit>
 
+#include "ir/float_format.h"
 #include "passes/expand/canonical.h"
+#include "passes/expand/expand.h"
 #include "passes/expand/expansions.h"
+#include "passes/grouped_product.h"
 
 namespace kiln::formula {
 namespace {
@@ -62,17 +64,17 @@ Value Scaled(Value x, Value scale, ElementType type) {
   return Convert(x, type) * Reshape(spread, x.dims());
 }
 
-// For each stored element, the last row that starts at or before it, by binary search.
-Value RowsOfElements(Value row_starts, int64_t elements) {
-  const int64_t size = row_starts.dims()[0];
-  const Value element = Iota(*row_starts.builder, Shape(ElementType::kS64, {elements}), 0);
-  Value row = Like(element, -1);
-  for (int64_t step = std::bit_floor<uint64_t>(size); step > 0; step /= 2) {
-    const Value further = row + step;
-    const Value start = Convert(TakeRows(row_starts, further), ElementType::kS64);
-    row = Select((further < size) & (start <= element), further, row);
-  }
-  return row;
+// The usual case: rows are ragged, and the groups' matrices are the right operand.
+Value MultiplyByGroup(const Site& site) {
+  const auto& [dot, lhs_ragged, rhs_group] = site.attrs<RaggedDotAttrs>();
+  const Value x = Transpose(site.operand(0), {lhs_ragged[0], dot.lhs_contracting[0]});
+  const Dims leading = {rhs_group[0], dot.rhs_contracting[0]};
+  const Value matrices = Transpose(site.operand(1), Join(leading, Complement(3, leading)));
+  const Value sizes = Convert(site.operand(2), ElementType::kS64), ends = RunningSum(sizes, 0);
+  const Value row = Iota(site.builder, Shape(sizes.type(), {matrices.dims()[0], x.dims()[0]}), 1);
+  const Value is_member =
+      (row >= Broadcast(ends - sizes, row.dims(), {0})) & (row < Broadcast(ends, row.dims(), {0}));
+  return GroupedProduct(is_member, x, matrices, site.shape().type()).result;
 }
 
 }  // namespace
@@ -85,6 +87,11 @@ Expanded ExpandRaggedDot(const Site& site) {
   }
   const Value zeros = Zeros(site.builder, site.shape());
   if (IsEmpty(sizes.shape())) return zeros;
+  if (attrs.rhs_group.size() == 1 && attrs.dot.lhs_contracting.size() == 1 && lhs.rank() == 2 &&
+      rhs.rank() == 3 && !IsEmpty(lhs.shape()) &&
+      IndexType(sizes.shape().element_count() * lhs.shape().element_count()) == ElementType::kS32) {
+    return MultiplyByGroup(site);
+  }
   const int64_t last = sizes.rank() - 1;
   const Value first =
       Zeros(site.builder, Shape(ElementType::kS64, Pick(sizes.dims(), Sequence(0, last))));
@@ -108,20 +115,29 @@ Expanded ExpandScaledDot(const Site& site) {
 // The operands are the stored elements, where each row starts, their columns and a dense array.
 Expanded ExpandSparseProduct(const Site& site) {
   const Values in = site.operands();
-  if (in.size() != 4 || in[0].rank() != 1 || in[1].rank() != 1 || in[2].dims() != in[0].dims() ||
-      in[3].rank() == 0 || site.shape().rank() != in[3].rank()) {
-    return InvalidArgument("it needs three vectors and a dense array");
+  const Shape& shape = site.shape();
+  if (in.size() != 4 || in[0].rank() != 1 || in[2].dims() != in[0].dims() || in[3].rank() == 0 ||
+      shape.rank() != in[3].rank() || in[1].dims() != Dims{shape.dim(0) + 1} ||
+      !IsInteger(in[1].type()) || !IsInteger(in[2].type()) ||
+      !std::equal(shape.dims().begin() + 1, shape.dims().end(), in[3].dims().begin() + 1)) {
+    return InvalidArgument("it needs three vectors and a dense array that fit its result");
   }
-  const Value zeros = Zeros(site.builder, site.shape());
-  if (IsEmpty(in[3].shape())) return zeros;
-  const Value dense = TakeRows(in[3], in[2]);
-  const ScatterAttrs attrs = {.update_window_dims = Sequence(1, in[3].rank()),
-                              .inserted_window_dims = {0},
-                              .scatter_dims_to_operand_dims = {0},
-                              .index_vector_dim = 1};
-  const Value products = Broadcast(in[0], dense.dims(), {0}) * dense;
-  return Apply(Opcode::kScatter, {zeros, RowsOfElements(in[1], in[0].dims()[0]), products}, attrs,
-               {MakeCombiner(site.instruction.parent().module(), Opcode::kAdd, zeros.type())});
+  if (IsEmpty(in[0].shape()) || IsEmpty(in[3].shape())) return Zeros(site.builder, shape);
+  const int64_t width = Strides(shape.dims())[0];
+  ElementType type = AtLeastF32(RealType(shape.type()));
+  if (BitWidth(type) < 32) type = ElementType::kS32;
+  const auto product = [&](Value values, Value dense) {
+    const Values operands = {Convert(values, type), in[1], in[2],
+                             Reshape(Convert(dense, type), {in[3].dims()[0], width})};
+    return values.With(site.builder.Make(Opcode::kCustomCall, Shape(type, {shape.dim(0), width}),
+                                         OpsOf(operands), CustomCallAttrs{kSparseProduct}));
+  };
+  if (!IsComplex(shape.type()))
+    return Convert(Reshape(product(in[0], in[3]), shape.dims()), shape.type());
+  const Value a = Apply(Opcode::kReal, {in[0]}), b = Apply(Opcode::kImag, {in[0]});
+  const Value c = Apply(Opcode::kReal, {in[3]}), d = Apply(Opcode::kImag, {in[3]});
+  const Values terms = {product(a, c), product(b, d), product(a, d), product(b, c)};
+  return Reshape(Apply(Opcode::kComplex, {terms[0] - terms[1], terms[2] + terms[3]}), shape.dims());
 }
 
 }  // namespace kiln::formula

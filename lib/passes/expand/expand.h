@@ -6,6 +6,11 @@
 
 namespace kiln {
 
+// The custom call that a sparse product becomes, for the backend to generate. Its operands are the
+// values, row starts and columns of a matrix in compressed rows, and a dense matrix. None is empty,
+// and its type is real and has 32 or 64 bits. Entries that point outside the arrays count as zero.
+inline constexpr char kSparseProduct[] = "kiln.sparse_product";
+
 // Writes rare ops, and rare forms of common ops, in terms of common ones, and removes all computing
 // on empty arrays.
 //

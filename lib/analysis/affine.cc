@@ -195,13 +195,6 @@ Affine AffineContext::Quotient(const Affine& dividend, int64_t divisor) {
   return Affine(atom);
 }
 
-bool IsCompact(const Affine& offset) {
-  const std::optional<Dims> lanes = offset.Varying().LaneValues();
-  if (!lanes) return false;
-  const auto [low, high] = std::minmax_element(lanes->begin(), lanes->end());
-  return *high - *low < 4 * offset.lanes();
-}
-
 bool IsContiguous(const Affine& offset) {
   const Affine varying = offset.Varying();
   return varying.terms().size() == 1 && varying.terms()[0].factor == 1 &&

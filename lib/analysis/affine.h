@@ -105,9 +105,6 @@ class AffineContext {
   std::map<Dims, const Atom*> interned_;
 };
 
-// Whether the lanes of an access lie at known distances, close enough to be read as one vector and
-// shuffled.
-bool IsCompact(const Affine& offset);
 bool IsContiguous(const Affine& offset);
 
 // A position in an array.

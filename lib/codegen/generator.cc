@@ -1,5 +1,6 @@
 #include "codegen/generator.h"
 
+#include "analysis/lane_patterns.h"
 #include "codegen/math/elements.h"
 #include "codegen/math/elementwise.h"
 #include "codegen/reduction.h"
@@ -8,6 +9,19 @@
 #include "ir/status.h"
 
 namespace kiln::codegen {
+namespace {
+
+// `whole`, but with the lanes of `part` in these places.
+Value WithLanes(Value whole, const Dims& places, Value part) {
+  Dims spread(whole.lanes()), blend = Sequence(0, whole.lanes());
+  for (int64_t i = 0; i < std::ssize(places); ++i) {
+    spread[places[i]] = i;
+    blend[places[i]] += whole.lanes();
+  }
+  return Shuffle(whole, part.lanes() == 1 ? part : Shuffle(part, part, spread), blend);
+}
+
+}  // namespace
 
 const Buffer& Generator::BufferOf(const HloInstruction& parameter) const {
   return parameters_[parameter.attrs<IndexAttrs>().index];
@@ -42,7 +56,18 @@ Values Generator::Compute(const HloInstruction& op, const Index& index) {
 
   Values value = {ElementOf(loops_.code(), Literal(Shape(op.type(), {})), 0)};
   for (auto option = cases.rbegin(); option != cases.rend(); ++option) {
-    value = loops_.Where(option->conditions, [&] { return Read(op, *option); }, value);
+    const auto runs = loops_.all_lanes_active() ? LaneRuns(*option) : std::nullopt;
+    if (!runs) {
+      value = loops_.Where(option->conditions, [&] { return Read(op, *option); }, value);
+      continue;
+    }
+    // Lanes that are known need no mask, and no other lane is computed.
+    for (const LaneRun& run : *runs) {
+      const auto insert = [&] {
+        return Values{WithLanes(Splat(value[0], Lanes(index)), run.lanes, Read(op, run.reads)[0])};
+      };
+      value = loops_.Where(run.reads.conditions, insert, value);
+    }
   }
   return value;
 }

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "analysis/lane_patterns.h"
 #include "codegen/math/elements.h"
 #include "ir/dims.h"
 
@@ -40,6 +41,25 @@ std::vector<Affine::Term> OutermostFirst(const Affine& expression) {
 }
 
 Value And(Value a, Value b) { return a ? a & b : b; }
+
+Value LoadWindows(Value address, Scalar type, const Windows& windows) {
+  Value result;
+  const int lanes = static_cast<int>(windows.offsets.size());
+  for (int64_t start : windows.starts) {
+    const Value window =
+        Load(Advance(address, type, address.code().Index(start)), type, windows.width);
+    Dims picks, blend = Sequence(0, lanes);
+    for (int i = 0; i < lanes; ++i) {
+      const int64_t at = windows.offsets[i] - start;
+      const bool is_inside = at >= 0 && at < windows.width;
+      picks.push_back(is_inside ? at : 0);
+      if (is_inside) blend[i] += lanes;
+    }
+    const Value placed = Shuffle(window, window, picks);
+    result = result ? Shuffle(result, placed, blend) : placed;
+  }
+  return result;
+}
 
 }  // namespace
 
@@ -97,16 +117,6 @@ Value Loops::Address(const Buffer& buffer, const Affine& uniform_offset) {
   return Advance(address, type, code_.Index(offset.constant()));
 }
 
-Value Loops::LoadCompact(Value address, Scalar type, const Dims& offsets) {
-  const auto [low, high] = std::minmax_element(offsets.begin(), offsets.end());
-  const int span = static_cast<int>(*high - *low + 1);
-  const Value all = codegen::Load(Advance(address, type, code_.Index(*low)), type, span);
-  if (span == 1) return all;
-  Dims picks = offsets;
-  for (int64_t& pick : picks) pick -= *low;
-  return Shuffle(all, all, picks);
-}
-
 Value Loops::Load(const Buffer& buffer, const Affine& offset) {
   return FromMemory(buffer.type, LoadBits(buffer, offset));
 }
@@ -117,8 +127,12 @@ Value Loops::LoadBits(const Buffer& buffer, const Affine& offset) {
   // Some lane is active, and they all agree on this offset, so it is in bounds.
   if (offset.lanes() == 1) return codegen::Load(address, type);
   if (IsContiguous(offset)) return codegen::Load(address, type, offset.lanes(), mask_);
-  if (!mask_ && IsCompact(offset))
-    return LoadCompact(address, type, *offset.Varying().LaneValues());
+  Values registers;
+  for (const Windows& windows :
+       mask_ ? std::vector<Windows>()
+             : WindowsOf(offset, std::max(4 * native_lanes() / std::max(ByteWidth(type), 2), 1)))
+    registers.push_back(LoadWindows(address, type, windows));
+  if (!registers.empty()) return Concatenate(registers);
   return Gather(address, type, Emit(offset.Varying()), mask_);
 }
 

@@ -29,6 +29,7 @@ class Loops {
   Code& code() const { return code_; }
   int native_lanes() const { return code_.target().lanes; }
   AffineContext& context() { return context_; }
+  bool all_lanes_active() const { return !mask_; }
 
   // A variable for an integer that is known to lie within inclusive bounds.
   Affine Name(Value value, int64_t min, int64_t max);
@@ -77,7 +78,6 @@ class Loops {
   Values Cached(Dims key, const std::function<Values()>& compute);
   Value EmitAtom(const Atom& atom);
   Value EmitTerm(const Affine::Term& term, Scalar type);
-  Value LoadCompact(Value address, Scalar type, const Dims& offsets);
 
   Code& code_;
   AffineContext context_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <optional>
 
 #include "analysis/combiner.h"
@@ -163,8 +164,10 @@ InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int nati
   // A window is folded in order: running sums and select-and-scatter's expansion rely on it.
   if (Lanes(index) > 1 || op.is(Opcode::kReduceWindow) || native_lanes == 1) return loops;
 
-  for (int64_t n = AdjacentTrailingLoops(op); n > 1 && sizes.back() % native_lanes != 0; --n) {
-    sizes[sizes.size() - 2] *= sizes.back();
+  int64_t row = 1;
+  for (int64_t n = AdjacentTrailingLoops(op); n > 1 && sizes.back() < native_lanes; --n) {
+    row = sizes.back();
+    sizes[sizes.size() - 2] *= row;
     sizes.pop_back();
   }
   while (sizes.size() > 1 && sizes.back() == 1) sizes.pop_back();
@@ -174,6 +177,9 @@ InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int nati
   // Several registers of accumulators hide the latency of combining.
   int64_t lanes = (op.shape().is_tuple() ? 2 : 4) * native_lanes;
   while (lanes > native_lanes && (lanes > sizes.back() || 2 * lanes > Product(sizes))) lanes /= 2;
+  // With whole rows in a vector, each lane's place in its row is known.
+  const int64_t whole_rows = std::lcm<int64_t>(row, native_lanes);
+  if (has_identity && lanes % row != 0 && whole_rows <= lanes + native_lanes) lanes = whole_rows;
   loops.lanes = static_cast<int>(std::min(lanes, sizes.back()));
   return loops;
 }

@@ -1,9 +1,11 @@
 #include "cpu/cost.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
+#include "analysis/lane_patterns.h"
 #include "codegen/reduction.h"
 #include "cpu/thresholds.h"
 #include "ir/dims.h"
@@ -31,8 +33,9 @@ class Tracer {
  private:
   void VisitLoad(const HloInstruction& source, const Affine& offset, double count) {
     trace_.loads.push_back({&source, offset, count});
-    trace_.cycles += count * AccessCycles(offset, native_lanes_);
-    trace_.size += offset.lanes() == 1 || IsCompact(offset) ? 1 : native_lanes_;
+    const double cycles = AccessCycles(offset, native_lanes_);
+    trace_.cycles += count * cycles;
+    trace_.size += std::min<int64_t>(std::ceil(cycles / Registers(offset.lanes())), native_lanes_);
     trace_.quotients += offset.QuotientCount();
   }
 
@@ -63,16 +66,25 @@ class Tracer {
     };
     if (!MovesData(op.opcode())) trace_.cycles += count * cycles * Registers(lanes);
     for (const ReadCase& option : CasesAt(op, index, inner, start)) {
-      for (const Affine& condition : option.conditions) {
-        trace_.conditions.push_back(condition);
-        trace_.cycles +=
-            count * (condition.lanes() == 1 ? kOpCycles : kBlendCycles * Registers(lanes));
-        trace_.quotients += condition.QuotientCount();
-        ++trace_.size;
+      const auto runs = MovesData(op.opcode()) ? LaneRuns(option) : std::nullopt;
+      if (!runs) VisitCase(op, option, lanes, count);
+      for (size_t i = 0; runs && i < runs->size(); ++i) {
+        trace_.cycles += count * kOpCycles * Registers(lanes);
+        VisitCase(op, (*runs)[i].reads, lanes, count);
       }
-      for (const OperandRead& read : option.reads)
-        Visit(*op.operand(read.operand), read.index, count);
     }
+  }
+
+  void VisitCase(const HloInstruction& op, const ReadCase& option, int lanes, double count) {
+    for (const Affine& condition : option.conditions) {
+      trace_.conditions.push_back(condition);
+      trace_.cycles +=
+          count * (condition.lanes() == 1 ? kOpCycles : kBlendCycles * Registers(lanes));
+      trace_.quotients += condition.QuotientCount();
+      ++trace_.size;
+    }
+    for (const OperandRead& read : option.reads)
+      Visit(*op.operand(read.operand), read.index, count);
   }
 
   double Registers(int lanes) const { return static_cast<double>(CeilDiv(lanes, native_lanes_)); }
@@ -116,7 +128,10 @@ double AccessCycles(const Affine& offset, int native_lanes) {
   const int lanes = offset.lanes();
   const auto registers = static_cast<double>(CeilDiv(lanes, native_lanes));
   if (lanes == 1 || IsContiguous(offset)) return kOpCycles * registers;
-  if (IsCompact(offset)) return kShuffledCycles * registers;
+  double loads = 0;
+  for (const Windows& windows : WindowsOf(offset, native_lanes))
+    loads += static_cast<double>(windows.starts.size());
+  if (loads > 0) return kWindowCycles * loads;
   return kLaneCycles * lanes + kQuotientCycles * registers * offset.Varying().QuotientCount();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <numeric>
 #include <set>
 #include <tuple>
 
@@ -17,10 +18,16 @@ class Planner {
   Planner(const Fill& fill, AffineContext& context, const Machine& machine)
       : fill_(fill), context_(context), machine_(machine), native_(NativeLanes(machine_)) {}
 
+  // Parts that are thin go through the same cache lines again, so the box may be better off whole.
   std::vector<LoopNest> Plan() {
-    std::vector<LoopNest> nests;
-    for (LoopNest& part : Cut()) nests.push_back(PlanPart(std::move(part)));
-    return nests;
+    std::vector<LoopNest> parts = Cut(fill_.box.size());
+    size_t thick = fill_.box.size();
+    while (thick > 1 && IsThin(Dims(fill_.box.begin() + thick - 1, fill_.box.end()))) --thick;
+    std::vector<LoopNest> fewer = parts.size() > 1 && thick < fill_.box.size() ? Cut(thick) : parts;
+    for (LoopNest& part : parts) part = PlanPart(std::move(part));
+    if (fewer.size() == parts.size()) return parts;
+    for (LoopNest& part : fewer) part = PlanPart(std::move(part));
+    return TotalCycles(fewer) < TotalCycles(parts) ? fewer : parts;
   }
 
  private:
@@ -29,6 +36,10 @@ class Planner {
     Affine store;
     int64_t quotients() const { return trace.quotients + store.QuotientCount(); }
   };
+
+  bool IsThin(const Dims& trailing) const {
+    return Product(trailing) * ByteWidth(fill_.value->shape().Leaves()[0].type()) < kThinBytes;
+  }
 
   Probe ProbeAt(const Index& position) const {
     return {TraceElement(*fill_.value, fill_.index(position), context_, NativeLanes(machine_)),
@@ -48,8 +59,8 @@ class Planner {
     return seams;
   }
 
-  // Cuts along each dimension in turn, and goes on with the largest part only.
-  std::vector<LoopNest> Cut() const {
+  // Cuts along each of the first dimensions in turn, and goes on with the largest part only.
+  std::vector<LoopNest> Cut(size_t dims) const {
     LoopNest rest = {.origin = Dims(fill_.box.size()), .box = fill_.box};
     const HloInstruction* core = fill_.value;
     if (core->is(Opcode::kTranspose)) core = core->operand(0);
@@ -59,7 +70,7 @@ class Planner {
     const Trace trace = ProbeAt(position).trace;
 
     std::vector<LoopNest> parts;
-    for (size_t dim = 0; dim < position.size(); ++dim) {
+    for (size_t dim = 0; dim < dims; ++dim) {
       const std::set<int64_t> seams = Seams(trace.conditions, position[dim]);
       const auto count = static_cast<int64_t>(parts.size() + seams.size());
       if (!is_concatenation && count * trace.size > kMaxCutSize) continue;
@@ -111,9 +122,16 @@ class Planner {
         consider(nest, dim, lanes);
       }
     }
-    // Whole short rows side by side in one vector.
-    if (last > 0 && nest.sizes[last] <= kLongestSharedRow) {
-      consider(Joined(nest, last - 1), last - 1, nest.sizes[last] * native_);
+    // Short last dimensions as one: whole rows side by side in a vector, or a square's columns.
+    LoopNest joined = nest;
+    for (int64_t dim = last - 1; dim >= 0 && IsThin({joined.sizes.back()}); --dim) {
+      const int64_t row = joined.sizes.back();
+      if (dim + 1 < last) consider(joined, dim, native_);
+      joined = Joined(joined, dim);
+      if (row > kLongestSharedRow) continue;
+      consider(joined, dim, row * native_);
+      if (const int64_t whole = std::lcm<int64_t>(row, native_); whole < row * native_)
+        consider(joined, dim, whole);
     }
     OrderLoops(best);
     return best;
@@ -148,10 +166,11 @@ class Planner {
                          static_cast<double>(RoundUp(nest.sizes[dim], unit)) /
                          static_cast<double>(lanes);
     nest.cycles = count * (probe.trace.cycles + store + kStepCycles);
-    const bool doubles =
-        lanes <= 2 * native_ && Product(IndexDims(*fill_.value)) >= kMinElementsToDouble;
+    const bool is_long = Product(IndexDims(*fill_.value)) >= kMinElementsToDouble;
+    const bool doubles = lanes <= 2 * native_ && is_long;
+    const bool shares_rows = lanes % native_ == 0 && probe.quotients() > 0 && is_long;
     if (lanes > native_ && probe.trace.size * CeilDiv(lanes, native_) >
-                               (doubles ? kMaxDoubledSize : kMaxWidenedSize)) {
+                               (doubles || shares_rows ? kMaxDoubledSize : kMaxWidenedSize)) {
       nest.cycles = std::numeric_limits<double>::infinity();
     }
     return nest;
@@ -171,10 +190,14 @@ class Planner {
     }
     nest.order = Sequence(0, at.size());
     if (probe.quotients() > 0) return;
-    std::sort(nest.order.begin(), nest.order.end(), [&](int64_t a, int64_t b) {
-      return std::tuple(nest.widths[a] > 1, -distance[a], a) <
-             std::tuple(nest.widths[b] > 1, -distance[b], b);
-    });
+    // The vector's loop comes last, but for thin dimensions after it, which share its cache lines.
+    const bool has_thin_rows =
+        IsThin(Dims(nest.sizes.begin() + nest.vector_dim + 1, nest.sizes.end()));
+    const auto key = [&](int64_t dim) {
+      const bool is_thin = has_thin_rows && dim > nest.vector_dim;
+      return std::tuple(is_thin, nest.widths[dim] > 1, -distance[dim], dim);
+    };
+    std::ranges::sort(nest.order, {}, key);
   }
 
   const Fill& fill_;

@@ -20,10 +20,10 @@ constexpr double kFarLoadCycles = 2, kStoredValueFactor = 1.5;
 constexpr double kDivideCycles = 5, kExpensiveCycles = 12;
 // A comparison and a blend, for a register that comes from one of two places.
 constexpr double kBlendCycles = 2;
-// Lanes that are near each other take a few loads and shuffles; others take one access each, and a
+// Lanes that are near each other share a load and a shuffle; others take one access each, and a
 // division in their index takes a multiplication and shifts. Before the lanes are known, a read
 // across them counts as something between the two.
-constexpr double kShuffledCycles = 4, kLaneCycles = 1.5, kQuotientCycles = 6, kCrossingCycles = 8;
+constexpr double kWindowCycles = 1.25, kLaneCycles = 1.5, kQuotientCycles = 6, kCrossingCycles = 8;
 // The latency of an accumulation, which bounds a step however little it does.
 constexpr double kStepLatency = 4;
 // The shuffles that join a vector's lanes into one, and that transpose one vector of a square.
@@ -38,6 +38,8 @@ constexpr double kScanCycles = 3;
 constexpr int64_t kMinTiledColumns = 4, kMinTiledDepth = 3, kMinTiledProducts = 1024;
 // A window has no long run of terms for a loop's lanes, so this deep even a thin tile wins.
 constexpr int64_t kDeepWindow = 64;
+// Up to this many rows, multiplying along a transposed matrix beats turning it into panels.
+constexpr int64_t kFewRows = 8;
 // Packing a right operand is a pass over it, which about this many rows of products repay.
 constexpr int64_t kRowsToRepayPacking = 128;
 // Below this depth, widening beats grouping: it needs no pass to pack or to correct.
@@ -88,8 +90,11 @@ constexpr int64_t kMostTurnedOperands = 24;
 constexpr int64_t kMaxWidenedSize = 80;
 // Two registers still gain on a long chain, which repays the code if the loop is long too.
 constexpr int64_t kMaxDoubledSize = 1000, kMinElementsToDouble = 1 << 15;
-// Four registers cover an op's latency. Rows of up to four elements share one.
-constexpr int64_t kMostLoopRegisters = 4, kLongestSharedRow = 4;
+// Four registers cover an op's latency. Short rows lie side by side in a vector, of as many
+// registers.
+constexpr int64_t kMostLoopRegisters = 4, kLongestSharedRow = 16;
+// Neighbouring runs of the result that are shorter than this share most of their cache lines.
+constexpr int64_t kThinBytes = 256;
 // Cutting a box repeats its code, which a small box does not repay, and a long body makes dear.
 constexpr int64_t kMinElementsToCut = 2048, kMaxCutSize = 2048;
 // A reduction's loops are unrolled up to this size and this many steps, which hide their own cost.

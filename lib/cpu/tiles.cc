@@ -43,9 +43,8 @@ bool FillsTiles(const HloInstruction& contraction) {
 }
 
 bool ShouldTile(const HloInstruction& contraction) {
-  // Repacking a matrix costs about as much as three passes over it.
   return FillsTiles(contraction) &&
-         (MatrixSizesOf(contraction).rows > 3 || HasColumnsLast(contraction) ||
+         (MatrixSizesOf(contraction).rows > kFewRows || HasColumnsLast(contraction) ||
           IsWeight(*contraction.operand(1)));
 }
 

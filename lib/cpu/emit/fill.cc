@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "codegen/math/elements.h"
@@ -42,23 +43,26 @@ class NestEmitter {
 
   void EmitAll() { EmitFrom(0); }
 
-  // Each task has one step of the outermost loops and a run of steps of the next.
-  void EmitShared(Tasks& tasks) {
-    const int64_t wanted = TasksFor(nest_.cycles);
+  // Part `task` of `tasks`. A cell has one step of the outermost loops and a run of steps of the
+  // next.
+  void EmitShare(const Affine& task, int64_t tasks) {
     Dims grid;
     while (grid.size() + 1 < nest_.order.size() && Width(grid.size()) == 1 &&
-           2 * Product(grid) * Steps(grid.size()) <= wanted) {
+           Product(grid) * Steps(grid.size()) < tasks) {
       grid.push_back(Steps(grid.size()));
     }
     const size_t level = grid.size();
-    const int64_t runs = std::min(Steps(level), CeilDiv(wanted, Product(grid)));
+    const int64_t runs = std::min(Steps(level), tasks / std::gcd(tasks, Product(grid)));
     grid.push_back(runs);
-    tasks.Add(Product(grid), [&](const Affine& task) {
-      const Index cell = Delinearize(task, grid);
-      for (size_t i = 0; i < level; ++i) first_[nest_.order[i]] = loops_.Opaque(cell[i]);
-      const Affine run = loops_.Opaque(cell[level]);
-      EmitLoop(level, PartStart(run, runs, Steps(level)), PartStart(run + 1, runs, Steps(level)));
-    });
+    const int64_t cells = Product(grid);
+    loops_.For(PartStart(task, tasks, cells), PartStart(task + 1, tasks, cells),
+               [&](const Affine& i) {
+                 const Index cell = Delinearize(i, grid);
+                 for (size_t j = 0; j < level; ++j) first_[nest_.order[j]] = loops_.Opaque(cell[j]);
+                 const Affine run = loops_.Opaque(cell[level]);
+                 EmitLoop(level, PartStart(run, runs, Steps(level)),
+                          PartStart(run + 1, runs, Steps(level)));
+               });
   }
 
  private:
@@ -140,11 +144,18 @@ void EmitFill(Generator& generator, const Fill& fill, const std::vector<Buffer>&
               Tasks* tasks) {
   Loops& loops = generator.loops();
   const std::vector<LoopNest> nests = PlanLoops(fill, loops.context(), MachineOf(loops));
-  const bool shared = tasks != nullptr && TasksFor(TotalCycles(nests)) > 1;
-  for (const LoopNest& nest : nests) {
-    NestEmitter emitter(generator, fill, destinations, nest);
-    shared ? emitter.EmitShared(*tasks) : emitter.EmitAll();
+  const int64_t count = tasks != nullptr ? TasksFor(TotalCycles(nests)) : 1;
+  const auto emitter = [&](const LoopNest& nest) {
+    return NestEmitter(generator, fill, destinations, nest);
+  };
+  if (count == 1) {
+    for (const LoopNest& nest : nests) emitter(nest).EmitAll();
+    return;
   }
+  // A task takes the same share of each nest, since those often lie side by side.
+  tasks->Add(count, [&](const Affine& task) {
+    for (const LoopNest& nest : nests) emitter(nest).EmitShare(task, count);
+  });
 }
 
 }  // namespace kiln::cpu

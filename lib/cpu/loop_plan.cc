@@ -184,7 +184,9 @@ class Planner {
     for (const Affine& variable : at) {
       double sum = static_cast<double>(std::abs(probe.store.FactorOf(variable)));
       for (const Trace::Load& load : probe.trace.loads) {
-        sum += load.count * static_cast<double>(std::abs(load.offset.FactorOf(variable)));
+        const bool is_near = load.source->shape().byte_size() <= machine_.l2_bytes / 4;
+        sum += load.count * (is_near ? 1 : kFarLoadCycles / kOpCycles) *
+               static_cast<double>(std::abs(load.offset.FactorOf(variable)));
       }
       distance.push_back(sum);
     }

@@ -146,8 +146,9 @@ constexpr int64_t kSamplesPerBucket = 16;
 constexpr double kMergeCycles = 4, kSplitByteCycles = 0.1, kCandidateCycles = 0.5;
 
 // SCATTERS.
-// A thread lists this many windows at a time, in 4 KiB of its stack.
-constexpr int64_t kListLength = 512;
+// A scatter of integers into a small array goes into up to this many copies of it, each of which
+// takes at least this many updates, and this many for each of its elements.
+constexpr int64_t kMostScatterCopies = 8, kFewestUpdatesOfCopy = 4096, kUpdatesPerElement = 4;
 
 // FFTS.
 // A butterfly of more terms spills registers. One of the last stage needs none for twiddle factors.

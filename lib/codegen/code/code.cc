@@ -172,11 +172,13 @@ Value Code::Integers(Scalar type, const std::vector<int64_t>& lanes) {
 
 Value Code::Allocate(int64_t bytes) {
   State& s = *state_;
-  mlir::Value count = Unwrap(Index(bytes));
+  // One array, not many bytes: only then does LLVM keep it in registers where it can.
+  const mlir::Type array = LLVM::LLVMArrayType::get(s.builder.getI8Type(), bytes);
+  mlir::Value count = Unwrap(Index(1));
   mlir::OpBuilder at_entry(&s.context);
   at_entry.setInsertionPointAfterValue(count);
-  mlir::Value memory = LLVM::AllocaOp::create(at_entry, s.location, s.pointer_type,
-                                              s.builder.getI8Type(), count, kBufferAlignment);
+  mlir::Value memory =
+      LLVM::AllocaOp::create(at_entry, s.location, s.pointer_type, array, count, kBufferAlignment);
   return Wrap(*this, memory, Scalar::kPointer, 1);
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -73,9 +74,7 @@ class NestEmitter {
 
   void EmitFrom(size_t level) {
     if (level < nest_.order.size()) return EmitLoop(level, 0, Steps(level));
-    if (nest_.transposes && counts_[nest_.vector_dim] == nest_.widths[nest_.vector_dim]) {
-      return EmitTransposedStep();
-    }
+    if (nest_.transposes && counts_[nest_.vector_dim] > 1) return EmitTransposedStep();
     loops_.For(0, nest_.transposes ? counts_.back() : 1, [&](const Affine& column) {
       const Index position = Position(VectorLanes(), column);
       const Values values = generator_.Evaluate(*fill_.value, fill_.index(position));
@@ -99,19 +98,22 @@ class NestEmitter {
   void EmitTransposedStep() {
     const Buffer& destination = destinations_[0];
     const int lanes = counts_[nest_.vector_dim], columns = counts_.back();
-    const Buffer square = {loops_.code().Allocate(lanes * lanes * ByteWidth(destination.type)),
+    const int side = static_cast<int>(std::bit_ceil<unsigned>(std::max(lanes, columns)));
+    const Scalar type = MemoryScalar(destination.type);
+    const Buffer square = {loops_.code().Allocate(columns * side * ByteWidth(type)),
                            destination.type};
+    Dims widened = Sequence(0, lanes);
+    widened.resize(side);
     loops_.For(0, columns, [&](const Affine& column) {
       const Index index = fill_.index(Position(VectorLanes(), column));
-      loops_.Store(square, column * lanes + VectorLanes(),
-                   generator_.EvaluateOne(*fill_.value, index));
+      const Value bits =
+          Splat(ToMemory(square.type, generator_.EvaluateOne(*fill_.value, index)), lanes);
+      Store(loops_.Address(square, column * side), Shuffle(bits, bits, widened));
     });
     Values rows;
-    for (int i = 0; i < lanes; ++i) {
-      rows.push_back(i < columns
-                         ? Load(loops_.Address(square, i * lanes), MemoryScalar(square.type), lanes)
-                         : rows.back());
-    }
+    for (int i = 0; i < side; ++i)
+      rows.push_back(i < columns ? Load(loops_.Address(square, i * side), type, side)
+                                 : rows.back());
     rows = Transposed(std::move(rows));
     for (int i = 0; i < lanes; ++i) {
       Store(loops_.Address(destination, fill_.offset(Position(i, 0))),

@@ -1,6 +1,9 @@
 #include <algorithm>
 #include <bit>
+#include <optional>
+#include <utility>
 
+#include "codegen/code/primitives.h"
 #include "codegen/math/elementwise.h"
 #include "cpu/emit/kernel.h"
 #include "ir/dims.h"
@@ -44,88 +47,122 @@ class ScatterEmitter {
   }
 
   void Emit(Tasks& tasks) {
-    Dims sizes = Pick(update_dims_, scatter_dims_);
+    const Dims sizes = Pick(update_dims_, scatter_dims_);
     // Windows that differ in a batching dimension never meet, so threads can share that one.
     const bool leads_with_batch =
         Contains(attrs_.indices_batching_dims, attrs_.index_vector_dim == 0 ? 1 : 0);
     const double each = 4 + static_cast<double>(Product(window_)) / 4;
     const double cycles = static_cast<double>(Product(sizes)) * each;
-    if (!leads_with_batch) {
-      const int64_t bands = BandCount(cycles, each);
-      if (bands > 1) return EmitInBands(tasks, sizes, bands);
-      return loops_.ForEach(sizes, [&](const Index& at) { EmitWindow(at); });
+    if (leads_with_batch) {
+      return tasks.Share(sizes[0], cycles, [&](const Affine& batch) {
+        EmitWindows({batch}, Dims(sizes.begin() + 1, sizes.end()), std::nullopt);
+      });
     }
-    tasks.Share(sizes[0], cycles, [&](const Affine& batch) {
-      loops_.ForEach(Dims(sizes.begin() + 1, sizes.end()),
-                     [&](const Index& at) { EmitWindow(Join(Index{batch}, at)); });
+    const int64_t bands = BandCount(cycles, each);
+    if (bands == 1) return EmitWindows({}, sizes, std::nullopt);
+    const int64_t size = dims_[attrs_.scatter_dims_to_operand_dims[0]];
+    tasks.AddRange(bands, [&](const Affine& first, const Affine& end) {
+      const auto edge = [&](const Affine& band) {
+        return Cast(loops_.Emit(PartStart(band, bands, size)), offset_type_);
+      };
+      EmitWindows({}, sizes, Band{edge(first), edge(end)});
     });
   }
 
  private:
-  // Where the first start of a window is among the indices.
-  Index FirstStart(Index which) const {
-    if (HasVectorDim()) which.insert(which.begin() + attrs_.index_vector_dim, 0);
-    return which;
-  }
-  bool HasVectorDim() const { return attrs_.index_vector_dim < indices_.shape().rank(); }
+  // A range of the first indexed dimension.
+  struct Band {
+    Value begin, end;
+  };
 
-  // A negative start becomes a huge one.
-  Value Start(const Index& at) {
-    return Cast(Cast(generator_.EvaluateOne(indices_, at), Scalar::kS64), Scalar::kU64);
-  }
-
-  // Each band of the result has a task that looks at every index, so bands must be few.
+  // Each band of the result has a task that looks at every index, so bands must be few, unless the
+  // indices are sorted and whole vectors of them can be passed over.
   int64_t BandCount(double cycles, double window_cycles) const {
     const Dims& indexed = attrs_.scatter_dims_to_operand_dims;
     if (indexed.empty() || window_[indexed[0]] > 1) return 1;
-    const auto repaid = static_cast<uint64_t>(window_cycles / kScanCycles);
+    const auto repaid =
+        static_cast<uint64_t>(attrs_.indices_are_sorted ? kFewTasks : window_cycles / kScanCycles);
     return std::min(
         {TasksFor(cycles), dims_[indexed[0]], static_cast<int64_t>(std::bit_floor(repaid))});
   }
 
-  // A thread lists the windows in its bands, without a branch, and applies them in their order.
-  void EmitInBands(Tasks& tasks, const Dims& sizes, int64_t bands) {
+  // The offset of a window's first element, and whether the window is to be applied.
+  std::pair<Value, Value> Locate(Index at, const std::optional<Band>& band) {
     Code& code = loops_.code();
-    const int64_t windows = Product(sizes), size = dims_[attrs_.scatter_dims_to_operand_dims[0]];
-    const Value list = code.Allocate(kListLength * sizeof(int64_t));
-    tasks.AddRange(bands, [&](const Affine& first, const Affine& end) {
-      const auto edge = [&](const Affine& band) {
-        return Cast(loops_.Emit(PartStart(band, bands, size)), Scalar::kU64);
-      };
-      const Value low = edge(first), width = edge(end) - low;
-      loops_.For(0, CeilDiv(windows, kListLength), [&](const Affine& run) {
-        const auto note = [&](const Affine& window, const Values& count) {
-          Store(Advance(list, Scalar::kS64, count[0]), loops_.Emit(window));
-          const Value is_own =
-              Compare(Comparison::kLt, Start(FirstStart(Delinearize(window, sizes))) - low, width);
-          return Values{count[0] + Cast(is_own, Scalar::kS64)};
-        };
-        const Value count =
-            loops_.For(run * kListLength, loops_.Min((run + 1) * kListLength, windows),
-                       {code.Index(0)}, note)[0];
-        loops_.For(0, loops_.Name(count, 0, kListLength), [&](const Affine& i) {
-          const Value window = Load(Advance(list, Scalar::kS64, loops_.Emit(i)), Scalar::kS64);
-          EmitWindow(Delinearize(loops_.Name(window, 0, windows - 1), sizes));
-        });
-      });
-    });
+    const bool has_vector_dim = attrs_.index_vector_dim < indices_.shape().rank();
+    if (has_vector_dim) at.insert(at.begin() + attrs_.index_vector_dim, 0);
+    Index batch(dims_.size());
+    for (size_t i = 0; i < attrs_.operand_batching_dims.size(); ++i) {
+      batch[attrs_.operand_batching_dims[i]] = at[attrs_.indices_batching_dims[i]];
+    }
+    Value corner = Cast(loops_.Emit(Linearize(batch, dims_)), offset_type_);
+    Value applies = code.Integer(Scalar::kBool, 1);
+    for (int64_t i = 0; i < attrs_.scatter_dims_to_operand_dims.size(); ++i) {
+      if (has_vector_dim) at[attrs_.index_vector_dim] = i;
+      const int64_t dim = attrs_.scatter_dims_to_operand_dims[i];
+      // A negative start becomes a huge one.
+      const Value start = Cast(generator_.EvaluateOne(indices_, at), offset_type_);
+      applies = applies & (i == 0 && band ? start - band->begin < band->end - band->begin
+                                          : start <= dims_[dim] - window_[dim]);
+      corner = corner + start * Strides(dims_)[dim];
+    }
+    return {corner, applies};
   }
 
-  void EmitWindow(const Index& which) {
+  // Finds where a vector of windows goes, and their updates if those are single elements. Then it
+  // applies them in their order.
+  void EmitWindows(const Index& batch, const Dims& sizes, const std::optional<Band>& band) {
     Code& code = loops_.code();
-    Index at = FirstStart(which), corner(dims_.size());
-    for (size_t i = 0; i < attrs_.operand_batching_dims.size(); ++i) {
-      corner[attrs_.operand_batching_dims[i]] = at[attrs_.indices_batching_dims[i]];
+    const int64_t windows = Product(sizes), last = Product(dims_) - 1;
+    const int width = static_cast<int>(std::min<int64_t>(windows, 2 * loops_.native_lanes()));
+    const auto on_stack = [&](ElementType type) {
+      return Buffer{code.Allocate(width * ByteWidth(type)), type};
+    };
+    const Buffer corners =
+        on_stack(offset_type_ == Scalar::kU32 ? ElementType::kU32 : ElementType::kU64);
+    const Buffer chosen = on_stack(ElementType::kU32);
+    std::vector<Buffer> updates;
+    if (Product(window_) == 1) {
+      for (const Buffer& result : results_) updates.push_back(on_stack(result.type));
     }
-    Value fits = code.Integer(Scalar::kBool, 1);
-    for (int64_t i = 0; i < attrs_.scatter_dims_to_operand_dims.size(); ++i) {
-      if (HasVectorDim()) at[attrs_.index_vector_dim] = i;
-      const int64_t dim = attrs_.scatter_dims_to_operand_dims[i], last = dims_[dim] - window_[dim];
-      const Value start = Start(at);
-      fits = fits & Compare(Comparison::kLe, start, code.Integer(Scalar::kU64, last));
-      corner[dim] = loops_.Name(start, 0, last);
-    }
-    loops_.If(fits, [&] { EmitElements(which, Linearize(corner, dims_)); });
+    loops_.ForSteps(
+        0, CeilDiv(windows, width), windows, width, [&](const Affine& first, int count) {
+          const auto which = [&](const Affine& i) {
+            return Join(batch, Delinearize(first + i, sizes));
+          };
+          const auto is_applied = [&](const Affine& i) { return loops_.Load(corners, i) <= last; };
+          const auto apply = [&](const Affine& i) {
+            const Affine corner = loops_.Name(loops_.Load(corners, i), 0, last);
+            if (updates.empty()) return EmitElements(which(i), corner);
+            Values elements;
+            for (const Buffer& update : updates) elements.push_back(loops_.Load(update, i));
+            Combine(corner, elements);
+          };
+          const Affine lane = loops_.context().Lane(count);
+          const auto [corner, applies] = Locate(which(lane), band);
+          loops_.Store(corners, lane, Select(applies, corner, Like(corner, -1)));
+          loops_.If(Any(applies), [&] {
+            if (!updates.empty()) {
+              const Values elements = UpdatesAt(which(lane), Index(dims_.size()));
+              for (size_t i = 0; i < updates.size(); ++i)
+                loops_.Store(updates[i], lane, elements[i]);
+            }
+            if (!band || attrs_.indices_are_sorted) {
+              return loops_.For(
+                  0, count, [&](const Affine& i) { loops_.If(is_applied(i), [&] { apply(i); }); });
+            }
+            // A branch on each would be unpredictable, so they are listed first.
+            const auto list = [&](const Affine& i, const Values& listed) {
+              loops_.Store(chosen, loops_.Name(listed[0], 0, count - 1),
+                           Cast(loops_.Emit(i), Scalar::kU32));
+              return Values{listed[0] + Cast(is_applied(i), Scalar::kS64)};
+            };
+            const Value listed = loops_.For(0, count, {code.Index(0)}, list)[0];
+            loops_.For(0, loops_.Name(listed, 0, count), [&](const Affine& i) {
+              apply(loops_.Name(loops_.Load(chosen, i), 0, count - 1));
+            });
+          });
+        });
   }
 
   void EmitElements(const Index& which, const Affine& corner) {
@@ -136,19 +173,24 @@ class ScatterEmitter {
     loops_.ForEach(rows, [&](Index within) {
       loops_.ForSteps(0, CeilDiv(row, lanes), row, lanes, [&](const Affine& first, int count) {
         if (!within.empty()) within.back() = first + loops_.context().Lane(count);
-        Index update = Join(which, Pick(within, window_dims_));
-        update = Pick(update, InversePermutation(Join(scatter_dims_, attrs_.update_window_dims)));
-        Combine(corner + Linearize(within, dims_), update);
+        Combine(corner + Linearize(within, dims_), UpdatesAt(which, within));
       });
     });
   }
 
-  void Combine(const Affine& offset, const Index& update) {
+  Values UpdatesAt(const Index& which, const Index& within) {
+    const Index index = Pick(Join(which, Pick(within, window_dims_)),
+                             InversePermutation(Join(scatter_dims_, attrs_.update_window_dims)));
+    Values updates;
+    for (size_t i = 0; i < results_.size(); ++i)
+      updates.push_back(generator_.EvaluateOne(*op_.operand(results_.size() + 1 + i), index));
+    return updates;
+  }
+
+  void Combine(const Affine& offset, const Values& updates) {
     Values arguments;
     for (const Buffer& result : results_) arguments.push_back(loops_.Load(result, offset));
-    for (size_t i = 0; i < results_.size(); ++i) {
-      arguments.push_back(generator_.EvaluateOne(*op_.operand(results_.size() + 1 + i), update));
-    }
+    arguments = Join(std::move(arguments), updates);
     const Values values = EmitScalarComputation(*op_.callee(), arguments);
     for (size_t i = 0; i < results_.size(); ++i) loops_.Store(results_[i], offset, values[i]);
   }
@@ -165,6 +207,9 @@ class ScatterEmitter {
   Dims scatter_dims_, window_dims_;
   // A window's size in each of the operand's dimensions.
   Dims window_;
+  const Scalar offset_type_ = BitWidth(indices_.type()) <= 32 && Product(dims_) < (int64_t{1} << 31)
+                                  ? Scalar::kU32
+                                  : Scalar::kU64;
 };
 
 }  // namespace

@@ -26,11 +26,13 @@ Dims LongLast(const Shape& shape) {
     return dims.rend() -
            std::find_if(dims.rbegin(), dims.rend(), [&](int64_t n) { return n > most; }) - 1;
   };
-  const int64_t dim =
-      last_above(kLongDimension) >= 0 ? last_above(kLongDimension) : last_above(kShortDimension);
-  const int64_t short_part = Product(Dims(dims.begin() + dim + 1, dims.end()));
-  if (dim < 0 || short_part <= 1 || short_part > kLargestShortPart) return {};
-  return Join(Complement(shape.rank(), {dim}), Dims{dim});
+  for (int64_t most : {kLongDimension, kShortDimension}) {
+    const int64_t dim = last_above(most);
+    const int64_t short_part = Product(Dims(dims.begin() + dim + 1, dims.end()));
+    if (dim < 0 || short_part > kLargestShortPart) continue;
+    return short_part > 1 ? Join(Complement(shape.rank(), {dim}), Dims{dim}) : Dims();
+  }
+  return {};
 }
 
 Shape Turned(const Shape& shape) { return {shape.type(), Pick(shape.dims(), LongLast(shape))}; }

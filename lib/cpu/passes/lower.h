@@ -40,6 +40,8 @@ absl::StatusOr<bool> LowerSorts(HloModule& module, const PassOptions& options);
 // An update that is computed from the array it goes into, as a stencil's is, must be stored and
 // then copied. Where it covers most of the array, at a constant place, this concatenates it with
 // the array's edges instead, so that one kernel writes a new array.
+//
+// It also gives a scatter batches for threads to share, where that keeps its result.
 absl::StatusOr<bool> LowerLargeUpdates(HloModule& module, const PassOptions& options);
 
 }  // namespace kiln::cpu

@@ -29,7 +29,7 @@ Pipeline Passes(const Machine& machine) {
       pass("lower-reductions", "Splits long reductions", lowered, LowerReductions),
       pass("lower-sorts", "Shares long sorts, and selects where few places are read", lowered,
            LowerSorts),
-      pass("lower-updates", "Writes a stencil's update as a new array", lowered, LowerLargeUpdates),
+      pass("lower-updates", "Reshapes updates for speed and threads", lowered, LowerLargeUpdates),
       kCse,
       pass("fuse", "Fuses producers into their consumers", lowered, std::bind(Fuse, _1, machine)),
       pass("choose-layouts", "Stores a long dimension after short ones", kernels,

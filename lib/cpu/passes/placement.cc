@@ -25,8 +25,9 @@ using Kind = FusionAttrs::Kind;
 
 // One evaluation of an instruction, in the code of one kernel.
 struct Read {
-  // kInner is inside a reduction's loops, or on the way to an index.
-  enum class Role : uint8_t { kPlain, kInner, kLeftFactor, kRightFactor, kPanels };
+  // kInner is inside a reduction's loops, or on the way to an index. Under kGathered, each lane is
+  // somewhere else.
+  enum class Role : uint8_t { kPlain, kInner, kGathered, kLeftFactor, kRightFactor, kPanels };
   const HloInstruction* kernel;
   Index index;
   double elements;
@@ -229,6 +230,7 @@ class Placer {
     if (read.role == Read::Role::kLeftFactor)
       return IsStridedView(op, read.index) ? in_vectors : lane_by_lane * kernel.left_passes;
     if (read.role == Read::Role::kRightFactor && SplitsLanes(op, read.index)) return lane_by_lane;
+    if (read.role == Read::Role::kGathered && !IsStridedView(op, read.index)) return lane_by_lane;
 
     // A reduction needs loops that are planned for it. Those of tiles never are, and for a long one
     // neither are a scatter's, another reduction's, or those whose lanes run the other way.
@@ -310,6 +312,8 @@ class Placer {
                       : TilingOf(op).packed ? Read::Role::kPanels
                                             : Read::Role::kRightFactor;
           if (operand == 1) next.index = AcrossPanel(op, index);
+        } else if (op.is(Opcode::kGather) && CrossesLanes(op) && next.role == Read::Role::kPlain) {
+          next.role = Read::Role::kGathered;
         } else if (op.is(Opcode::kConcatenate) || op.is(Opcode::kPad)) {
           next.elements *= std::min(1.0, Elements(*op.operand(operand)) / Elements(op));
         }

@@ -29,6 +29,7 @@ bool IsSparseTerm(Op x) {
   const bool is_scatter =
       x->is(kScatter) && x->operand_count() == 3 && CombinerOpcode(*x->callee()) == kAdd;
   if (!is_scatter && !x->is(kDynamicUpdateSlice) && !OnlyAddsEdges(*x)) return false;
+  if (x->is(kPad) && x->shape().element_count() < kLargeArray) return false;
   return IsSplat(x->operand(x->is(kPad) ? 1 : 0), 0) &&
          UpdatesOf(x)->shape().element_count() * (is_scatter ? kSparseScatter : kSparseWindow) <=
              x->shape().element_count();

@@ -61,6 +61,8 @@ constexpr int64_t kKeyAlignment = 32;
 // THE MEMORY PLAN.
 // A smaller copy of a loop's state costs no more than the kernels of a longer condition.
 constexpr int64_t kLargeCopyBytes = 4096;
+// A first-level cache has this many ways, and arrays a multiple of this apart share a few sets.
+constexpr int64_t kMostEqualStreams = 8, kRoundBytes = 1024;
 // Fitting takes quadratic time, so it gets only the largest buffers and loans, and only as many
 // tries as keep the square of their number, over all tries, within a budget.
 constexpr int64_t kMaxFitted = 8192, kMaxLoans = 1024, kMaxTries = 64, kFittingBudget = 1 << 26;

@@ -5,9 +5,11 @@
 #include <utility>
 
 #include "analysis/call_graph.h"
+#include "analysis/thresholds.h"
 #include "analysis/views.h"
 #include "buffers/packing.h"
 #include "buffers/timeline.h"
+#include "ir/dims.h"
 
 namespace kiln {
 namespace {
@@ -222,6 +224,19 @@ class Assigner {
     }
   }
 
+  // Many equal arrays that end together, as a loop's saved steps do, are walked side by side. A
+  // round number of bytes apart, they would compete for the same few sets of a cache.
+  static void Stagger(std::vector<Block>& blocks) {
+    absl::flat_hash_map<std::pair<int64_t, int64_t>, int64_t> counts;
+    for (const Block& block : blocks) ++counts[{block.size, block.end}];
+    for (Block& block : blocks) {
+      const int64_t size = RoundUp(block.size, kBufferAlignment);
+      if (size > 0 && size % kRoundBytes == 0 &&
+          counts[{block.size, block.end}] > kMostEqualStreams)
+        block.size = size + kBufferAlignment;
+    }
+  }
+
   void PackArena(const std::vector<Block>& loans) {
     std::vector<Buffer*> temporaries;
     std::vector<Block> blocks;
@@ -230,6 +245,7 @@ class Assigner {
       temporaries.push_back(&buffer);
       blocks.push_back({buffer.slice.size, buffer.life.begin, buffer.life.end, buffer.alignment});
     }
+    Stagger(blocks);
     const Packing packing = Pack(blocks, loans);
     for (size_t i = 0; i < temporaries.size(); ++i) {
       Buffer& buffer = *temporaries[i];

@@ -70,6 +70,7 @@ class Loops {
   Values Once(const void* owner, Dims key, const std::function<Values()>& compute);
   // From now on, loops of up to this many trips in all are unrolled.
   void UnrollUpTo(int64_t trips) { unrolled_trips_ = trips; }
+  bool Unrolls(int64_t trips) const { return trips <= unrolled_trips_; }
   // Runs `body`, and then forgets what it computed.
   void Forgetting(const std::function<void()>& body);
 

@@ -15,8 +15,12 @@ namespace {
 
 class Planner {
  public:
-  Planner(const Fill& fill, AffineContext& context, const Machine& machine)
-      : fill_(fill), context_(context), machine_(machine), native_(NativeLanes(machine_)) {}
+  Planner(const Fill& fill, AffineContext& context, const Machine& machine, bool prefers_scalars)
+      : fill_(fill),
+        context_(context),
+        machine_(machine),
+        prefers_scalars_(prefers_scalars),
+        native_(NativeLanes(machine_)) {}
 
   // Parts that are thin go through the same cache lines again, so the box may be better off whole.
   std::vector<LoopNest> Plan() {
@@ -100,6 +104,13 @@ class Planner {
     return ProbeAt(nest.Position(context_.Variables(nest.sizes))).quotients();
   }
 
+  // Whether what the elements do not share takes more than a few ops.
+  bool HasCostlyLanes(const LoopNest& nest) const {
+    const Index at = context_.Variables(nest.sizes);
+    const Trace trace = ProbeAt(nest.Position(at)).trace;
+    return trace.conditions.empty() && trace.cycles > kExpensiveCycles;
+  }
+
   LoopNest PlanPart(LoopNest nest) const {
     nest.sizes = nest.box;
     std::erase(nest.sizes, 1);
@@ -111,7 +122,9 @@ class Planner {
 
     const auto last = static_cast<int64_t>(nest.sizes.size()) - 1;
     LoopNest best = Vectorised(nest, last, 1);
+    const bool stays_scalar = prefers_scalars_ && !HasCostlyLanes(nest);
     const auto consider = [&](const LoopNest& candidate, int64_t dim, int64_t lanes) {
+      if (stays_scalar) return;
       LoopNest option = Vectorised(candidate, dim, std::min(lanes, candidate.sizes[dim]));
       if (option.cycles < best.cycles) best = std::move(option);
     };
@@ -205,6 +218,7 @@ class Planner {
   const Fill& fill_;
   AffineContext& context_;
   const Machine& machine_;
+  bool prefers_scalars_;
   int native_;
 };
 
@@ -222,8 +236,9 @@ Fill WholeFill(const HloInstruction& value) {
           [&dims](const Index& position) { return Linearize(position, dims); }};
 }
 
-std::vector<LoopNest> PlanLoops(const Fill& fill, AffineContext& context, const Machine& machine) {
-  return Planner(fill, context, machine).Plan();
+std::vector<LoopNest> PlanLoops(const Fill& fill, AffineContext& context, const Machine& machine,
+                                bool prefers_scalars) {
+  return Planner(fill, context, machine, prefers_scalars).Plan();
 }
 
 double TotalCycles(const std::vector<LoopNest>& nests) {

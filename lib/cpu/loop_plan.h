@@ -42,8 +42,10 @@ struct LoopNest {
 };
 
 // The nests cover the box. It is cut where that lets a part drop conditions: at the seams of a
-// concatenation, and around the interior of a pad or window.
-std::vector<LoopNest> PlanLoops(const Fill& fill, AffineContext& context, const Machine& machine);
+// concatenation, and around the interior of a pad or window. With `prefers_scalars`, a cheap
+// element has no lanes.
+std::vector<LoopNest> PlanLoops(const Fill& fill, AffineContext& context, const Machine& machine,
+                                bool prefers_scalars = false);
 double TotalCycles(const std::vector<LoopNest>& nests);
 
 }  // namespace kiln::cpu

@@ -78,6 +78,10 @@ constexpr int64_t kShortestRun = 64, kShortestRunInMemory = 256, kBytesInMemory 
 constexpr int64_t kLongDimension = 32, kShortDimension = 15;
 // Once turned, each element of the short dimensions is a stream of its own through the cache.
 constexpr int64_t kLargestShortPart = 256;
+// A batch that stays in the second-level cache may go last however much each of its members holds.
+constexpr int64_t kLargestTurnedBatch = 512 << 10;
+// How many sizes of last dimension are tried for a group of arrays.
+constexpr int64_t kMostLaneSizes = 2;
 // Estimates are rough, and row-major arrays are easier to fuse by rows.
 constexpr double kWorthwhileShare = 0.75;
 // What turning a loop's state costs is spread over this many trips.
@@ -182,6 +186,8 @@ constexpr double kMostRegionFlops = 20'000, kMostRegionBytes = 64 << 10;
 constexpr int64_t kMostRegionOps = 2500, kMostUnrolledOps = 24'000, kMostUnrolledTrips = 48;
 // In bytes, and in elements: arrays of a few registers, which LLVM can keep out of memory.
 constexpr int64_t kLargestVariable = 256, kMostUnrolledElements = 192;
+// Up to this many elements are computed one by one, so that none waits for the others.
+constexpr int64_t kMostScalars = 4;
 
 }  // namespace kiln::cpu
 

@@ -172,9 +172,12 @@ Value Code::Integers(Scalar type, const std::vector<int64_t>& lanes) {
 
 Value Code::Allocate(int64_t bytes) {
   State& s = *state_;
-  // One array, not many bytes: only then does LLVM keep it in registers where it can.
-  const mlir::Type array = LLVM::LLVMArrayType::get(s.builder.getI8Type(), bytes);
-  mlir::Value count = Unwrap(Index(1));
+  // LLVM moves one array into registers, but not many bytes. It would take a larger one apart lane
+  // by lane wherever accesses overlap, which costs more than memory does.
+  constexpr int64_t kMostPromotedBytes = 32;
+  const int64_t unit = bytes <= kMostPromotedBytes ? bytes : 1;
+  const mlir::Type array = LLVM::LLVMArrayType::get(s.builder.getI8Type(), unit);
+  mlir::Value count = Unwrap(Index(bytes <= kMostPromotedBytes ? 1 : bytes));
   mlir::OpBuilder at_entry(&s.context);
   at_entry.setInsertionPointAfterValue(count);
   mlir::Value memory =

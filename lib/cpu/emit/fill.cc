@@ -145,7 +145,9 @@ class NestEmitter {
 void EmitFill(Generator& generator, const Fill& fill, const std::vector<Buffer>& destinations,
               Tasks* tasks) {
   Loops& loops = generator.loops();
-  const std::vector<LoopNest> nests = PlanLoops(fill, loops.context(), MachineOf(loops));
+  const bool is_scalars = Product(fill.box) <= kMostScalars && loops.Unrolls(Product(fill.box));
+  const std::vector<LoopNest> nests =
+      PlanLoops(fill, loops.context(), MachineOf(loops), is_scalars);
   const int64_t count = tasks != nullptr ? TasksFor(TotalCycles(nests)) : 1;
   const auto emitter = [&](const LoopNest& nest) {
     return NestEmitter(generator, fill, destinations, nest);

@@ -1,5 +1,3 @@
-// A kernel can read and write any layout through its index maps, so changing how an array is stored
-// needs no rule for any op: its writer ends with a transpose, and its readers start by undoing it.
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -8,89 +6,61 @@
 #include "analysis/call_graph.h"
 #include "cpu/loop_plan.h"
 #include "cpu/passes/fuse.h"
-#include "cpu/passes/known_weights.h"
+#include "cpu/passes/turning.h"
 #include "cpu/thresholds.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "passes/control/rebuild.h"
-#include "passes/fusion/outline.h"
 
 namespace kiln::cpu {
 namespace {
 
-// The order that puts the long dimension before the short trailing ones last, or nothing.
-Dims LongLast(const Shape& shape) {
+// The orders worth trying, the likeliest first. Each moves one long dimension behind shorter ones.
+std::vector<Dims> OrdersFor(const Shape& shape) {
   if (!shape.is_array()) return {};
   const Dims& dims = shape.dims();
   const auto last_above = [&](int64_t most) {
     return dims.rend() -
            std::find_if(dims.rbegin(), dims.rend(), [&](int64_t n) { return n > most; }) - 1;
   };
-  for (int64_t most : {kLongDimension, kShortDimension}) {
-    const int64_t dim = last_above(most);
+  const bool is_small_batch = !dims.empty() && dims[0] >= kLongDimension && dims.back() < dims[0] &&
+                              dims.back() % kLongDimension != 0 &&
+                              shape.byte_size() <= kLargestTurnedBatch;
+  std::vector<Dims> orders;
+  for (int64_t dim : {last_above(kLongDimension), last_above(kShortDimension),
+                      is_small_batch ? int64_t{0} : -1}) {
     const int64_t short_part = Product(Dims(dims.begin() + dim + 1, dims.end()));
-    if (dim < 0 || short_part > kLargestShortPart) continue;
-    return short_part > 1 ? Join(Complement(shape.rank(), {dim}), Dims{dim}) : Dims();
+    if (dim < 0 || short_part == 1) continue;
+    if (short_part > kLargestShortPart && !(dim == 0 && is_small_batch)) continue;
+    const Dims order = Join(Complement(shape.rank(), {dim}), Dims{dim});
+    if (std::ranges::count(orders, order) == 0) orders.push_back(order);
   }
-  return {};
-}
-
-Shape Turned(const Shape& shape) { return {shape.type(), Pick(shape.dims(), LongLast(shape))}; }
-
-Op AddTranspose(Op x, const Dims& order) {
-  return x->parent().Add(Opcode::kTranspose, Shape(x->type(), Pick(x->dims(), order)), {x},
-                         DimsAttrs{order});
-}
-
-Op AddTransposingKernel(Op x, const Dims& order) {
-  Op transpose = AddTranspose(x, order);
-  transpose->set_name("turned");
-  transpose->set_source(x->source());
-  Op kernel = Outline({transpose}, [](auto&) { return false; }, {.kind = FusionAttrs::Kind::kLoop});
-  x->parent().Remove(transpose);
-  return kernel;
-}
-
-bool IsLoopKernel(const HloInstruction& op) {
-  return op.is(Opcode::kFusion) && op.attrs<FusionAttrs>().kind == FusionAttrs::Kind::kLoop;
+  return orders;
 }
 
 bool CanReadTurned(const HloInstruction::Use& use) {
   if (use.user->operand_count() > kMostTurnedOperands) return false;
-  return IsLoopKernel(*use.user) || (use.user->is(Opcode::kFusion) && use.operand > 0 &&
-                                     use.user->callee()->root()->is(Opcode::kDynamicUpdateSlice));
+  return IsLoopKernel(*use.user) || (IsUpdateKernel(*use.user) && use.operand > 0);
 }
 
-// For each operand of a kernel, and then its result, whether it is turned.
-using Turns = std::vector<bool>;
+bool Updates(const HloInstruction::Use& use) {
+  return IsUpdateKernel(*use.user) && use.operand == 0;
+}
 
-// Fills `body`, which is empty.
-void CopyTurned(const HloComputation& original, const Turns& turns, HloComputation& body) {
-  Ops arguments;
-  for (const HloInstruction* parameter : original.parameters()) {
-    const Shape& shape = parameter->shape();
-    arguments.push_back(turns[arguments.size()] ? AddTranspose(body.AddParameter(Turned(shape)),
-                                                               InversePermutation(LongLast(shape)))
-                                                : body.AddParameter(shape));
+// Those ops, and all that share their memory by updating it in place.
+Ops WithUpdates(Ops chain) {
+  std::set<Op> seen(chain.begin(), chain.end());
+  for (size_t i = 0; i < chain.size(); ++i) {
+    const auto add = [&](Op op) {
+      if (seen.insert(op).second) chain.push_back(op);
+    };
+    Op link = chain[i];
+    if (IsUpdateKernel(*link)) add(link->operand(0));
+    for (const auto& use : link->uses()) {
+      if (Updates(use)) add(use.user);
+    }
   }
-  Op root = body.AddInlined(original, arguments);
-  body.set_root(turns.back() ? AddTranspose(root, LongLast(root->shape())) : root);
-}
-
-void Turn(HloInstruction& kernel, const Turns& turns) {
-  HloComputation* body = kernel.parent().module().AddComputation("fused");
-  CopyTurned(*kernel.callee(), turns, *body);
-  kernel.set_callee(0, body);
-  kernel.set_shape(body->root()->shape());
-}
-
-void TurnConstant(Op constant) {
-  Builder b(constant->parent());
-  const absl::StatusOr<Op> turned =
-      Precompute(b, AddTranspose(constant, LongLast(constant->shape())));
-  KILN_CHECK(turned.ok());
-  constant->ReplaceAllUsesWith(*turned);
-  RemoveIfUnused(constant);
+  return chain;
 }
 
 class Chooser {
@@ -102,11 +72,16 @@ class Chooser {
   bool Run() {
     if (loop_ != nullptr && loop_->shape().is_tuple()) FindState();
     for (Op op : computation_.PostOrder()) {
-      if (array_of_.contains(op) || LongLast(op->shape()).empty()) continue;
-      if (std::ranges::none_of(op->uses(), CanReadTurned)) continue;
-      const bool is_private = (IsLoopKernel(*op) || op->is(Opcode::kConstant)) && !op->IsRoot() &&
-                              std::ranges::all_of(op->uses(), CanReadTurned);
-      AddArray({.holders = {op}, .needs_copy = !is_private});
+      if (array_of_.contains(op) || OrdersFor(op->shape()).empty()) continue;
+      const auto is_private = [](Op holder) { return !holder->IsRoot() && IsPrivate(*holder); };
+      const bool starts_chain = IsLoopKernel(*op) || (op->is(Opcode::kConstant) &&
+                                                      std::ranges::none_of(op->uses(), Updates));
+      const Ops chain = starts_chain ? WithUpdates({op}) : Ops();
+      if (starts_chain && std::ranges::all_of(chain, is_private)) {
+        AddArray({.holders = chain});
+      } else if (std::ranges::any_of(op->uses(), CanReadTurned)) {
+        AddArray({.holders = {op}, .needs_copy = true});
+      }
     }
     std::vector<bool> seen(arrays_.size());
     for (int64_t i = 0; i < std::ssize(arrays_); ++i) {
@@ -117,14 +92,25 @@ class Chooser {
 
  private:
   struct Array {
-    // The ops that give it: one, or for loop state the reads of its element and its next value.
+    // The op that gives it and those that update it; for loop state also the reads of its element.
     Ops holders;
     // Something needs it row-major, so a turned array would be a second one.
     bool needs_copy = false;
     std::optional<int64_t> element;
     Ops kernels;
-    bool is_turned = false;
+    // Empty while it is row-major.
+    Dims order;
+
+    const Shape& shape() const { return holders[0]->shape(); }
   };
+
+  // Whether only kernels use it, or it is the next value of this element of the state.
+  static bool IsPrivate(const HloInstruction& holder, int64_t element = -1) {
+    return std::ranges::all_of(holder.uses(), [&](const auto& use) {
+      return CanReadTurned(use) || Updates(use) ||
+             (use.user->IsRoot() && use.user->is(Opcode::kTuple) && use.operand == element);
+    });
+  }
 
   void AddArray(Array array) {
     for (Op holder : array.holders) {
@@ -149,17 +135,15 @@ class Chooser {
     }
     for (int64_t i = 0; i < root->operand_count(); ++i) {
       Op next = root->operand(i);
-      if (LongLast(next->shape()).empty() || !suits_condition[i]) continue;
-      if (IsLoopKernel(*next)) readers[i].push_back(next);
-      const auto is_private = [&](Op holder) {
-        return std::ranges::all_of(holder->uses(), [&](const auto& use) {
-          return use.user == root ? use.operand == i : CanReadTurned(use);
-        });
+      if (OrdersFor(next->shape()).empty() || !suits_condition[i]) continue;
+      if (std::ranges::count(readers[i], next) == 0) readers[i].push_back(next);
+      const Ops holders = WithUpdates(readers[i]);
+      const auto can_turn = [&](Op holder) {
+        return (IsLoopKernel(*holder) || IsUpdateKernel(*holder) ||
+                ParameterElement(*holder) == i) &&
+               IsPrivate(*holder, i);
       };
-      if ((IsLoopKernel(*next) || IsInvariant(*loop_, i)) &&
-          std::ranges::all_of(readers[i], is_private)) {
-        AddArray({.holders = readers[i], .element = i});
-      }
+      if (std::ranges::all_of(holders, can_turn)) AddArray({.holders = holders, .element = i});
     }
   }
 
@@ -181,21 +165,24 @@ class Chooser {
   }
 
   Turns TurnsOf(Op kernel) const {
-    const auto turned = [&](Op op) -> const Array* {
+    const auto order = [&](Op op, bool may_be_copy) {
       const auto found = array_of_.find(op);
-      return found != array_of_.end() && arrays_[found->second].is_turned ? &arrays_[found->second]
-                                                                          : nullptr;
+      if (found == array_of_.end()) return Dims();
+      const Array& array = arrays_[found->second];
+      return array.needs_copy && !may_be_copy ? Dims() : array.order;
     };
     Turns turns;
-    for (int64_t i = 0; i < kernel->operand_count(); ++i) {
-      turns.push_back(turned(kernel->operand(i)) != nullptr && CanReadTurned({kernel, i}));
-    }
-    turns.push_back(turned(kernel) != nullptr && !turned(kernel)->needs_copy);
+    for (int64_t i = 0; i < kernel->operand_count(); ++i)
+      turns.push_back(order(kernel->operand(i), CanReadTurned({kernel, i})));
+    turns.push_back(order(kernel, false));
     return turns;
   }
 
-  double Cycles(const HloInstruction& value) {
-    return TotalCycles(PlanLoops(WholeFill(value), context_, machine_));
+  // Of a loop kernel's root, or of a dynamic-update-slice.
+  double Cycles(const HloInstruction& root) {
+    Fill fill = WholeFill(root.is(Opcode::kDynamicUpdateSlice) ? *root.operand(1) : root);
+    fill.offset = [&](const Index& position) { return Linearize(position, IndexDims(root)); };
+    return TotalCycles(PlanLoops(fill, context_, machine_));
   }
 
   double KernelCycles(Op kernel) {
@@ -205,17 +192,16 @@ class Chooser {
       HloModule trials("trials");
       HloComputation& trial = *trials.AddComputation("trial");
       CopyTurned(*kernel->callee(), turns, trial);
-      known->second = Cycles(IsLoopKernel(*kernel) ? *trial.root() : *trial.root()->operand(1));
-      if (turns.back()) known->second += kCopyCyclesPerByte * BytesThatLoseTheirRows(*kernel);
+      known->second = Cycles(*trial.root()) +
+                      kCopyCyclesPerByte * BytesThatLoseTheirRows(*kernel, turns.back());
     }
     return known->second;
   }
 
   // Kernels that pass each other blocks of rows keep large arrays out of memory. A result whose
   // first dimension moves has no such blocks.
-  double BytesThatLoseTheirRows(HloInstruction& kernel) const {
-    const Dims& dims = kernel.dims();
-    if (Product(Dims(dims.begin(), dims.begin() + LongLast(kernel.shape()).back())) > 1) return 0;
+  double BytesThatLoseTheirRows(HloInstruction& kernel, const Dims& order) const {
+    if (order.empty() || Product(Pick(kernel.dims(), Sequence(0, order.back()))) > 1) return 0;
     int64_t bytes = 0;
     for (Op op : Join(kernel.operands(), Ops{&kernel})) {
       if (IsLoopKernel(*op) && op->shape().byte_size() > machine_.l2_bytes / 2)
@@ -225,13 +211,15 @@ class Chooser {
   }
 
   double TurningCycles(const Array& array) {
-    if (!array.needs_copy && !array.element) return 0;
-    const Shape& shape = array.holders[0]->shape();
-    HloModule trials("trials");
-    HloComputation& trial = *trials.AddComputation("trial");
-    const double copy = Cycles(*AddTranspose(trial.AddParameter(shape), LongLast(shape))) +
-                        kCopyCyclesPerByte * static_cast<double>(shape.byte_size());
-    return array.element ? copy / kAssumedTrips : copy;
+    if (array.order.empty() || (!array.needs_copy && !array.element)) return 0;
+    const auto [copy, is_new] = copy_cycles_.try_emplace({array.holders[0], array.order});
+    if (is_new) {
+      HloModule trials("trials");
+      Op parameter = trials.AddComputation("trial")->AddParameter(array.shape());
+      copy->second = Cycles(*AddTranspose(parameter, array.order)) + kKernelCycles +
+                     kCopyCyclesPerByte * static_cast<double>(array.shape().byte_size());
+    }
+    return array.element ? copy->second / kAssumedTrips : copy->second;
   }
 
   // Of all that depends on the layouts of these arrays.
@@ -240,7 +228,7 @@ class Chooser {
     std::set<Op> counted;
     for (int64_t i : group) {
       const Array& array = arrays_[i];
-      if (array.is_turned) cycles += TurningCycles(array);
+      cycles += TurningCycles(array);
       for (Op kernel : array.kernels) {
         if (counted.insert(kernel).second) cycles += KernelCycles(kernel);
       }
@@ -248,79 +236,80 @@ class Chooser {
     return cycles;
   }
 
-  // One turned array seldom pays among row-major ones, so this turns all, then turns back each
-  // that is better off as it was.
-  void Choose(const Dims& group) {
-    const double before = Cycles(group);
-    for (int64_t i : group) arrays_[i].is_turned = true;
+  // The sizes of dimension that most of the group's bytes could have last.
+  Dims LikelySizes(const Dims& group) const {
+    std::map<int64_t, int64_t> bytes;
     for (int64_t i : group) {
-      const double turned = Cycles(Dims{i});
-      arrays_[i].is_turned = false;
-      const double as_it_was = Cycles(Dims{i});
-      arrays_[i].is_turned = turned < as_it_was;
+      const Shape& shape = arrays_[i].shape();
+      for (const Dims& order : OrdersFor(shape))
+        bytes[shape.dim(order.back())] += shape.byte_size();
     }
-    if (Cycles(group) < kWorthwhileShare * before) return;
-    for (int64_t i : group) arrays_[i].is_turned = false;
+    Dims sizes;
+    for (const auto& [size, total] : bytes) sizes.push_back(size);
+    std::ranges::stable_sort(sizes, {}, [&](int64_t size) { return -bytes[size]; });
+    sizes.resize(std::min<size_t>(sizes.size(), kMostLaneSizes));
+    return sizes;
+  }
+
+  // Puts a dimension of this size last wherever there is one, then gives each array the order that
+  // is best among its neighbours.
+  void TurnToward(const Dims& group, int64_t size) {
+    for (int64_t i : group) {
+      const Shape& shape = arrays_[i].shape();
+      const std::vector<Dims> orders = OrdersFor(shape);
+      const auto fitting = std::ranges::find(
+          orders, size, [&](const Dims& order) { return shape.dim(order.back()); });
+      arrays_[i].order = fitting != orders.end()       ? *fitting
+                         : shape.dims().back() == size ? Dims()
+                                                       : orders[0];
+    }
+    for (int64_t i : group) {
+      const auto cycles = [&](const Dims& order) {
+        arrays_[i].order = order;
+        return Cycles(Dims{i});
+      };
+      const Dims best = std::ranges::min(Join(Turns(1), OrdersFor(arrays_[i].shape())), {}, cycles);
+      arrays_[i].order = best;
+    }
+  }
+
+  // One turned array seldom pays among row-major ones, so they are tried together.
+  void Choose(const Dims& group) {
+    double least = kWorthwhileShare * Cycles(group);
+    Turns best(group.size());
+    for (int64_t size : LikelySizes(group)) {
+      TurnToward(group, size);
+      const double cycles = Cycles(group);
+      if (cycles >= least) continue;
+      least = cycles;
+      for (size_t i = 0; i < group.size(); ++i) best[i] = arrays_[group[i]].order;
+    }
+    for (size_t i = 0; i < group.size(); ++i) arrays_[group[i]].order = best[i];
   }
 
   bool Commit() {
     bool changed = false;
     std::vector<std::pair<Op, Turns>> edits;
     for (Op op : computation_.PostOrder()) {
-      if (!op->is(Opcode::kFusion)) continue;
-      if (Turns turns = TurnsOf(op); std::ranges::count(turns, true) > 0)
-        edits.emplace_back(op, std::move(turns));
+      if (op->is(Opcode::kFusion)) edits.emplace_back(op, TurnsOf(op));
     }
-    Dims elements;
+    std::map<int64_t, Dims> state;
     for (const Array& array : arrays_) {
-      if (!array.is_turned) continue;
+      if (array.order.empty()) continue;
       changed = true;
-      if (array.element) elements.push_back(*array.element);
+      if (array.element) state[*array.element] = array.order;
       Op original = array.holders[0];
-      if (original->is(Opcode::kConstant) && !array.needs_copy) TurnConstant(original);
+      if (original->is(Opcode::kConstant) && !array.needs_copy) TurnConstant(original, array.order);
       if (!array.needs_copy) continue;
       const std::vector<HloInstruction::Use> uses = original->uses();
-      Op copy = AddTransposingKernel(original, LongLast(original->shape()));
+      Op copy = AddTransposingKernel(original, array.order);
       for (const auto& use : uses) {
         if (CanReadTurned(use)) use.user->SetOperand(use.operand, copy);
       }
     }
-    for (const auto& [kernel, turns] : edits) Turn(*kernel, turns);
-    if (!elements.empty()) TurnState(elements);
+    for (const auto& [kernel, turns] : edits) TurnKernel(*kernel, turns);
+    if (!state.empty()) TurnState(*loop_, state);
     return changed;
-  }
-
-  // The body's kernels are already turned. `elements` is sorted.
-  void TurnState(const Dims& elements) {
-    const std::vector<Shape> old_shapes = loop_->shape().elements();
-    const auto is_turned = [&](int64_t i) { return std::ranges::binary_search(elements, i); };
-    std::vector<Shape> shapes = old_shapes;
-    Ops initial = loop_->operand(0)->operands();
-    for (int64_t i : elements) {
-      shapes[i] = Turned(shapes[i]);
-      initial[i] = AddTransposingKernel(initial[i], LongLast(old_shapes[i]));
-    }
-    const Shape state = Shape::Tuple(shapes);
-    loop_->SetOperand(0, loop_->parent().Add(Opcode::kTuple, state, initial));
-    computation_.root()->set_shape(state);
-
-    HloComputation* condition = computation_.module().AddClone(*loop_->callee(1));
-    loop_->set_callee(1, condition);
-    for (Op op : condition->PostOrder()) {
-      Turns turns;
-      for (Op operand : op->operands())
-        turns.push_back(is_turned(ParameterElement(*operand).value_or(-1)));
-      if (std::ranges::count(turns, true) > 0) Turn(*op, Join(turns, Turns{false}));
-    }
-    for (Op tuple : {computation_.parameter(0), condition->parameter(0), loop_}) {
-      tuple->set_shape(state);
-      for (const auto& [reader, i] : Reads(tuple)) {
-        reader->set_shape(shapes[i]);
-        if (tuple != loop_ || !is_turned(i)) continue;
-        reader->ReplaceAllUsesWith(
-            AddTransposingKernel(reader, InversePermutation(LongLast(old_shapes[i]))));
-      }
-    }
   }
 
   HloComputation& computation_;
@@ -330,6 +319,7 @@ class Chooser {
   std::vector<Array> arrays_;
   std::map<Op, int64_t> array_of_;
   std::map<std::pair<Op, Turns>, double> cycles_;
+  std::map<std::pair<Op, Dims>, double> copy_cycles_;
 };
 
 }  // namespace

@@ -1,0 +1,114 @@
+#include "cpu/passes/turning.h"
+
+#include <algorithm>
+
+#include "cpu/passes/known_weights.h"
+#include "ir/dims.h"
+#include "ir/status.h"
+#include "passes/control/rebuild.h"
+#include "passes/fusion/outline.h"
+
+namespace kiln::cpu {
+namespace {
+
+Shape Turned(const Shape& shape, const Dims& order) {
+  return {shape.type(), Pick(shape.dims(), order)};
+}
+
+// The same update of the array as it is stored.
+Op TurnedUpdate(Op update, const Dims& order) {
+  HloComputation& body = update->parent();
+  const Ops starts(update->operands().begin() + 2, update->operands().end());
+  const Ops arrays = {body.parameter(0), AddTranspose(update->operand(1), order)};
+  return body.Add(update->opcode(), arrays[0]->shape(), Join(arrays, Pick(starts, order)));
+}
+
+}  // namespace
+
+bool IsLoopKernel(const HloInstruction& op) {
+  return op.is(Opcode::kFusion) && op.attrs<FusionAttrs>().kind == FusionAttrs::Kind::kLoop;
+}
+
+bool IsUpdateKernel(const HloInstruction& op) {
+  return op.is(Opcode::kFusion) && op.callee()->root()->is(Opcode::kDynamicUpdateSlice);
+}
+
+Op AddTranspose(Op x, const Dims& order) {
+  return x->parent().Add(Opcode::kTranspose, Turned(x->shape(), order), {x}, DimsAttrs{order});
+}
+
+Op AddTransposingKernel(Op x, const Dims& order) {
+  Op transpose = AddTranspose(x, order);
+  transpose->set_name("turned");
+  transpose->set_source(x->source());
+  Op kernel = Outline({transpose}, [](auto&) { return false; }, {.kind = FusionAttrs::Kind::kLoop});
+  x->parent().Remove(transpose);
+  return kernel;
+}
+
+void CopyTurned(const HloComputation& original, const Turns& turns, HloComputation& body) {
+  Ops arguments;
+  for (const HloInstruction* parameter : original.parameters()) {
+    const Dims& order = turns[arguments.size()];
+    arguments.push_back(order.empty()
+                            ? body.AddParameter(parameter->shape())
+                            : AddTranspose(body.AddParameter(Turned(parameter->shape(), order)),
+                                           InversePermutation(order)));
+  }
+  Op root = body.AddInlined(original, arguments);
+  if (const Dims& order = turns.back(); !order.empty())
+    root = root->is(Opcode::kDynamicUpdateSlice) ? TurnedUpdate(root, order)
+                                                 : AddTranspose(root, order);
+  body.set_root(root);
+  body.RemoveDeadInstructions();
+}
+
+void TurnKernel(HloInstruction& kernel, const Turns& turns) {
+  if (std::ranges::all_of(turns, &Dims::empty)) return;
+  HloComputation* body = kernel.parent().module().AddComputation("fused");
+  CopyTurned(*kernel.callee(), turns, *body);
+  kernel.set_callee(0, body);
+  kernel.set_shape(body->root()->shape());
+}
+
+void TurnConstant(Op constant, const Dims& order) {
+  Builder b(constant->parent());
+  const absl::StatusOr<Op> turned = Precompute(b, AddTranspose(constant, order));
+  KILN_CHECK(turned.ok());
+  constant->ReplaceAllUsesWith(*turned);
+  RemoveIfUnused(constant);
+}
+
+void TurnState(HloInstruction& loop, const std::map<int64_t, Dims>& orders) {
+  HloComputation& body = *loop.callee();
+  std::vector<Shape> shapes = loop.shape().elements();
+  Ops initial = loop.operand(0)->operands();
+  for (const auto& [i, order] : orders) {
+    shapes[i] = Turned(shapes[i], order);
+    initial[i] = AddTransposingKernel(initial[i], order);
+  }
+  const Shape state = Shape::Tuple(shapes);
+  loop.SetOperand(0, loop.parent().Add(Opcode::kTuple, state, initial));
+  body.root()->set_shape(state);
+
+  HloComputation* condition = body.module().AddClone(*loop.callee(1));
+  loop.set_callee(1, condition);
+  for (Op op : condition->PostOrder()) {
+    Turns turns;
+    for (Op operand : op->operands()) {
+      const auto found = orders.find(ParameterElement(*operand).value_or(-1));
+      turns.push_back(found == orders.end() ? Dims() : found->second);
+    }
+    TurnKernel(*op, Join(turns, Turns(1)));
+  }
+  for (Op tuple : {body.parameter(0), condition->parameter(0), &loop}) {
+    tuple->set_shape(state);
+    for (const auto& [reader, i] : Reads(tuple)) {
+      reader->set_shape(shapes[i]);
+      if (tuple != &loop || !orders.contains(i)) continue;
+      reader->ReplaceAllUsesWith(AddTransposingKernel(reader, InversePermutation(orders.at(i))));
+    }
+  }
+}
+
+}  // namespace kiln::cpu

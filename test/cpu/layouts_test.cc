@@ -90,5 +90,31 @@ TEST(Layouts, DepthwiseWeightsGetTheirChannelsLast) {
                    "turned = f32.1,5,5,48.");
 }
 
+TEST(Layouts, StateThatIsUpdatedInPlaceTurnsWithItsUpdates) {
+  ExpectPathAgrees(PointLoop(kStacksPoints), "f32.4,3,301. dynamic-update-slice");
+}
+
+TEST(Layouts, ShortRowsAreInterleavedInRegisters) {
+  for (const char* type : {"f32", "u8", "s64"}) {
+    for (int width : {1, 2, 3, 5, 7, 15}) {
+      ExpectPathAgrees(
+          absl::Substitute(R"(ENTRY e { a = $0[11003,1] parameter(0)  b = $0[11003,$1] parameter(1)
+        c = $0[$1,11003] parameter(2)  turned = transpose(c), dimensions={1,0}
+        joined = concatenate(add(b, turned), a), dimensions={1}
+        spread = pad(b, $0[] constant(1)), padding=0_0x1_0_1
+        ROOT r = tuple(multiply(joined, joined), spread) })",
+                           type, width),
+          "concatenate");
+    }
+  }
+}
+
+TEST(Layouts, SquaresThatAreNotFullAreTransposed) {
+  ExpectPathAgrees(R"(ENTRY e { a = f32[5,27,35] parameter(0)  b = bf16[4,9,250] parameter(1)
+    first = transpose(a), dimensions={0,2,1}  second = transpose(b), dimensions={2,1,0}
+    ROOT r = tuple(first, second) })",
+                   "transpose");
+}
+
 }  // namespace
 }  // namespace kiln

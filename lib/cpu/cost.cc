@@ -1,6 +1,7 @@
 #include "cpu/cost.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <set>
 #include <utility>
@@ -133,6 +134,12 @@ double AccessCycles(const Affine& offset, int native_lanes) {
     loads += static_cast<double>(windows.starts.size());
   if (loads > 0) return kWindowCycles * loads;
   return kLaneCycles * lanes + kQuotientCycles * registers * offset.Varying().QuotientCount();
+}
+
+int64_t TasksFor(double cycles) {
+  const double tasks =
+      std::max(std::min(cycles / kMinTaskCycles, kFewTasks), cycles / kLargeTaskCycles);
+  return std::bit_floor(static_cast<unsigned>(std::clamp(tasks, 1.0, kMaxTasks)));
 }
 
 Trace TraceElement(const HloInstruction& value, const Index& index, AffineContext& context,

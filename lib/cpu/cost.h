@@ -15,6 +15,10 @@ double OpCycles(const HloInstruction& instruction);
 // One load or store of all the lanes of `offset`, from a near cache.
 double AccessCycles(const Affine& offset, int native_lanes);
 
+// How many tasks work of this size should become: 1 if sharing it costs more than it saves, and
+// otherwise a power of two. It depends on no thread count, and so neither do results.
+int64_t TasksFor(double cycles);
+
 // One vector of a fused expression, followed down to its loads without generating code.
 struct Trace {
   struct Load {

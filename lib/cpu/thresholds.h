@@ -38,8 +38,11 @@ constexpr double kScanCycles = 3;
 constexpr int64_t kMinTiledColumns = 4, kMinTiledDepth = 3, kMinTiledProducts = 1024;
 // A window has no long run of terms for a loop's lanes, so this deep even a thin tile wins.
 constexpr int64_t kDeepWindow = 64;
-// Up to this many rows, multiplying along a transposed matrix beats turning it into panels.
-constexpr int64_t kFewRows = 8;
+// Turning a transposed matrix into panels costs as much as this many rows that multiply along it,
+// or the second number if it comes from memory.
+constexpr int64_t kFewRows = 3, kFewRowsInMemory = 8;
+// A part of a split depth is this many times as long as the result's shorter side.
+constexpr int64_t kDepthPerSide = 16;
 // Packing a right operand is a pass over it, which about this many rows of products repay.
 constexpr int64_t kRowsToRepayPacking = 128;
 // Below this depth, widening beats grouping: it needs no pass to pack or to correct.

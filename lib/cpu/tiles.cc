@@ -43,9 +43,11 @@ bool FillsTiles(const HloInstruction& contraction) {
 }
 
 bool ShouldTile(const HloInstruction& contraction) {
+  const bool is_far = contraction.operand(1)->shape().byte_size() > kBytesInMemory &&
+                      MatrixSizesOf(contraction).depth > kBlockDepth;
   return FillsTiles(contraction) &&
-         (MatrixSizesOf(contraction).rows > kFewRows || HasColumnsLast(contraction) ||
-          IsWeight(*contraction.operand(1)));
+         (MatrixSizesOf(contraction).rows > (is_far ? kFewRowsInMemory : kFewRows) ||
+          HasColumnsLast(contraction) || IsWeight(*contraction.operand(1)));
 }
 
 bool IsRearrangement(const HloInstruction& op) {

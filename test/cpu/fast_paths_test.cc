@@ -1,4 +1,5 @@
 // Programs that are large or particular enough to take paths that generated ones seldom reach.
+#include <algorithm>
 #include <string>
 
 #include "absl/strings/str_replace.h"
@@ -139,6 +140,17 @@ TEST(FastPaths, APhaseKeepsTheNanOfAnotherTap) {
     w = dynamic-update-slice(given, f32[1,1,1] constant({{{inf}}}), s32[] constant(1), s32[] constant(0), s32[] constant(3))
     ROOT y = convolution(x, w), window={size=2 pad=1_1 lhs_dilate=2}, dim_labels=b0f_0io->b0f })",
                    "window=.size=1}");
+}
+
+TEST(FastPaths, ThreadsShareALongDepth) {
+  for (const char* depth : {"40000", "40009"}) {
+    const std::string body =
+        absl::Substitute(R"(ENTRY e { a = f32[$0,5] parameter(0)  b = f32[$0,7] parameter(1)
+      ROOT r = dot(a, b), lhs_contracting_dims={0}, rhs_contracting_dims={0} })",
+                         depth);
+    ExpectPathAgrees(body, "f32.[0-9]+,5,7. dot");
+    EXPECT_GT(std::ranges::max(TasksOfSteps(body)), 4);
+  }
 }
 
 TEST(FastPaths, ThreadsShareAScatterByBands) {

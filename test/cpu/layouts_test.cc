@@ -16,7 +16,9 @@ std::string PointLoop(const std::string& step, const std::string& limit = "s32[]
       still = get-tuple-element(s), index=2  trail = get-tuple-element(s), index=3
       u = slice(x), slice={[0:301], [0:1]}  v = slice(x), slice={[0:301], [1:2]}
       w = slice(still), slice={[0:301], [2:3]}
-      next = concatenate(multiply(v, w), subtract(u, v), multiply(u, w)), dimensions={1}
+      t = slice(x), slice={[0:301], [2:3]}  p = slice(still), slice={[0:301], [0:1]}
+      q = slice(still), slice={[0:301], [1:2]}
+      next = concatenate(multiply(v, w), subtract(u, multiply(t, p)), multiply(u, q)), dimensions={1}
       zero = s32[] constant(0)
       $1
       ROOT r = tuple(add(i, s32[] constant(1)), next, still, longer) }

@@ -1,17 +1,10 @@
 #include "cpu/emit/tasks.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "ir/dims.h"
 
 namespace kiln::cpu {
-
-int64_t TasksFor(double cycles) {
-  const double tasks =
-      std::max(std::min(cycles / kMinTaskCycles, kFewTasks), cycles / kLargeTaskCycles);
-  return std::bit_floor(static_cast<unsigned>(std::clamp(tasks, 1.0, kMaxTasks)));
-}
 
 void Tasks::Add(int64_t count, const std::function<void(const Affine&)>& body) {
   AddRange(count, [&](const Affine& first, const Affine& end) { loops_.For(first, end, body); });

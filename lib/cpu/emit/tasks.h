@@ -9,10 +9,6 @@
 
 namespace kiln::cpu {
 
-// How many tasks work of this size should become: 1 if sharing it costs more than it saves, and
-// otherwise a power of two. It depends on no thread count, and so neither do results.
-int64_t TasksFor(double cycles);
-
 // Part `i` of `total` things dealt into `parts` nearly equal runs starts here.
 inline Affine PartStart(const Affine& i, int64_t parts, int64_t total) { return i * total / parts; }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "cpu/passes/depth_groups.h"
+#include "cpu/passes/depth_parts.h"
 #include "cpu/passes/lower.h"
 #include "cpu/passes/phases.h"
 #include "cpu/thresholds.h"
@@ -126,6 +127,10 @@ absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine
       if (op->is(Opcode::kDot)) Orient(b, op);
       if (op->is(Opcode::kConvolution) && ShouldTile(*op))
         SplitIntoPhases(b, op, IsFinite(*op->operand(1)));
+    }
+    computation->RemoveDeadInstructions();
+    for (Op op : computation->PostOrder()) {
+      if (op->is(Opcode::kDot)) SplitLongDepth(b, op, machine);
     }
     computation->RemoveDeadInstructions();
     GroupedWeights weights;

@@ -246,7 +246,7 @@ class Chooser {
     }
     Dims sizes;
     for (const auto& [size, total] : bytes) sizes.push_back(size);
-    std::ranges::stable_sort(sizes, {}, [&](int64_t size) { return -bytes[size]; });
+    std::ranges::sort(sizes, {}, [&](int64_t size) { return std::pair(-bytes[size], size); });
     sizes.resize(std::min<size_t>(sizes.size(), kMostLaneSizes));
     return sizes;
   }

@@ -8,7 +8,7 @@
 namespace kiln::cpu {
 
 // Puts each dot and convolution in the form that kernels take, and decides its `depth_group` and
-// whether it is `tiled`.
+// whether it is `tiled`. A long depth with few results is first split into parts for threads.
 //
 // Ensures: its operands and result have one type, of 32 or 64 bits, unless it is grouped; a dot's
 //          right operand is its weight, or the side that gives the last dimension of what is done

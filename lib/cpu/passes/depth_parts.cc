@@ -1,0 +1,82 @@
+#include "cpu/passes/depth_parts.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "analysis/contraction.h"
+#include "cpu/cost.h"
+#include "cpu/thresholds.h"
+#include "ir/dims.h"
+#include "kiln/formula.h"
+
+namespace kiln::cpu {
+namespace {
+
+using namespace formula;
+
+int64_t WantedParts(const HloInstruction& dot, const Machine& machine) {
+  const auto [batches, rows, columns, depth] = MatrixSizesOf(dot);
+  const int64_t lanes = machine.vector_bytes / ByteWidth(dot.type());
+  const auto bytes = static_cast<double>(dot.operand(0)->shape().byte_size() +
+                                         dot.operand(1)->shape().byte_size());
+  const double products =
+      static_cast<double>(dot.shape().element_count()) * static_cast<double>(depth);
+  const double cycles =
+      std::max(products / static_cast<double>(lanes) * kOpCycles, bytes / kBytesPerCycle);
+  const int64_t tiles = batches * CeilDiv(std::min(rows, columns), kMaxTileRows) *
+                        CeilDiv(std::max(rows, columns), kMostLoopRegisters * lanes);
+  if (static_cast<double>(tiles) >= kFewTasks) return 1;
+  // The parts' results must be small beside their operands.
+  const int64_t least_depth = kDepthPerSide * std::min(rows, columns) + kShallowDepth;
+  return static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::min(TasksFor(cycles) / tiles, depth / least_depth)));
+}
+
+// Makes a first batch dimension of `parts` runs of the contracting dimension `which`.
+Value Dealt(Value x, int64_t parts, size_t which, Dims& contracting, Dims& batch) {
+  const int64_t dim = contracting[which];
+  Dims dims = x.dims();
+  dims[dim] /= parts;
+  x = Slice(x, dim, 0, dims[dim] * parts);
+  dims.insert(dims.begin() + dim, parts);
+  for (Dims* numbers : {&contracting, &batch}) {
+    for (int64_t& number : *numbers) number += number >= dim ? 1 : 0;
+  }
+  batch.insert(batch.begin(), dim);
+  return Reshape(x, dims);
+}
+
+}  // namespace
+
+void SplitLongDepth(Builder& b, Op dot, const Machine& machine) {
+  if (BitWidth(dot->type()) < 32) return;
+  int64_t parts = WantedParts(*dot, machine);
+  if (parts < 2) return;
+  const DotAttrs& whole = dot->attrs<DotAttrs>();
+  const Value left = {&b, dot->operand(0)}, right = {&b, dot->operand(1)};
+  const Dims sizes = Pick(right.dims(), whole.rhs_contracting);
+  const size_t which = std::ranges::find_if(sizes, [](int64_t n) { return n > 1; }) - sizes.begin();
+  const int64_t size = sizes[which];
+  parts = std::min(parts, size);
+  // What is left over would be one more kernel.
+  for (int64_t fewer = parts; size % parts != 0 && 4 * fewer > parts; fewer -= 2) {
+    if (size % fewer == 0 && fewer > 1) parts = fewer;
+  }
+
+  const auto product = [&](Value x, Value y, const DotAttrs& attrs) {
+    Op made = b.Dot(x.op, y.op, attrs, dot->type());
+    if (made != nullptr) made->set_source(dot->source());
+    return x.With(made);
+  };
+  DotAttrs attrs = whole;
+  const Value x = Dealt(left, parts, which, attrs.lhs_contracting, attrs.lhs_batch);
+  const Value y = Dealt(right, parts, which, attrs.rhs_contracting, attrs.rhs_batch);
+  Value sum = Sum(product(x, y, attrs), {0});
+  if (const int64_t taken = size - size % parts; taken < size) {
+    const Value rest = Slice(left, whole.lhs_contracting[which], taken, size);
+    sum = sum + product(rest, Slice(right, whole.rhs_contracting[which], taken, size), whole);
+  }
+  if (sum.op != nullptr) dot->ReplaceAllUsesWith(sum.op);
+}
+
+}  // namespace kiln::cpu

@@ -1,0 +1,16 @@
+// Threads for a dot that has few results and a long depth.
+#ifndef KILN_CPU_PASSES_DEPTH_PARTS_H_
+#define KILN_CPU_PASSES_DEPTH_PARTS_H_
+
+#include "cpu/machine.h"
+#include "kiln/builder.h"
+
+namespace kiln::cpu {
+
+// Where its results make too few tasks, replaces `dot` by the sum of a batch of dots, each over a
+// part of the depth.
+void SplitLongDepth(Builder& b, Op dot, const Machine& machine);
+
+}  // namespace kiln::cpu
+
+#endif  // KILN_CPU_PASSES_DEPTH_PARTS_H_

@@ -49,7 +49,7 @@ Value Dealt(Value x, int64_t parts, size_t which, Dims& contracting, Dims& batch
 }  // namespace
 
 void SplitLongDepth(Builder& b, Op dot, const Machine& machine) {
-  if (BitWidth(dot->type()) < 32) return;
+  if (BitWidth(dot->type()) < 32 || dot->operand(0)->type() != dot->type()) return;
   int64_t parts = WantedParts(*dot, machine);
   if (parts < 2) return;
   const DotAttrs& whole = dot->attrs<DotAttrs>();

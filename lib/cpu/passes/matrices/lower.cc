@@ -67,13 +67,13 @@ class Lowering {
 
   Value Geqrf() {
     const Batch a = Matrices(0);
-    const auto r = Run(matrices::Qr, InPanels(a), {a}, machine_);
+    const auto r = Run(matrices::Qr, ForReflectors(a, InPanels(a)), {a}, machine_);
     return Give({MatrixResult(0, r[0]), r[1].As(results_[1])});
   }
 
   Value Orgqr() {
     const Batch a = Matrices(0), tau = Vectors(1);
-    Problem p = InPanels(a);
+    Problem p = ForReflectors(a, InPanels(a));
     p.count = tau.columns();
     return Give({MatrixResult(0, Run(matrices::HouseholderProduct, p, {a, tau}, machine_)[0])});
   }
@@ -100,7 +100,7 @@ class Lowering {
     const Batch given = Matrices(0);
     const bool is_wide = given.rows() < given.columns();
     const Batch a = is_wide ? given.Transposed() : given;
-    Problem p = InOnePanel(a, a.rows() * a.columns());
+    Problem p = ForReflectors(a, InOnePanel(a, a.rows() * a.columns()));
     p.count = !wants_vectors ? 0 : Letter("mode") == 'A' ? a.rows() : a.columns();
     const auto r = Run(matrices::SingularValues, p, {a}, machine_);
     return Give({Operand(0), r[1].As(results_[1]),
@@ -165,6 +165,16 @@ class Lowering {
   }
   Problem InOnePanel(const Batch& a, int64_t elements) const {
     return ProblemFor(a, elements <= matrices::kMostIteratedSideBySide, Panels::kOne, machine_);
+  }
+
+  // Reflectors work down columns, which is where strips should run unless they would be short.
+  Problem ForReflectors(const Batch& a, Problem p) const {
+    const bool is_tall =
+        a.columns() <= matrices::kFewColumns && a.rows() >= matrices::kTallness * a.columns();
+    if (p.lanes == 1 && !is_tall) return p;
+    p.width = ProblemFor(a.Transposed(), p.lanes > 1, Panels::kOne, machine_).width;
+    p.by_columns = 1;
+    return p;
   }
 
   // The factor and `info`. A lower factor is the transpose of the transpose's upper one.

@@ -127,7 +127,8 @@ std::vector<Batch> Run(Algorithm (*describe)(const Problem&), const Problem& pro
   for (const Array& array : algorithm.arrays) {
     const std::vector<Shape> shapes = whole.ShapesOf(array);
     if (whole.Takes(array)) {
-      for (Value part : input++->parts) values.push_back(Pack(part, shapes[0]));
+      const Batch stored = array.is_transposed ? input++->Transposed() : *input++;
+      for (Value part : stored.parts) values.push_back(Pack(part, shapes[0]));
     } else if (is_shared) {
       for (const Shape& shape : shapes) values.push_back(formula::Zeros(*values[0].builder, shape));
     }
@@ -143,7 +144,7 @@ std::vector<Batch> Run(Algorithm (*describe)(const Problem&), const Problem& pro
     Batch output;
     for (size_t i = 0; i < whole.ShapesOf(array).size(); ++i)
       output.parts.push_back(Unpack(*value++, inputs[0].size()));
-    if (whole.Gives(array)) outputs.push_back(output);
+    if (whole.Gives(array)) outputs.push_back(array.is_transposed ? output.Transposed() : output);
   }
   return outputs;
 }

@@ -17,12 +17,14 @@ struct Problem {
   int64_t groups = 1, lanes = 1;
   // Of the matrix that is worked on, and of its panels.
   int64_t rows = 1, columns = 1, width = 1;
+  // Whether it is stored as its transpose, in one panel, which only some algorithms allow.
+  int64_t by_columns = 0;
   // The reflectors that are given, or the vectors that are wanted.
   int64_t count = 0;
   // How a triangular matrix is to be read.
   int64_t is_upper = 0, is_transposed = 0, is_conjugated = 0, has_unit_diagonal = 0;
 
-  int64_t panels() const { return (columns + width - 1) / width; }
+  int64_t panels() const { return by_columns ? 1 : (columns + width - 1) / width; }
 };
 
 // Each part of one is stored as [groups, panels, rows, width, lanes]. Those that are no input start
@@ -36,7 +38,15 @@ struct Array {
   } role;
   enum Kind : uint8_t { kNumbers, kReals, kIntegers } kind;
   int64_t rows, width, panels = 1;
+  // If so, those numbers are of its transpose, which is what is stored.
+  bool is_transposed = false;
 };
+
+// An array that is laid out as the problem's matrix is.
+inline Array MainArray(Array::Role role, const Problem& p) {
+  return {role,    Array::kNumbers, p.by_columns ? p.columns : p.rows,
+          p.width, p.panels(),      p.by_columns != 0};
+}
 
 // One piece of one step, for one group of matrices.
 struct Piece {

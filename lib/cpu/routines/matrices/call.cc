@@ -1,6 +1,7 @@
 #include "cpu/routines/matrices/call.h"
 
 #include <algorithm>
+#include <bit>
 #include <string_view>
 #include <utility>
 
@@ -38,6 +39,7 @@ constexpr Key kKeys[] = {
     {"rows", &Problem::rows, 1, kMostSize},
     {"columns", &Problem::columns, 1, kMostSize},
     {"width", &Problem::width, 1, kMostSize},
+    {"by_columns", &Problem::by_columns, 0, 1},
     {"count", &Problem::count, 0, kMostSize},
     {"upper", &Problem::is_upper, 0, 1},
     {"transposed", &Problem::is_transposed, 0, 1},
@@ -50,8 +52,12 @@ double MultiplyAdds(const Problem& p, const Algorithm& algorithm) {
 }
 
 bool Fits(const MatrixCall& call, const HloInstruction& op) {
-  const Algorithm algorithm = call.describe(call.problem);
+  const Problem& p = call.problem;
+  const Algorithm algorithm = call.describe(p);
   if (algorithm.phases.empty() || call.phase >= std::ssize(algorithm.phases)) return false;
+  const int64_t length = p.by_columns ? p.rows : p.columns;
+  if (p.by_columns && (!algorithm.arrays[0].is_transposed || p.width < length)) return false;
+  if (p.lanes > 1 && (p.width != length || !std::has_single_bit<uint64_t>(p.lanes))) return false;
   if (!call.is_whole() &&
       (call.stage < 0 || call.stage >= std::ssize(algorithm.phases[call.phase].stages))) {
     return false;
@@ -142,7 +148,6 @@ std::optional<MatrixCall> AsMatrixCall(const HloInstruction& op) {
     if (value < key.least || value > key.most) return std::nullopt;
     call.problem.*key.field = value;
   }
-  if (call.problem.lanes > 1 && call.problem.width != call.problem.columns) return std::nullopt;
   return Fits(call, op) ? std::optional(call) : std::nullopt;
 }
 

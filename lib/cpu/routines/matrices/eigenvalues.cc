@@ -12,15 +12,14 @@
 namespace kiln::cpu::matrices {
 namespace {
 
-// Rows that share the loads of the vectors, and registers that hide a quotient's latency.
-constexpr int kRowsTogether = 4, kBisectedRegisters = 4;
-
 int64_t ReductionPieces(const Problem& p) {
   if (p.lanes > 1) return 1;
   return std::clamp<int64_t>(p.columns / kRowsPerReductionPiece, 1, kMostReductionPieces);
 }
 
-bool Bisects(const Problem& p) { return p.count == 0 && p.lanes == 1 && p.width >= kRowsTogether; }
+bool Bisects(const Problem& p) {
+  return p.count == 0 && p.lanes == 1 && p.columns >= kFewestBisected;
+}
 
 struct Arrays {
   explicit Arrays(const Piece& piece)
@@ -124,9 +123,6 @@ void UpdateAndMultiply(const Problem& p, const Piece& piece) {
       x_i.push_back(m.next_v.At(0, first + r));
       row_sums = Join(row_sums, Parts(a.Filled(0)));
     }
-    const auto row_sum = [&](const Values& all, size_t r) {
-      return a.im ? Number{all[2 * r], all[2 * r + 1]} : Number{all[r]};
-    };
     const auto visit = [&](Value j, const Values& so_far, bool has_diagonal) {
       const Number v_j = m.v.Strip(0, j), w_j = m.w.Strip(0, j), x_j = m.next_v.Strip(0, j);
       Number column_sum = sums.Strip(0, j);
@@ -138,19 +134,20 @@ void UpdateAndMultiply(const Problem& p, const Piece& piece) {
           return has_diagonal ? Choose(a.IsAtOrAfter(j, column), x, a.Filled(0)) : x;
         };
         column_sum = PlusProduct(column_sum, x_i[r], from(first + r));
-        next =
-            Join(next, Parts(PlusProduct(row_sum(so_far, r), Conjugate(from(first + r + 1)), x_j)));
+        next = Join(next, Parts(PlusProduct(FromParts(so_far, r, p.is_complex),
+                                            Conjugate(from(first + r + 1)), x_j)));
       }
       sums.SetStrip(0, j, column_sum);
       return next;
     };
-    const Value diagonal = first & -a.strip;
+    const Value diagonal = a.StripOf(first);
     row_sums =
         a.code().For(diagonal + a.strip, a.Index(p.width), a.strip, visit(diagonal, row_sums, true),
                      [&](Value j, const Values& so_far) { return visit(j, so_far, false); });
     Number strip = sums.Strip(0, diagonal);
     for (int r = 0; r < together; ++r)
-      strip = Choose(a.IsAt(diagonal, first + r), strip + a.SumOf(row_sum(row_sums, r)), strip);
+      strip = Choose(a.IsAt(diagonal, first + r),
+                     strip + a.SumOf(FromParts(row_sums, r, p.is_complex)), strip);
     sums.SetStrip(0, diagonal, strip);
   });
 }
@@ -198,7 +195,7 @@ void Rotate(const Problem& p, const Piece& piece) {
   const Matrix& vectors = piece.arrays[5];
   SetColumns(vectors, n, z[0], n, unscale);
   vectors.ForDown(0, n - 1, [&](Value k) {
-    Reflect(vectors, 0, m.a.From(k, 0).Transposed(), k + 1, n, m.tau.At(0, k));
+    Reflect(vectors, {0, n}, m.a.From(k, 0).Transposed(), k + 1, n, m.tau.At(0, k));
   });
 }
 
@@ -211,27 +208,30 @@ void Bisect(const Problem& p, const Piece& piece) {
   const Value unscale = m.unscale.At(0, 0).re;
   const int64_t bits = int64_t{8} * ByteWidth(values.type);
   const int64_t pieces = ReductionPieces(p);
-  code.For(piece.number * values.strip, values.Index(p.width), pieces * values.strip, [&](Value j) {
-    const Value wanted = values.Columns(j), zero = Splat(Like(wanted, 0), values.strip);
-    const Value sign = Like(wanted, 1) << (bits - 1);
-    const auto as_float = [&](Value key) {
-      return Bitcast(Select(key < 0, key ^ sign, ~key), values.type);
-    };
-    const Value key = values.For(0, bits, {zero}, [&](Value bit, const Values& known) {
-      const Value tried = known[0] | (Like(wanted, 1) << Cast(-bit + (bits - 1), wanted.type()));
-      const Value x = as_float(tried);
-      const Value below =
-          values.For(0, p.columns, {zero, values.Filled(0).re}, [&](Value i, const Values& state) {
-            const Value pivot = (m.d.At(i, 0).re - x) - state[1], e = m.e.At(i, 0).re;
-            const Value safe = Select(Equal(pivot, 0), Like(x, LeastNormal(x.type())), pivot);
-            return Values{Select(pivot < 0, state[0] + 1, state[0]), (e * e) / safe};
-          })[0];
-      return Values{Select(below <= wanted, tried, known[0])};
-    })[0];
-    const Value value = as_float(key);
-    values.SetStrip(
-        0, j, {Select(Abs(value) < LeastNormal(value.type()), Like(value, 0), value) * unscale});
-  });
+  code.For(
+      piece.number * values.strip, values.Index(p.columns), pieces * values.strip, [&](Value j) {
+        const Value wanted = values.Columns(j), zero = Splat(Like(wanted, 0), values.strip);
+        const Value sign = Like(wanted, 1) << (bits - 1);
+        const auto as_float = [&](Value key) {
+          return Bitcast(Select(key < 0, key ^ sign, ~key), values.type);
+        };
+        const Value key = values.For(0, bits, {zero}, [&](Value bit, const Values& known) {
+          const Value tried =
+              known[0] | (Like(wanted, 1) << Cast(-bit + (bits - 1), wanted.type()));
+          const Value x = as_float(tried);
+          const Value below = values.For(
+              0, p.columns, {zero, values.Filled(0).re}, [&](Value i, const Values& state) {
+                const Value pivot = (m.d.At(i, 0).re - x) - state[1], e = m.e.At(i, 0).re;
+                const Value safe = Select(Equal(pivot, 0), Like(x, LeastNormal(x.type())), pivot);
+                return Values{Select(pivot < 0, state[0] + 1, state[0]), (e * e) / safe};
+              })[0];
+          return Values{Select(below <= wanted, tried, known[0])};
+        })[0];
+        const Value value = as_float(key);
+        values.SetStrip(
+            0, j,
+            {Select(Abs(value) < LeastNormal(value.type()), Like(value, 0), value) * unscale});
+      });
   code.If(Equal(piece.number, 0),
           [&] { SetInfo(m.info, unscale, code.Integer(Scalar::kBool, 0)); });
 }
@@ -245,13 +245,14 @@ Algorithm Eigenvalues(const Problem& p) {
       {{Array::kInOut, Array::kNumbers, p.width, p.width},
        {Array::kWork, Array::kNumbers, 4 + pieces, p.width},
        {Array::kWork, Array::kReals, 3, p.width},
-       {Array::kOut, Array::kReals, 1, p.width},
+       {Array::kOut, Array::kReals, 1, Bisects(p) ? RoundUp(p.width, kBisectedTogether) : p.width},
        {Array::kOut, Array::kIntegers, 1, 1}},
       {{{{Start}}},
        {{{MakeNextReflector}, {UpdateAndMultiply, pieces}}, p.columns},
        {{Bisects(p) ? Stage{Bisect, pieces} : Stage{Rotate}}}},
       (p.count > 0 ? 5 : 1) * std::pow(p.columns, 3) + 50 * std::pow(p.columns, 2)};
-  if (p.count > 0) algorithm.arrays.push_back({Array::kOut, Array::kNumbers, p.columns, p.width});
+  if (p.count > 0)
+    algorithm.arrays.push_back({Array::kOut, Array::kNumbers, p.columns, p.width, 1, p.lanes > 1});
   return algorithm;
 }
 

@@ -84,7 +84,7 @@ class CallEmitter {
         .column_stride = p_.lanes,
         .register_lanes = static_cast<int>(machine.vector_bytes / ByteWidth(type)),
         .registers = static_cast<int>(machine.vector_registers)};
-    return matrix.InRegisters(1);
+    return array.is_transposed ? matrix.InRegisters(1).Transposed() : matrix.InRegisters(1);
   }
 
   Matrix Scratch(const Array& array) const {

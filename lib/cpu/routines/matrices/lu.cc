@@ -11,7 +11,7 @@ namespace {
 // The size and the row of the best pivot so far. The first of equals wins.
 Values BetterPivot(const Matrix& a, const Values& best, Value row, Number candidate) {
   const Value size = Size(candidate), wins = size > best[0];
-  return {Select(wins, size, best[0]), Select(wins, a.RowNumber(row), best[1])};
+  return {Max(size, best[0]), Select(wins, a.RowNumber(row), best[1])};
 }
 
 class Factoriser {
@@ -71,13 +71,15 @@ class Factoriser {
       info_.Set(0, 0, {Select(is_zero & Equal(known, 0), info_.RowNumber(k + 1), known)});
       const Number inverse = Reciprocal(Choose(is_zero, part.Element(1), pivot));
 
+      const Number beside = part.At(k, next);
       return part.For(k + 1, p_.rows, no_pivot(k + 1), [&](Value i, const Values& so_far) {
+        // It is computed twice, since a load must wait long for a part of a strip's store.
         const Number factor = part.At(i, column) * inverse;
+        const Number candidate = MinusProduct(part.At(i, next), factor, beside);
         part.ForStrips(column + 1, [&](Value j) {
           const Number old = part.Strip(i, j), rest = MinusProduct(old, factor, part.Strip(k, j));
           part.SetStrip(i, j, Choose(part.IsVisited(j, column + 1), rest, old));
         });
-        const Number candidate = part.At(i, next);
         part.Set(i, column, factor);
         return BetterPivot(part, so_far, i, candidate);
       });

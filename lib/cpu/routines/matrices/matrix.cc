@@ -54,10 +54,8 @@ Matrix Matrix::From(Operand row, Operand column) const {
 Matrix Matrix::InRegisters(int count) const {
   Matrix view = *this;
   if (lanes > 1) return view;
-  const int64_t unit = std::gcd(width, register_lanes);
-  int64_t units = std::max(count / (im ? 2 : 1), 1);
-  while (width % (units * unit) != 0) --units;
-  view.strip = static_cast<int>(units * unit);
+  const int most = std::max(count / (im ? 2 : 1), 1) * register_lanes;
+  view.strip = static_cast<int>(std::gcd(width, most));
   return view;
 }
 
@@ -70,6 +68,7 @@ Matrix Matrix::Conjugated() const {
 Matrix Matrix::Transposed() const {
   Matrix view = *this;
   std::swap(view.row_stride, view.column_stride);
+  view.is_transposed = !is_transposed;
   return view;
 }
 
@@ -117,12 +116,12 @@ Number Matrix::SumOf(Number x) const {
 
 Value Matrix::LargestOf(Value x) const { return lanes > 1 ? x : Across(x, Max); }
 
+Value Matrix::StripOf(Operand column) const { return Index(column) & -strip; }
+
 Values Matrix::ForStrips(Operand first, const Values& carried,
                          const std::function<Values(Value, const Values&)>& body) const {
   if (strip > 1 && strip == width) return body(Index(0), carried);
-  const Value column = Cast(Index(first), Scalar::kU64);
-  const Value start = Cast(column - column % Like(column, strip), Scalar::kS64);
-  return code().For(start, Index(width), strip, carried, body);
+  return code().For(StripOf(first), Index(width), strip, carried, body);
 }
 
 void Matrix::ForStrips(Operand first, const std::function<void(Value)>& body) const {
@@ -162,6 +161,35 @@ void SwapRows(const Matrix& a, Value row, Value other, Operand end) {
 
 void ScaleRow(const Matrix& a, Value row, Number factor, Operand first_column) {
   a.ForStrips(first_column, [&](Value j) { a.SetStrip(row, j, factor * a.Strip(row, j)); });
+}
+
+void CopyTransposed(const Matrix& to, const Matrix& from, Operand rows, Operand columns, int side) {
+  Dims low, high;
+  for (int64_t i = 0; i < side / 2; ++i) {
+    low = Join(low, Dims{i, side + i});
+    high = Join(high, Dims{side / 2 + i, side + side / 2 + i});
+  }
+  Code& code = to.code();
+  code.For(to.Index(0), to.Index(rows), side, [&](Value i) {
+    code.For(to.Index(0), to.Index(columns), side, [&](Value j) {
+      for (const auto part : {&Matrix::re, &Matrix::im}) {
+        if (!(to.*part)) continue;
+        Values square;
+        for (int r = 0; r < side; ++r)
+          square.push_back(Load(from.From(i, j).From(r, 0).*part, to.type, side));
+        // Each round interleaves the first half of the rows with the second.
+        for (int round = 1; round < side; round *= 2) {
+          Values next;
+          for (int r = 0; r < side / 2; ++r) {
+            for (const Dims& picks : {low, high})
+              next.push_back(Shuffle(square[r], square[side / 2 + r], picks));
+          }
+          square = next;
+        }
+        for (int r = 0; r < side; ++r) Store(to.From(j, i).From(r, 0).*part, square[r]);
+      }
+    });
+  });
 }
 
 void SetToIdentity(const Matrix& a, int64_t rows, Operand diagonal) {

@@ -11,6 +11,10 @@
 
 namespace kiln::cpu::matrices {
 
+struct Range {
+  Operand begin, end;
+};
+
 // Rows and columns are numbered by kS64 scalars, or by numbers.
 struct Matrix {
   // Pointers to the two parts of the first element. Integers are like real numbers.
@@ -22,12 +26,13 @@ struct Matrix {
   int64_t width = 0;
   // In scalars.
   int64_t panel_stride = 0, row_stride = 0, column_stride = 0;
-  // The columns in a strip, which divides the width, and the target's registers.
+  // The columns in a strip, a power of two that divides the width, and the target's registers.
   int strip = 1, register_lanes = 1, registers = 16;
-  bool is_conjugated = false;
+  bool is_conjugated = false, is_transposed = false;
   // If set, the row that has its diagonal in column 0. Strips change nothing below the diagonal.
   Value diagonal;
 
+  bool is_complex() const { return static_cast<bool>(im); }
   Code& code() const { return re.code(); }
   Value Index(Operand i) const { return i.Beside(code().Index(0)); }
   // `x` in each lane of an element, or of a strip.
@@ -36,13 +41,15 @@ struct Matrix {
   // A row's number, as an element of an integer matrix.
   Value RowNumber(Operand i) const { return Splat(Cast(Index(i), Scalar::kS32), lanes); }
 
-  // Other views of the same memory. The last three have no strips, unless only rows are reversed.
+  // Other views of the same memory. One that is transposed, or has its columns reversed, has no
+  // strips.
   Matrix Panel(Operand number) const;
   Matrix From(Operand row, Operand column) const;
   // With the widest strips that take at most this many registers, for both parts together.
   Matrix InRegisters(int count) const;
   Matrix Conjugated() const;
   Matrix Transposed() const;
+  Matrix AsStored() const { return is_transposed ? Transposed() : *this; }
   Matrix Adjoint() const { return Transposed().Conjugated(); }
   // The first `count` rows, or rows and columns, from last to first.
   Matrix WithRowsReversed(Operand count) const;
@@ -63,6 +70,8 @@ struct Matrix {
   Number SumOf(Number x) const;
   Value LargestOf(Value x) const;
 
+  // The first column of the strip that holds this one.
+  Value StripOf(Operand column) const;
   // Visits the strips of a panel that hold column `first` and those after it.
   void ForStrips(Operand first, const std::function<void(Value j)>& body) const;
   Values ForStrips(Operand first, const Values& carried,
@@ -77,6 +86,8 @@ struct Matrix {
 // These work on one panel. `other` is an integer element, from `row` to below `end`.
 void SwapRows(const Matrix& a, Value row, Value other, Operand end);
 void ScaleRow(const Matrix& a, Value row, Number factor, Operand first_column = 0);
+// In squares of `side`, which divides both numbers.
+void CopyTransposed(const Matrix& to, const Matrix& from, Operand rows, Operand columns, int side);
 // Ones from (diagonal, 0) on, and zeros elsewhere.
 void SetToIdentity(const Matrix& a, int64_t rows, Operand diagonal = 0);
 

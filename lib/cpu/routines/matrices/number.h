@@ -89,13 +89,17 @@ inline Number FromParts(const Values& parts) {
   return {parts[0], parts.size() > 1 ? parts[1] : Value()};
 }
 
-// All the lanes, combined into one.
+// The same for one of several, whose parts follow each other.
+inline Number FromParts(const Values& parts, size_t i, bool is_complex) {
+  return is_complex ? Number{parts[2 * i], parts[2 * i + 1]} : Number{parts[i]};
+}
+
+// All the lanes, a power of two of them, combined into one.
 template <typename F>
 Value Across(Value a, F combine) {
   if (a.lanes() == 1) return a;
   const int half = a.lanes() / 2;
-  const Value halves = Across(combine(LaneRange(a, 0, half), LaneRange(a, half, half)), combine);
-  return a.lanes() % 2 == 0 ? halves : combine(halves, Lane(a, 2 * half));
+  return Across(combine(LaneRange(a, 0, half), LaneRange(a, half, half)), combine);
 }
 
 }  // namespace kiln::cpu::matrices

@@ -30,9 +30,6 @@ void SubtractTile(const Matrix& c, const Matrix& a, const Matrix& b, const Value
                   const Range& depth, Operand first_column) {
   // A conjugate's sign goes to the strips, where it costs nothing.
   const Matrix stored = a.is_conjugated ? a.Conjugated() : a;
-  const auto sum_in = [&](const Values& sums, size_t row) {
-    return c.im ? Number{sums[2 * row], sums[2 * row + 1]} : Number{sums[row]};
-  };
   c.ForStrips(FirstColumn(c, rows[0], first_column), [&](Value j) {
     Values start;
     for (Value i : rows) start = Join(start, Parts(c.Strip(i, j)));
@@ -41,7 +38,7 @@ void SubtractTile(const Matrix& c, const Matrix& a, const Matrix& b, const Value
       Values next;
       for (size_t r = 0; r < rows.size(); ++r) {
         const Number factor = stored.From(0, k).At(rows[r], 0);
-        Number sum = MinusProduct(sum_in(sums, r), {factor.re}, strip);
+        Number sum = MinusProduct(FromParts(sums, r, c.is_complex()), {factor.re}, strip);
         if (factor.im) {
           const Number turned = {-strip.im, strip.re};
           sum = MinusProduct(sum, {factor.im}, a.is_conjugated ? -turned : turned);
@@ -50,7 +47,8 @@ void SubtractTile(const Matrix& c, const Matrix& a, const Matrix& b, const Value
       }
       return next;
     });
-    for (size_t r = 0; r < rows.size(); ++r) c.SetStrip(rows[r], j, sum_in(end, r));
+    for (size_t r = 0; r < rows.size(); ++r)
+      c.SetStrip(rows[r], j, FromParts(end, r, c.is_complex()));
   });
 }
 

@@ -9,10 +9,6 @@
 
 namespace kiln::cpu::matrices {
 
-struct Range {
-  Operand begin, end;
-};
-
 // With strips as wide as a tile's should be.
 Matrix ForTiles(const Matrix& a);
 

@@ -10,30 +10,37 @@
 namespace kiln::cpu::matrices {
 namespace {
 
+// In elements: a whole register of any target, and the squares that are transposed.
+int64_t Alignment(const Problem& p) { return p.is_double ? 8 : 16; }
+constexpr int kTransposedSide = 8;
+
 // The reflectors of one panel, from the row where the first begins.
 class Block {
  public:
   // The arrays begin with the factors, tau, and two squares for each panel.
   Block(const Problem& p, const Piece& piece, int64_t reflectors, Value number)
       : piece_(piece),
-        width_(p.width),
+        width_(p.by_columns ? p.columns : p.width),
         first_(number * width_),
         rows_(-first_ + p.rows),
         count_(AtMost(-first_ + reflectors, width_)),
         v_(ForTiles(piece.arrays[0].Panel(number).From(first_, 0))),
         tau_(piece.arrays[1].From(0, first_)) {}
 
-  void Factor() const {
-    v_.For(0, count_, [&](Value k) {
-      const Number tau = MakeReflector(v_.From(0, k), k, rows_);
-      tau_.Set(0, k, tau);
-      Reflect(v_, k + 1, v_.From(0, k), k, rows_, Conjugate(tau));
-    });
+  void Factor() const { FactorIn(v_); }
+
+  // Strips down the columns are quicker, if they are long.
+  void FactorByColumns(const Matrix& room) const {
+    const Value rows = -first_ + room.width;
+    CopyTransposed(room, v_, rows, width_, kTransposedSide);
+    FactorIn(room.Transposed());
+    CopyTransposed(v_, room, width_, rows, kTransposedSide);
   }
 
   // Multiplies the same panel of the identity by them, one at a time.
   void ApplyEach(const Matrix& q) const {
-    v_.ForDown(0, count_, [&](Value k) { Reflect(q, k, v_.From(0, k), k, rows_, tau_.At(0, k)); });
+    v_.ForDown(0, count_,
+               [&](Value k) { Reflect(q, {k, width_}, v_.From(0, k), k, rows_, tau_.At(0, k)); });
   }
 
   // Writes the top of V with its ones and zeros, and minus the Gram matrix.
@@ -70,6 +77,14 @@ class Block {
   Value count() const { return count_; }
 
  private:
+  void FactorIn(const Matrix& a) const {
+    a.For(0, count_, [&](Value k) {
+      const Number tau = MakeReflector(a.From(0, k), k, rows_);
+      tau_.Set(0, k, tau);
+      Reflect(a, {k + 1, width_}, a.From(0, k), k, rows_, Conjugate(tau));
+    });
+  }
+
   Matrix Top() const { return ForTiles(piece_.arrays[2].From(first_ * 2, 0)); }
   Matrix Gram() const { return Top().From(width_, 0); }
 
@@ -104,8 +119,9 @@ void FactorStep(const Problem& p, const Piece& piece) {
   }
   const Block next(p, piece, reflectors, piece.step);
   code.If(Equal(piece.number, 0) & (next.count() > 0), [&] {
-    next.Factor();
-    if (p.panels() > 1) code.If(piece.step < p.panels() - 1, [&] { next.Prepare(); });
+    if (p.panels() == 1) return next.Factor();
+    next.FactorByColumns(piece.arrays[3]);
+    code.If(piece.step < p.panels() - 1, [&] { next.Prepare(); });
   });
 }
 
@@ -118,7 +134,7 @@ void MultiplyPanel(const Problem& p, const Piece& piece) {
   const Value half = piece.number >> 1;
   const Value number = Select(Equal(piece.number & 1, 0), -half + (p.panels() - 1), half);
   const Matrix q = ForTiles(piece.arrays[3].Panel(number));
-  SetToIdentity(q, p.rows, number * p.width);
+  SetToIdentity(q.AsStored(), p.by_columns ? p.columns : p.rows, number * p.width);
   if (p.panels() == 1) return Block(p, piece, p.count, q.Index(0)).ApplyEach(q);
   q.ForDown(0, AtMost(number + 1, CeilDiv(p.count, p.width)),
             [&](Value block) { Block(p, piece, p.count, block).Apply(q, /*adjoint=*/false); });
@@ -126,6 +142,13 @@ void MultiplyPanel(const Problem& p, const Piece& piece) {
 
 Array Squares(const Problem& p, int64_t blocks) {
   return {Array::kWork, Array::kNumbers, p.panels() > 1 ? 2 * blocks * p.width : 1, p.width};
+}
+
+// Several panels have rows of zeros below them, up to a whole register.
+Array Factors(Array::Role role, const Problem& p) {
+  Array factors = MainArray(role, p);
+  if (p.panels() > 1) factors.rows = RoundUp(p.rows, Alignment(p));
+  return factors;
 }
 
 double MultiplyAdds(const Problem& p) {
@@ -137,20 +160,25 @@ double MultiplyAdds(const Problem& p) {
 
 Algorithm Qr(const Problem& p) {
   const int64_t reflectors = std::min(p.rows, p.columns), blocks = CeilDiv(reflectors, p.width);
-  return {{{Array::kInOut, Array::kNumbers, p.rows, p.width, p.panels()},
-           {Array::kOut, Array::kNumbers, 1, reflectors},
-           Squares(p, blocks)},
-          {{{{FactorStep, p.panels(), /*shrinks=*/true}}, std::min(p.panels(), blocks + 1)}},
-          MultiplyAdds(p)};
+  if (p.panels() > 1 && p.width % Alignment(p) != 0) return {};
+  const Array factors = Factors(Array::kInOut, p);
+  Algorithm qr = {
+      {factors, {Array::kOut, Array::kNumbers, 1, reflectors}},
+      {{{{FactorStep, p.panels(), /*shrinks=*/true}}, std::min(p.panels(), blocks + 1)}},
+      MultiplyAdds(p)};
+  if (p.panels() > 1)
+    qr.arrays = Join(qr.arrays, std::vector{Squares(p, blocks), Array{Array::kWork, Array::kNumbers,
+                                                                      p.width, factors.rows}});
+  return qr;
 }
 
 Algorithm HouseholderProduct(const Problem& p) {
   if (p.count < 1 || p.count > p.columns || p.columns > p.rows) return {};
   const int64_t blocks = CeilDiv(p.count, p.width);
-  Algorithm product = {{{Array::kIn, Array::kNumbers, p.rows, p.width, p.panels()},
+  Algorithm product = {{Factors(Array::kIn, p),
                         {Array::kIn, Array::kNumbers, 1, p.count},
                         Squares(p, blocks),
-                        {Array::kOut, Array::kNumbers, p.rows, p.width, p.panels()}},
+                        MainArray(Array::kOut, p)},
                        {},
                        MultiplyAdds(p)};
   if (p.panels() > 1) product.phases.push_back({{{PrepareBlock, blocks}}});

@@ -82,11 +82,11 @@ void Sort(const Matrix& d, int64_t n, bool ascending, const std::vector<Matrix>&
 }
 
 void SetColumns(const Matrix& to, int64_t rows, const Matrix& vectors, int64_t n, Value unscale) {
-  SetToIdentity(to, rows);
+  SetToIdentity(to.AsStored(), rows);
   to.For(0, n, [&](Value i) { to.For(0, n, [&](Value j) { to.Set(i, j, vectors.At(j, i)); }); });
   to.code().If(Any(IsNan(unscale)), [&] {
     const Value factor = Select(IsNan(unscale), unscale, Like(unscale, 1));
-    to.For(0, rows, [&](Value i) { ScaleRow(to, i, {factor}); });
+    to.For(0, rows, [&](Value i) { ScaleRow(to.AsStored(), i, {factor}); });
   });
 }
 

@@ -41,7 +41,7 @@ Value Diagonalise(const Matrix& d, const Matrix& e, int64_t n,
 void Sort(const Matrix& d, int64_t n, bool ascending, const std::vector<Matrix>& vectors);
 
 // The first `n` rows of `vectors` become the first columns of `to`, which is otherwise the
-// identity. It is all NaN if `unscale` is.
+// identity, or all NaN if `unscale` is. It is stored as `rows` rows.
 void SetColumns(const Matrix& to, int64_t rows, const Matrix& vectors, int64_t n, Value unscale);
 
 // -1 for a matrix that was not finite, and 1 for one that failed.

@@ -1,7 +1,9 @@
 // Golub and Kahan's algorithm: reflectors from both sides leave a real bidiagonal matrix, and the
 // QR iteration makes that diagonal.
 #include <algorithm>
+#include <bit>
 
+#include "cpu/machine.h"
 #include "cpu/routines/matrices/algorithm.h"
 #include "cpu/routines/matrices/reflectors.h"
 #include "cpu/routines/matrices/rotations.h"
@@ -10,23 +12,11 @@
 namespace kiln::cpu::matrices {
 namespace {
 
-// Clears row k beyond its first two elements, and keeps the reflector's conjugate there.
-Number ReflectRow(const Problem& p, const Matrix& a, Value k, const Matrix& v) {
-  const Number tau = MakeReflector(a.From(k, 0).Adjoint(), k + 1, p.columns);
-  a.ForStrips(k + 1, [&](Value j) {
-    const Number implied = Choose(a.IsAt(j, k + 1), a.Filled(1), a.Filled(0));
-    v.SetStrip(0, j, Choose(a.IsAtOrAfter(j, k + 2), a.Strip(k, j), implied));
-  });
-  a.For(k + 1, p.rows, [&](Value i) {
-    const Values sum = a.ForStrips(k + 1, Parts(a.Filled(0)), [&](Value j, const Values& so_far) {
-      return Parts(PlusProduct(FromParts(so_far), a.Strip(i, j), Conjugate(v.Strip(0, j))));
-    });
-    const Number along = tau * a.SumOf(FromParts(sum));
-    a.ForStrips(k + 1, [&](Value j) {
-      a.SetStrip(i, j, MinusProduct(a.Strip(i, j), along, v.Strip(0, j)));
-    });
-  });
-  return tau;
+// A width for rows of so many vectors' elements, which whole strips cover.
+int64_t WidthFor(const Problem& p, int64_t columns) {
+  const int64_t line = kCacheLineBytes / (p.is_double ? 8 : 4);
+  return p.lanes > 1 ? columns
+                     : RoundUp(columns, std::min<int64_t>(line, std::bit_ceil<uint64_t>(columns)));
 }
 
 // The smaller singular value of the last two rows. It is zero where some of the diagonal is
@@ -79,23 +69,26 @@ void Decompose(const Problem& p, const Piece& piece) {
   const Matrix &a = piece.arrays[0], &values = piece.arrays[1];
   const int64_t m = p.rows, n = p.columns;
   const Matrix d = piece.scratch(Array::kReals, 2, n).Transposed(), e = d.From(0, 1);
-  const Matrix tau = piece.scratch(Array::kNumbers, 3, p.width);
-  const Value unscale = Normalise(a, m);
+  const Matrix tau = piece.scratch(Array::kNumbers, 2, n);
+  const Value unscale = Normalise(a.AsStored(), p.by_columns ? n : m);
   a.For(0, n, [&](Value k) {
     const Number left = MakeReflector(a.From(0, k), k, m);
     tau.Set(0, k, left);
-    Reflect(a, k + 1, a.From(0, k), k, m, Conjugate(left));
+    Reflect(a, {k + 1, n}, a.From(0, k), k, m, Conjugate(left));
     d.Set(k, 0, {a.At(k, k).re});
     e.Set(k, 0, e.Element(0));
     a.code().If(k < n - 1, [&] {
-      tau.Set(1, k, ReflectRow(p, a, k, tau.From(2, 0)));
+      const Matrix row = a.From(k, 0).Adjoint();
+      const Number right = MakeReflector(row, k + 1, n);
+      tau.Set(1, k, right);
+      Reflect(a.Adjoint(), {k + 1, m}, row, k + 1, n, Conjugate(right));
       e.Set(k, 0, {a.At(k, k + 1).re});
     });
   });
 
   std::vector<Matrix> vectors;
   for (int side = 0; p.count > 0 && side < 2; ++side) {
-    vectors.push_back(piece.scratch(Array::kReals, n, p.width).InRegisters(4));
+    vectors.push_back(piece.scratch(Array::kReals, n, WidthFor(p, n)).InRegisters(4));
     SetToIdentity(vectors.back(), n);
   }
   const Value failed = Diagonalise(d, e, n, [&](const Sweep& s) { Iterate(d, e, vectors, s); });
@@ -110,27 +103,32 @@ void Decompose(const Problem& p, const Piece& piece) {
   if (p.count == 0) return;
 
   const Matrix &u = piece.arrays[3], &v = piece.arrays[4];
-  SetColumns(u, m, vectors[0], n, unscale);
-  u.ForDown(0, n, [&](Value k) { Reflect(u, 0, a.From(0, k), k, m, tau.At(0, k)); });
+  SetColumns(u, p.by_columns ? p.count : m, vectors[0], n, unscale);
+  u.ForDown(0, n, [&](Value k) { Reflect(u, {0, p.count}, a.From(0, k), k, m, tau.At(0, k)); });
   SetColumns(v, n, vectors[1], n, unscale);
   v.ForDown(0, n - 1,
-            [&](Value k) { Reflect(v, 0, a.From(k, 0).Adjoint(), k + 1, n, tau.At(1, k)); });
+            [&](Value k) { Reflect(v, {0, n}, a.From(k, 0).Adjoint(), k + 1, n, tau.At(1, k)); });
 }
 
 }  // namespace
 
 Algorithm SingularValues(const Problem& p) {
-  if (p.panels() > 1 || p.rows < p.columns || (p.count > 0 && p.count < p.columns)) return {};
+  if (p.panels() > 1 || p.rows < p.columns ||
+      (p.count > 0 && p.count != p.columns && p.count != p.rows))
+    return {};
   const double square = std::pow(p.columns, 2);
-  Algorithm svd = {{{Array::kInOut, Array::kNumbers, p.rows, p.width},
+  Algorithm svd = {{MainArray(Array::kInOut, p),
                     {Array::kOut, Array::kReals, 1, p.columns},
                     {Array::kOut, Array::kIntegers, 1, 1}},
                    {{{{Decompose}}}},
                    square * (2.0 * p.rows + 100 + (p.count > 0 ? 10.0 * p.columns : 0))};
   if (p.count == 0) return svd;
+  Problem left = p;
+  left.columns = p.count;
+  if (!p.by_columns) left.width = WidthFor(p, p.count);
+  svd.arrays.push_back(MainArray(Array::kOut, left));
   svd.arrays.push_back(
-      {Array::kOut, Array::kNumbers, p.rows, RoundUp(p.count, p.lanes > 1 ? 1 : p.width)});
-  svd.arrays.push_back({Array::kOut, Array::kNumbers, p.columns, p.width});
+      {Array::kOut, Array::kNumbers, p.columns, WidthFor(p, p.columns), 1, p.lanes > 1});
   return svd;
 }
 

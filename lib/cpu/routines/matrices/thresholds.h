@@ -15,6 +15,10 @@ constexpr int64_t kFewestSideBySide = 3;
 // A panel's width is the depth of its products, but its own factorisation is slow and unshared. So
 // one row of it has this many bytes, or half as many if there would be few panels.
 constexpr int64_t kPanelBytes = 256, kFewPanels = 8;
+// A matrix of few columns, which are this many times as long as its rows, is stored by columns.
+constexpr int64_t kFewColumns = 96, kTallness = 2;
+// Bisection takes a step for each bit, of this many values together, which few do not repay.
+constexpr int64_t kBisectedTogether = 64, kFewestBisected = 16;
 // Beyond these orders, OpenBLAS divides and conquers in less time than rotations take.
 constexpr int64_t kLargestRotatedEigenproblem = 256, kLargestRotatedSvd = 128;
 
@@ -22,6 +26,8 @@ constexpr int64_t kLargestRotatedEigenproblem = 256, kLargestRotatedSvd = 128;
 // A strip that takes an eighth of the registers leaves room for six rows of sums. Eight independent
 // sums keep the arithmetic busy.
 constexpr int kRegistersPerStrip = 8, kMostTileRows = 8;
+// Rows that share the loads of a vector, and registers that hide the latency of a quotient.
+constexpr int kRowsTogether = 4, kBisectedRegisters = 4;
 // So many rows of a panel fill half of the first-level cache.
 constexpr int64_t kSubstitutedRows = 96;
 

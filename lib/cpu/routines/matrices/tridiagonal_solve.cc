@@ -14,13 +14,10 @@ void Solve(const Problem& p, const Piece& piece) {
   const auto divide = [](Number x, Number y) {
     return y.im ? Reciprocal(y) * x : Number{x.re / y.re};
   };
-  const auto halves = [](const Values& both, int half) {
-    const auto size = std::ssize(both) / 2;
-    return FromParts({both.begin() + half * size, both.begin() + (half + 1) * size});
-  };
   const Values start = Join(Parts(diagonal.At(0, 0)), Parts(above.At(0, 0)));
   const Values end = b.For(0, n - 1, start, [&](Value i, const Values& row) {
-    const Number here = halves(row, 0), right = halves(row, 1);
+    const Number here = FromParts(row, 0, b.is_complex()),
+                 right = FromParts(row, 1, b.is_complex());
     const Number under = below.At(0, i + 1), next = diagonal.At(0, i + 1);
     const Number beyond = Choose(i < n - 2, above.At(0, i + 1), zero);
     const Value swaps = Size(under) > Size(here);
@@ -38,7 +35,7 @@ void Solve(const Problem& p, const Piece& piece) {
     return Join(Parts(MinusProduct(Choose(swaps, right, next), factor, second)),
                 Parts(MinusProduct(Choose(swaps, zero, beyond), factor, third)));
   });
-  diagonal.Set(0, n - 1, halves(end, 0));
+  diagonal.Set(0, n - 1, FromParts(end, 0, b.is_complex()));
 
   const Value singular = b.For(0, n, {info.Element(0).re}, [&](Value done, const Values& known) {
     const Value i = -done + (n - 1), one = AtMost(i + 1, n - 1), two = AtMost(i + 2, n - 1);

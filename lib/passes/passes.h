@@ -29,9 +29,8 @@ absl::StatusOr<bool> PadDynamicShapes(HloModule& module, const PassOptions& opti
 //          make the program many times larger.
 absl::StatusOr<bool> InlineCalls(HloModule& module, const PassOptions& options);
 
-// Turns LAPACK's potrf and trsm on tiny matrices into cholesky and triangular-solve, whose inline
-// code costs less than the call and needs no library. It leaves an ill-formed call for the backend
-// to report.
+// Turns LAPACK's potrf, getrf and trsm on tiny matrices into ops, which fuse with their neighbours.
+// It leaves an ill-formed call for the backend to report.
 //
 // Requires: custom calls still have their layouts.
 absl::StatusOr<bool> InlineSmallLapackCalls(HloModule& module, const PassOptions& options);

@@ -4,6 +4,7 @@ Runs every Nth conformance case that needs no LAPACK on AArch64, under qemu-user
 """
 
 import importlib
+import re
 import subprocess
 import sys
 import tempfile
@@ -46,11 +47,12 @@ def failure(archive, name, host):
     return None
 
 
+NEEDS_LIBRARY = re.compile(rb"lapack_.(geqp3|geev|gees|gehrd|sytrd|hetrd)")
 cases = []
 for suite in sorted(SUITES.glob("*.zip")):
     archive = zipfile.ZipFile(suite)
     for name in check.case_names(suite, "module.pb"):
-        if b"lapack_" not in archive.read(f"{name}/module.pb"):
+        if not NEEDS_LIBRARY.search(archive.read(f"{name}/module.pb")):
             cases.append((archive, name))
 cases = cases[::EVERY]
 

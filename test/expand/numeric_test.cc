@@ -17,7 +17,7 @@ std::string Dominant(const std::string& type, int n) {
 
 TEST(Expand, Cholesky) {
   for (const std::string type : {"f64", "c128"}) {
-    for (int n : {1, 2, 7, 12, 37}) {
+    for (int n : {1, 2, 3, 4, 12}) {
       ExpectSameResults(Entry({Concat(type, "[2,", n, ",", n, "]")},
                               Dominant(type, n) + "lower = cholesky(a), lower=true\n" +
                                   "ROOT r = tuple(lower, cholesky(a), cholesky(negate(a)))"),
@@ -28,7 +28,7 @@ TEST(Expand, Cholesky) {
 
 TEST(Expand, TriangularSolve) {
   constexpr const char* kOperations[] = {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"};
-  constexpr int kSizes[] = {1, 3, 8, 11, 35};
+  constexpr int kSizes[] = {1, 2, 3, 4, 11};
   auto flag = [](int bit) { return bit != 0 ? "true" : "false"; };
   for (int variant = 0; variant < 48; ++variant) {
     const std::string type = variant < 24 ? "f64" : "c128";

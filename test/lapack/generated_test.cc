@@ -23,7 +23,8 @@ class GeneratedTest : public LapackTest {
       return {{1, 1, 1, "native"},
               {19, 11, 9, "native"},
               {1, 150, 139, "native"},
-              {2, 21, 70, "generic"}};
+              {2, 21, 70, "generic"},
+              {1, 45, 7, "native"}};
     return {{1, 13, 10, "native"},
             {5, 9, 12, "generic"},
             {9, 70, 45, "native"},
@@ -65,7 +66,7 @@ class GeneratedTest : public LapackTest {
     EXPECT_EQ(RunPasses(*lowered, {"optimise", "lower-linear-algebra"}), absl::OkStatus());
     for (const HloInstruction* op : lowered->entry()->PostOrder()) {
       const auto* attrs = op->attrs_if<CustomCallAttrs>();
-      EXPECT_FALSE(attrs != nullptr && attrs->target.starts_with("lapack_"));
+      EXPECT_FALSE(attrs != nullptr && attrs->target == AttrsOf(routine, keys).target);
     }
 
     std::vector<void*> pointers(buffers.size());
@@ -210,6 +211,18 @@ TEST_P(GeneratedTest, QrAndItsProduct) {
   }
 }
 
+TEST_P(GeneratedTest, ProductWithReflectors) {
+  const int64_t m = 75, k = 70;
+  const Results r = Call("geqrf", "", {Pass(Random(m, k))}, {Of({m, k}), Of({k})});
+  for (const bool left : {true, false}) {
+    const Matrix c = left ? Random(m, 40) : Random(3, m);
+    ExpectAsLibrary(
+        is_complex() ? "unmqr" : "ormqr",
+        Concat("left = ", int{left}, ", transpose = ", int{is_double()}), {2, m, k, "native"},
+        [&] { return Item{Pass(r[0]), PassVector(r[1]), Pass(c)}; }, {Of({c.rows, c.columns})});
+  }
+}
+
 TEST_P(GeneratedTest, TridiagonalSolve) {
   for (const Size& size : Sizes()) {
     const int64_t n = std::min<int64_t>(size.rows, 12), count = size.columns;
@@ -226,7 +239,10 @@ TEST_P(GeneratedTest, TridiagonalSolve) {
 
 TEST_P(GeneratedTest, Eigenvalues) {
   const char* syevd = is_complex() ? "heevd" : "syevd";
-  for (const Size& size : Sizes()) {
+  std::vector<Size> sizes = Sizes();
+  if (is_complex() != is_double())
+    sizes.back() = {2, 200, 200, "native"};  // Too large for rotations.
+  for (const Size& size : sizes) {
     const int64_t n = size.rows;
     const char uplo = size.rows < size.columns ? 'U' : 'L';
     const std::string keys = Key("mode", 'V') + Key("uplo", uplo);

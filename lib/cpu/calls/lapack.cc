@@ -184,6 +184,15 @@ void Gtsv(LapackSignature& s) {
   s.Pass({n, nrhs, dl, d, du, nrhs == 0 ? s.Work(s.type(), n) : b, Lead(n), Info(s)});
 }
 
+// JAX has no such call: it serves generated code, for the eigenvectors of a real tridiagonal
+// matrix. Both diagonals have n elements.
+void Stedc(LapackSignature& s) {
+  const int64_t n = s.OperandDim(0, 0), lwork = 1 + 4 * n + n * n, liwork = 3 + 5 * n;
+  s.Require(!s.is_complex(), "it takes only real matrices");
+  s.Pass({'I', n, s.InOut(s.type(), {n}), s.Copy(s.type(), {n}), s.Out(s.type(), {n, n}), Lead(n),
+          s.Work(s.type(), lwork), lwork, s.Work(kS32, liwork), liwork, Info(s)});
+}
+
 struct Routine {
   std::string_view real_name, complex_name;
   void (*describe)(LapackSignature&);
@@ -220,7 +229,8 @@ absl::StatusOr<LapackPlan> PlanLapackCall(const HloInstruction& call) {
                          "\" is not supported; of LAPACK's, only those of current JAX are");
   }
   const Routine& routine = kRoutines[target->routine];
-  LapackSignature signature(call, target->type, /*first_rank=*/routine.describe == Gtsv ? 1 : 2);
+  const bool takes_diagonals = routine.describe == Gtsv || routine.describe == Stedc;
+  LapackSignature signature(call, target->type, /*first_rank=*/takes_diagonals ? 1 : 2);
   routine.describe(signature);
   absl::StatusOr<LapackPlan> plan = signature.Finish(target->routine);
   if (!plan.ok()) return InContext(name, plan.status());

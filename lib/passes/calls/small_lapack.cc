@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/thresholds.h"
 #include "ir/backend_config.h"
 #include "ir/dims.h"
 #include "ir/status.h"
@@ -23,8 +22,7 @@ bool IsSmallCall(const HloInstruction& call, std::string_view routine, int64_t o
   if (call.operand_count() != operand_count || call.operand(0)->shape().rank() < 2) return false;
   const Shape& a = call.operand(0)->shape();
   const int64_t rank = a.rank(), n = a.dim(rank - 1);
-  if (getenv("NOTINY") || n > kTinyOrder || a.dim(rank - 2) != n || a.element_count() == 0)
-    return false;
+  if (!formula::AreTiny(a) || a.dim(rank - 2) != n || a.element_count() == 0) return false;
 
   Dims layout = Sequence(0, rank);
   std::reverse(layout.begin(), layout.end());

@@ -38,9 +38,11 @@ absl::StatusOr<bool> FlattenScalarComputations(HloModule& module, const PassOpti
 //   and without complex, real, imag and stochastic-convert), bitcast-convert between equal widths,
 //   bitcast, reshape, broadcast, reverse, transpose, slice, pad, concatenate, dynamic-slice and
 //   dynamic-update-slice with scalar starts, gather, scatter, dot, convolution, reduce,
-//   reduce-window, sort along the last dimension, topk, fft, tuple, get-tuple-element, while,
-//   conditional, call, custom-call, after-all, and opt-barrier on an array.
-// - No dimension is dynamic. Empty arrays are only passed on, as are complex ones but by an fft.
+//   reduce-window, sort along the last dimension, topk, fft, cholesky and triangular-solve on at
+//   least 32 bits, tuple, get-tuple-element, while, conditional, call, custom-call, after-all, and
+//   opt-barrier on an array.
+// - No dimension is dynamic. Empty arrays are only passed on, as are complex ones but by an fft, a
+//   cholesky or a triangular-solve.
 // - Computations applied to scalars are flat.
 absl::Status CheckCanonicalForm(const HloModule& module);
 

@@ -78,6 +78,8 @@ Expanded ExpandScaledDot(const Site& site);
 Expanded ExpandSparseProduct(const Site& site);
 
 // linear_algebra.cc
+// Whether these square matrices are better worked on by ops than by a backend's routine.
+bool AreTiny(const Shape& matrices);
 // A Cholesky factor that is NaN only from the first pivot that is not positive.
 Value PartialCholesky(Value a, bool lower);
 // What getrf gives for tiny real matrices: the factors, the pivot rows counted from 1, and the

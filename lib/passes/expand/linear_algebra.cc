@@ -143,8 +143,6 @@ Value Perturbation(Value below, Value diagonal, Value above) {
   return Broadcast(Convert(size, diagonal.type()), diagonal.dims(), {0, kColumn});
 }
 
-bool IsTiny(const Site& site) { return site.operand(0).dims().back() <= kTinyOrder; }
-
 // The same op, on parts of at least 32 bits.
 Value Widened(const Site& site) {
   const ElementType type = AtLeastF32(site.shape().type());
@@ -155,6 +153,12 @@ Value Widened(const Site& site) {
 }
 
 }  // namespace
+
+bool AreTiny(const Shape& matrices) {
+  const int64_t n = matrices.dims().back();
+  return n <= kTinyOrder ||
+         (n <= kTinyOrderOfFew && matrices.element_count() <= kFewMatrices * n * n);
+}
 
 Value PartialCholesky(Value a, bool lower) {
   const Value batch = AsBatch(a);
@@ -203,7 +207,7 @@ Values PivotedLu(Value matrices) {
 
 // A matrix that is not positive definite gives NaN throughout.
 Expanded ExpandCholesky(const Site& site) {
-  if (!IsTiny(site)) return Widened(site);
+  if (!AreTiny(site.operand(0).shape())) return Widened(site);
   const Value l = AsBatch(PartialCholesky(site.operand(0), site.attrs<CholeskyAttrs>().lower));
   const int64_t n = Size(l, kRow);
   const Value last = Slice(Slice(l, kRow, n - 1, n), kColumn, n - 1, n);
@@ -212,7 +216,7 @@ Expanded ExpandCholesky(const Site& site) {
 
 // x op(a) = b is op(a)^T x^T = b^T, and an upper triangle is a lower one read backwards.
 Expanded ExpandTriangularSolve(const Site& site) {
-  if (!IsTiny(site)) return Widened(site);
+  if (!AreTiny(site.operand(0).shape())) return Widened(site);
   using Operation = TriangularSolveAttrs::Transpose;
   const auto& attrs = site.attrs<TriangularSolveAttrs>();
   const bool transposed = (attrs.transpose_a != Operation::kNone) == attrs.left_side;

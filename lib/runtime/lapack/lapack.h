@@ -30,7 +30,8 @@ extern "C" {
   X(Gees, gees, gees)           \
   X(Gehrd, gehrd, gehrd)        \
   X(Sytrd, sytrd, hetrd)        \
-  X(Gtsv, gtsv, gtsv)
+  X(Gtsv, gtsv, gtsv)           \
+  X(Stedc, stedc, stedc)
 
 enum { KILN_LAPACK_MAX_ARGUMENTS = 15 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <string_view>
+#include <utility>
 
 #include "cpu/calls/lapack.h"
 #include "cpu/passes/matrices/packing.h"
@@ -45,24 +46,25 @@ class Lowering {
   Value TriangularSolve() { return Solve(op_.attrs<TriangularSolveAttrs>()); }
 
   Value Potrf() {
-    const auto [factor, info] = Factor(Matrices(0), Letter("uplo") == 'L');
+    const auto [factor, info] = Factor(Matrices(0), Key("uplo") == 'L');
     return Give({MatrixResult(0, factor), info.As(results_[1])});
   }
 
   Value Trsm() {
-    const int64_t trans = Letter("trans_x");
-    return Give({Solve({.left_side = Letter("side") == 'L',
-                        .lower = Letter("uplo") == 'L',
-                        .unit_diagonal = Letter("diag") == 'U',
+    const int64_t trans = Key("trans_x");
+    return Give({Solve({.left_side = Key("side") == 'L',
+                        .lower = Key("uplo") == 'L',
+                        .unit_diagonal = Key("diag") == 'U',
                         .transpose_a = trans == 'N'   ? Operation::kNone
                                        : trans == 'T' ? Operation::kTranspose
                                                       : Operation::kAdjoint})});
   }
 
+  // JAX tests whether `info` is negative, and the maximum shows the simplifier that it is not.
   Value Getrf() {
     const Batch a = Matrices(0);
     const auto r = Run(matrices::Lu, InPanels(a), {a}, machine_);
-    return Give({MatrixResult(0, r[0]), r[1].As(results_[1]), r[2].As(results_[2])});
+    return Give({MatrixResult(0, r[0]), r[1].As(results_[1]), Max(r[2].As(results_[2]), 0)});
   }
 
   Value Geqrf() {
@@ -78,12 +80,21 @@ class Lowering {
     return Give({MatrixResult(0, Run(matrices::HouseholderProduct, p, {a, tau}, machine_)[0])});
   }
 
+  // c q is the adjoint of adjoint(q) adjoint(c).
+  Value Ormqr() {
+    const bool left = Key("left") != 0;
+    const Batch c = left ? Matrices(2) : Matrices(2).Adjoint();
+    const Batch product = Reflected(Matrices(0), Vectors(1), c, (Key("transpose") != 0) == left);
+    return Give({MatrixResult(0, left ? product : product.Adjoint())});
+  }
+
   Value Syevd() {
     const int64_t n = results_[1].dims().back();
-    const bool wants_vectors = Letter("mode") == 'V' && IsRead(0);
-    if (wants_vectors && n > matrices::kLargestRotatedEigenproblem) return {};
-    const Batch a = Letter("uplo") == 'L' ? Matrices(0).Transposed() : Matrices(0).Conjugated();
+    const bool wants_vectors = Key("mode") == 'V' && IsRead(0);
+
+    const Batch a = Key("uplo") == 'L' ? Matrices(0).Transposed() : Matrices(0).Conjugated();
     Problem p = InOnePanel(a, n * n);
+    if (wants_vectors && n > matrices::kLargestRotatedEigenproblem) return DivideAndConquer(a, p);
     p.count = wants_vectors ? n : 0;
     const auto r = Run(matrices::Eigenvalues, p, {a}, machine_);
     return Give({wants_vectors ? MatrixResult(0, r[3]) : Operand(0),
@@ -92,7 +103,7 @@ class Lowering {
 
   // A wide matrix is decomposed as its transpose.
   Value Svd() {
-    const bool wants_vectors = Letter("mode") != 'N' && (IsRead(2) || IsRead(3));
+    const bool wants_vectors = Key("mode") != 'N' && (IsRead(2) || IsRead(3));
     if (results_[1].dims().back() > matrices::kLargestRotatedSvd) {
       if (!wants_vectors) op_.mutable_attrs<CustomCallAttrs>().backend_config = "{mode = 78 : ui8}";
       return {};
@@ -101,7 +112,7 @@ class Lowering {
     const bool is_wide = given.rows() < given.columns();
     const Batch a = is_wide ? given.Transposed() : given;
     Problem p = ForReflectors(a, InOnePanel(a, a.rows() * a.columns()));
-    p.count = !wants_vectors ? 0 : Letter("mode") == 'A' ? a.rows() : a.columns();
+    p.count = !wants_vectors ? 0 : Key("mode") == 'A' ? a.rows() : a.columns();
     const auto r = Run(matrices::SingularValues, p, {a}, machine_);
     return Give({Operand(0), r[1].As(results_[1]),
                  wants_vectors ? MatrixResult(2, is_wide ? r[4].Conjugated() : r[3]) : Blank(2),
@@ -121,7 +132,7 @@ class Lowering {
 
  private:
   Value Operand(int64_t i) { return {&builder_, op_.operand(i)}; }
-  int64_t Letter(std::string_view key) const {
+  int64_t Key(std::string_view key) const {
     return ConfigInteger(op_.attrs<CustomCallAttrs>().backend_config, key).value_or(0);
   }
 
@@ -177,6 +188,40 @@ class Lowering {
     return p;
   }
 
+  Batch Reflected(const Batch& factors, const Batch& tau, const Batch& c, bool adjoint) {
+    const Batch v = factors.Cropped(factors.rows(), tau.columns());
+    Problem p = ProblemFor(v, /*is_small=*/false, Panels::kMany, machine_);
+    p.count = std::exchange(p.columns, c.columns());
+    p.is_conjugated = adjoint;
+    return Run(matrices::ApplyReflectors, p, {v, tau, c}, machine_)[0];
+  }
+
+  // Only the tridiagonal matrix's eigenvectors come from the library.
+  Value DivideAndConquer(const Batch& a, const Problem& p) {
+    const int64_t n = a.rows();
+    const auto r = Run(matrices::Tridiagonalise, p, {a}, machine_);
+    const auto row = [&](int64_t i) { return SliceAt(r[2].Cropped(3, n).parts[0], 1, i); };
+    const Value d = row(0), unscale = SliceAt(row(2), 1, 0), is_finite = Equal(unscale, unscale);
+    const Shape square = a.parts[0].shape();
+    const Values solved = Results(d.With(builder_.Make(
+        Opcode::kCustomCall,
+        Shape::Tuple({d.shape(), square, Shape(ElementType::kS32, {a.size()})}), {d.op, row(1).op},
+        CustomCallAttrs{.target = p.is_double ? "lapack_dstedc_ffi" : "lapack_sstedc_ffi"})));
+    Batch z = {{Select(Broadcast(is_finite, square.dims(), {0}), solved[1], Like(solved[1], NAN))}};
+    if (p.is_complex) z.parts.push_back(Like(solved[1], 0));
+
+    // After a first one that does nothing, the reflectors are those of a QR.
+    const auto shifted = [&](Batch x) {
+      for (Value& part : x.parts) part = PadWithZeros(part, 2, 1, 0);
+      return x;
+    };
+    const Batch vectors = Reflected(shifted(r[0].Transposed().Cropped(n, n - 1)),
+                                    shifted(r[1].Cropped(1, n - 1)), z.Transposed(), false);
+    return Give({MatrixResult(0, vectors),
+                 Reshape(solved[0] * Broadcast(unscale, d.dims(), {0}), results_[1].dims()),
+                 Reshape(Select(is_finite, solved[2], Like(solved[2], -1)), results_[2].dims())});
+  }
+
   // The factor and `info`. A lower factor is the transpose of the transpose's upper one.
   std::pair<Batch, Batch> Factor(const Batch& a, bool lower) {
     const auto r = Run(matrices::Cholesky, InPanels(a), {lower ? a.Transposed() : a}, machine_);
@@ -210,9 +255,10 @@ Method MethodFor(const HloInstruction& op) {
       {"geqrf_ffi", &Lowering::Geqrf}, {"gesdd_ffi", &Lowering::Svd},
       {"gesvd_ffi", &Lowering::Svd},   {"getrf_ffi", &Lowering::Getrf},
       {"gtsv_ffi", &Lowering::Gtsv},   {"heevd_ffi", &Lowering::Syevd},
-      {"orgqr_ffi", &Lowering::Orgqr}, {"potrf_ffi", &Lowering::Potrf},
-      {"syevd_ffi", &Lowering::Syevd}, {"trsm_ffi", &Lowering::Trsm},
-      {"ungqr_ffi", &Lowering::Orgqr},
+      {"orgqr_ffi", &Lowering::Orgqr}, {"ormqr_ffi", &Lowering::Ormqr},
+      {"potrf_ffi", &Lowering::Potrf}, {"syevd_ffi", &Lowering::Syevd},
+      {"trsm_ffi", &Lowering::Trsm},   {"ungqr_ffi", &Lowering::Orgqr},
+      {"unmqr_ffi", &Lowering::Ormqr},
   };
   if (op.is(Opcode::kCholesky)) return &Lowering::Cholesky;
   if (op.is(Opcode::kTriangularSolve)) return &Lowering::TriangularSolve;

@@ -23,6 +23,7 @@ struct Batch {
   int64_t columns() const { return parts[0].dims()[2]; }
   Batch Transposed() const;
   Batch Conjugated() const;
+  Batch Adjoint() const { return Transposed().Conjugated(); }
   Batch Cropped(int64_t rows, int64_t columns) const;
 
   formula::Values parts;

@@ -21,7 +21,7 @@ struct Problem {
   int64_t by_columns = 0;
   // The reflectors that are given, or the vectors that are wanted.
   int64_t count = 0;
-  // How a triangular matrix is to be read.
+  // How a triangular matrix, or a product of reflectors, is to be read.
   int64_t is_upper = 0, is_transposed = 0, is_conjugated = 0, has_unit_diagonal = 0;
 
   int64_t panels() const { return by_columns ? 1 : (columns + width - 1) / width; }
@@ -90,9 +90,16 @@ Algorithm TriangularSolve(const Problem& problem);
 Algorithm Qr(const Problem& problem);
 // (factors, tau) -> q.
 Algorithm HouseholderProduct(const Problem& problem);
+// (factors, tau, c) -> q c, or adjoint(q) c if `is_conjugated`. The problem's matrix is `c`, and
+// there is one to a group.
+Algorithm ApplyReflectors(const Problem& problem);
 // The upper triangle of a Hermitian matrix's transpose -> (eigenvalues, info, eigenvectors unless
 // `count` is 0). There is one panel, with as many rows as its width.
 Algorithm Eigenvalues(const Problem& problem);
+// The same input -> (reflectors, each in a row and from beside the diagonal on; rows of which the
+// first is tau; and three rows: the diagonal, the one beside it, and the factor by which both are
+// to be multiplied, which is NaN unless the matrix was finite).
+Algorithm Tridiagonalise(const Problem& problem);
 // a -> (s, info, and unless `count` is 0, so many columns of u and all of v). There is one panel,
 // and no fewer rows than columns.
 Algorithm SingularValues(const Problem& problem);

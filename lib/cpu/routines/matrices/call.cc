@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::string_view kPrefix = "kiln.matrices.";
 constexpr std::pair<std::string_view, Algorithm (*)(const Problem&)> kAlgorithms[] = {
+    {"apply_reflectors", ApplyReflectors},
     {"cholesky", Cholesky},
     {"eigenvalues", Eigenvalues},
     {"householder_product", HouseholderProduct},
@@ -23,6 +24,7 @@ constexpr std::pair<std::string_view, Algorithm (*)(const Problem&)> kAlgorithms
     {"singular_values", SingularValues},
     {"triangular_solve", TriangularSolve},
     {"tridiagonal_solve", TridiagonalSolve},
+    {"tridiagonalise", Tridiagonalise},
 };
 
 struct Key {

@@ -24,25 +24,22 @@ bool Bisects(const Problem& p) {
 struct Arrays {
   explicit Arrays(const Piece& piece)
       : a(piece.arrays[0]),
-        v(piece.arrays[1]),
-        w(v.From(1, 0)),
-        next_v(v.From(2, 0)),
-        tau(v.From(3, 0)),
-        sums(v.From(4, 0)),
+        tau(piece.arrays[1]),
+        v(tau.From(1, 0)),
+        w(tau.From(2, 0)),
+        next_v(tau.From(3, 0)),
+        sums(tau.From(4, 0)),
         d(piece.arrays[2].Transposed()),
         e(d.From(0, 1)),
-        unscale(d.From(0, 2)),
-        values(piece.arrays[3]),
-        info(piece.arrays[4]) {}
+        unscale(d.From(0, 2)) {}
 
   // Row i holds column i, from the diagonal on. Once reduced, it holds a reflector.
   Matrix a;
   // Rows. The matrix has yet to lose v adjoint(w) + w adjoint(v). Each piece has a row of sums,
   // which add up to the product of the result and `next_v`.
-  Matrix v, w, next_v, tau, sums;
+  Matrix tau, v, w, next_v, sums;
   // Columns.
   Matrix d, e, unscale;
-  Matrix values, info;
 };
 
 // One strip of row `i` with the pending update.
@@ -61,7 +58,7 @@ void Start(const Problem& p, const Piece& piece) {
   });
   m.unscale.Set(0, 0, {Normalise(m.a, p.width)});
   const int64_t rows = 4 + ReductionPieces(p);
-  SetToIdentity(m.v, rows, /*diagonal=*/rows);
+  SetToIdentity(m.tau, rows, /*diagonal=*/rows);
 }
 
 // Finishes `w` for the last reflector, brings row k up to date, and makes its reflector.
@@ -189,8 +186,8 @@ void Rotate(const Problem& p, const Piece& piece) {
   });
   Sort(m.d, n, /*ascending=*/true, z);
   const Value unscale = m.unscale.At(0, 0).re;
-  m.d.For(0, n, [&](Value i) { m.values.Set(0, i, m.d.At(i, 0) * unscale); });
-  SetInfo(m.info, unscale, failed);
+  m.d.For(0, n, [&](Value i) { piece.arrays[3].Set(0, i, m.d.At(i, 0) * unscale); });
+  SetInfo(piece.arrays[4], unscale, failed);
   if (z.empty()) return;
   const Matrix& vectors = piece.arrays[5];
   SetColumns(vectors, n, z[0], n, unscale);
@@ -204,7 +201,7 @@ void Rotate(const Problem& p, const Piece& piece) {
 void Bisect(const Problem& p, const Piece& piece) {
   const Arrays m(piece);
   Code& code = m.d.code();
-  const Matrix values = m.values.InRegisters(kBisectedRegisters);
+  const Matrix values = piece.arrays[3].InRegisters(kBisectedRegisters);
   const Value unscale = m.unscale.At(0, 0).re;
   const int64_t bits = int64_t{8} * ByteWidth(values.type);
   const int64_t pieces = ReductionPieces(p);
@@ -233,27 +230,34 @@ void Bisect(const Problem& p, const Piece& piece) {
             {Select(Abs(value) < LeastNormal(value.type()), Like(value, 0), value) * unscale});
       });
   code.If(Equal(piece.number, 0),
-          [&] { SetInfo(m.info, unscale, code.Integer(Scalar::kBool, 0)); });
+          [&] { SetInfo(piece.arrays[4], unscale, code.Integer(Scalar::kBool, 0)); });
 }
 
 }  // namespace
 
-Algorithm Eigenvalues(const Problem& p) {
+Algorithm Tridiagonalise(const Problem& p) {
   if (p.panels() > 1) return {};
   const int64_t pieces = ReductionPieces(p);
-  Algorithm algorithm = {
-      {{Array::kInOut, Array::kNumbers, p.width, p.width},
-       {Array::kWork, Array::kNumbers, 4 + pieces, p.width},
-       {Array::kWork, Array::kReals, 3, p.width},
-       {Array::kOut, Array::kReals, 1, Bisects(p) ? RoundUp(p.width, kBisectedTogether) : p.width},
-       {Array::kOut, Array::kIntegers, 1, 1}},
-      {{{{Start}}},
-       {{{MakeNextReflector}, {UpdateAndMultiply, pieces}}, p.columns},
-       {{Bisects(p) ? Stage{Bisect, pieces} : Stage{Rotate}}}},
-      (p.count > 0 ? 5 : 1) * std::pow(p.columns, 3) + 50 * std::pow(p.columns, 2)};
+  return {{{Array::kInOut, Array::kNumbers, p.width, p.width},
+           {Array::kOut, Array::kNumbers, 4 + pieces, p.width},
+           {Array::kOut, Array::kReals, 3, p.width}},
+          {{{{Start}}}, {{{MakeNextReflector}, {UpdateAndMultiply, pieces}}, p.columns}},
+          std::pow(p.columns, 3)};
+}
+
+Algorithm Eigenvalues(const Problem& p) {
+  Algorithm all = Tridiagonalise(p);
+  if (all.phases.empty()) return {};
+  all.arrays[1].role = all.arrays[2].role = Array::kWork;
+  all.arrays.push_back(
+      {Array::kOut, Array::kReals, 1, Bisects(p) ? RoundUp(p.width, kBisectedTogether) : p.width});
+  all.arrays.push_back({Array::kOut, Array::kIntegers, 1, 1});
   if (p.count > 0)
-    algorithm.arrays.push_back({Array::kOut, Array::kNumbers, p.columns, p.width, 1, p.lanes > 1});
-  return algorithm;
+    all.arrays.push_back({Array::kOut, Array::kNumbers, p.columns, p.width, 1, p.lanes > 1});
+  all.phases.push_back({{Bisects(p) ? Stage{Bisect, ReductionPieces(p)} : Stage{Rotate}}});
+  all.multiply_adds *= p.count > 0 ? 5 : 1;
+  all.multiply_adds += kRowCycles * std::pow(p.columns, 2);
+  return all;
 }
 
 }  // namespace kiln::cpu::matrices

@@ -140,8 +140,16 @@ void MultiplyPanel(const Problem& p, const Piece& piece) {
             [&](Value block) { Block(p, piece, p.count, block).Apply(q, /*adjoint=*/false); });
 }
 
+void ApplyToPanel(const Problem& p, const Piece& piece) {
+  const Matrix c = piece.arrays[3].Panel(piece.number);
+  const int64_t blocks = CeilDiv(p.count, p.width);
+  c.For(0, blocks, [&](Value i) {
+    Block(p, piece, p.count, p.is_conjugated ? i : -i + (blocks - 1)).Apply(c, p.is_conjugated);
+  });
+}
+
 Array Squares(const Problem& p, int64_t blocks) {
-  return {Array::kWork, Array::kNumbers, p.panels() > 1 ? 2 * blocks * p.width : 1, p.width};
+  return {Array::kWork, Array::kNumbers, std::max<int64_t>(2 * blocks * p.width, 1), p.width};
 }
 
 // Several panels have rows of zeros below them, up to a whole register.
@@ -177,13 +185,24 @@ Algorithm HouseholderProduct(const Problem& p) {
   const int64_t blocks = CeilDiv(p.count, p.width);
   Algorithm product = {{Factors(Array::kIn, p),
                         {Array::kIn, Array::kNumbers, 1, p.count},
-                        Squares(p, blocks),
+                        Squares(p, p.panels() > 1 ? blocks : 0),
                         MainArray(Array::kOut, p)},
                        {},
                        MultiplyAdds(p)};
   if (p.panels() > 1) product.phases.push_back({{{PrepareBlock, blocks}}});
   product.phases.push_back({{{MultiplyPanel, p.panels()}}});
   return product;
+}
+
+Algorithm ApplyReflectors(const Problem& p) {
+  if (p.count < 1 || p.count > p.rows || p.lanes > 1) return {};
+  const int64_t blocks = CeilDiv(p.count, p.width);
+  return {{{Array::kIn, Array::kNumbers, p.rows, p.width, blocks},
+           {Array::kIn, Array::kNumbers, 1, p.count},
+           Squares(p, blocks),
+           MainArray(Array::kInOut, p)},
+          {{{{PrepareBlock, blocks}}}, {{{ApplyToPanel, p.panels()}}}},
+          (2.0 * p.rows - p.count) * p.count * p.columns};
 }
 
 }  // namespace kiln::cpu::matrices

@@ -20,7 +20,7 @@ constexpr int64_t kFewColumns = 96, kTallness = 2;
 // Bisection takes a step for each bit, of this many values together, which few do not repay.
 constexpr int64_t kBisectedTogether = 64, kFewestBisected = 16;
 // Beyond these orders, OpenBLAS divides and conquers in less time than rotations take.
-constexpr int64_t kLargestRotatedEigenproblem = 256, kLargestRotatedSvd = 128;
+constexpr int64_t kLargestRotatedEigenproblem = 192, kLargestRotatedSvd = 128;
 
 // TILES.
 // A strip that takes an eighth of the registers leaves room for six rows of sums. Eight independent

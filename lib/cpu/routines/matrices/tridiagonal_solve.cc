@@ -21,32 +21,40 @@ void Solve(const Problem& p, const Piece& piece) {
     const Number under = below.At(0, i + 1), next = diagonal.At(0, i + 1);
     const Number beyond = Choose(i < n - 2, above.At(0, i + 1), zero);
     const Value swaps = Size(under) > Size(here);
-    const Number pivot = Choose(swaps, under, here), second = Choose(swaps, next, right);
-    const Number third = Choose(swaps, beyond, zero);
-    const Number factor = divide(Choose(swaps, here, under), pivot);
-    diagonal.Set(0, i, pivot);
-    above.Set(0, i, second);
-    below.Set(0, i + 1, Choose(i < n - 2, third, under));
+
+    // Both quotients start before the choice is known.
+    const Number if_swapped = divide(here, under), if_not = divide(under, here);
+    const Number factor = Choose(swaps, if_swapped, if_not);
+    diagonal.Set(0, i, Choose(swaps, under, here));
+    above.Set(0, i, Choose(swaps, next, right));
+    below.Set(0, i + 1, Choose(i < n - 2, Choose(swaps, beyond, zero), under));
     b.ForStrips(0, [&](Value j) {
       const Number x = b.Strip(i, j), y = b.Strip(i + 1, j), top = Choose(swaps, y, x);
       b.SetStrip(i, j, top);
       b.SetStrip(i + 1, j, MinusProduct(Choose(swaps, x, y), factor, top));
     });
-    return Join(Parts(MinusProduct(Choose(swaps, right, next), factor, second)),
-                Parts(MinusProduct(Choose(swaps, zero, beyond), factor, third)));
+    return Join(Parts(Choose(swaps, MinusProduct(right, if_swapped, next),
+                             MinusProduct(next, if_not, right))),
+                Parts(Choose(swaps, -(if_swapped * beyond), beyond)));
   });
   diagonal.Set(0, n - 1, FromParts(end, 0, b.is_complex()));
 
-  const Value singular = b.For(0, n, {info.Element(0).re}, [&](Value done, const Values& known) {
-    const Value i = -done + (n - 1), one = AtMost(i + 1, n - 1), two = AtMost(i + 2, n - 1);
-    const Number pivot = diagonal.At(0, i), inverse = Reciprocal(pivot);
-    b.ForStrips(0, [&](Value j) {
-      Number x = b.Strip(i, j);
-      x = Choose(done > 1, MinusProduct(x, below.At(0, one), b.Strip(two, j)), x);
-      x = Choose(done > 0, MinusProduct(x, above.At(0, i), b.Strip(one, j)), x);
-      b.SetStrip(i, j, inverse * x);
+  b.ForStrips(0, [&](Value j) {
+    b.For(0, n, Join(Parts(b.Filled(0)), Parts(b.Filled(0))), [&](Value done, const Values& later) {
+      const Value i = -done + (n - 1);
+      const Number one = FromParts(later, 0, b.is_complex()),
+                   two = FromParts(later, 1, b.is_complex());
+      Number x = MinusProduct(b.Strip(i, j),
+                              Choose(done > 1, below.At(0, AtMost(i + 1, n - 1)), zero), two);
+      x = Reciprocal(diagonal.At(0, i)) *
+          MinusProduct(x, Choose(done > 0, above.At(0, i), zero), one);
+      b.SetStrip(i, j, x);
+      return Join(Parts(x), Parts(one));
     });
-    return Values{Select(Equal(Size(pivot), 0), info.RowNumber(i + 1), known[0])};
+  });
+  const Value singular = b.For(0, n, {info.Element(0).re}, [&](Value i, const Values& known) {
+    const Value is_first = Equal(Size(diagonal.At(0, i)), 0) & Equal(known[0], 0);
+    return Values{Select(is_first, info.RowNumber(i + 1), known[0])};
   })[0];
   info.Set(0, 0, {singular});
 }

@@ -24,8 +24,9 @@ Value Choose(Value predicate, double a, double b, Value like) {
 
 // `magnitude` is not negative.
 Value WithSignOf(Value magnitude, Value x) {
-  const CompareAttrs sign_bit_is_set = {Comparison::kLt, /*total_order=*/true};
-  return Select(Apply(kCompare, {x, Like(x, 0)}, sign_bit_is_set), -magnitude, magnitude);
+  const ElementType bits = x.type() == ElementType::kF64 ? ElementType::kS64 : ElementType::kS32;
+  const Value sign = BitcastConvert(x, bits) & BitcastConvert(Like(x, -0.0), bits);
+  return BitcastConvert(BitcastConvert(magnitude, bits) | sign, x.type());
 }
 
 Complex Constant(Complex like, double re) { return {Like(like.re, re), Like(like.re, 0)}; }
@@ -59,7 +60,8 @@ Complex DivideFinite(Complex a, Complex b) {
   a = Select(is_wide, a, OverI(a));
   b = Select(is_wide, b, OverI(b));
   // Halving both keeps the sums below from overflowing.
-  const Value scale = Choose(Max(Larger(a), Abs(b.re)) > 0x1p100, 0.5, 1, a.re);
+  const auto is_huge = [](Value x) { return Abs(x) > 0x1p100; };
+  const Value scale = Choose(is_huge(a.re) | is_huge(a.im) | is_huge(b.re), 0.5, 1, a.re);
   a = a * scale;
   b = b * scale;
   const Value ratio = b.im / b.re, denominator = b.re + b.im * ratio;

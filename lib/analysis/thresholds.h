@@ -44,6 +44,8 @@ constexpr int64_t kMaxCoveringWindows = 9;
 constexpr int64_t kShortScan = 4, kLongestUnsplit = 64;
 // Within a block, a scan's work grows as the square of this.
 constexpr int64_t kBlockLength = 16;
+// From the first size, a moving maximum gains by one more pass, which joins this many narrow ones.
+constexpr int64_t kWideWindow = 12, kWindowsJoined = 4;
 
 // GROUPED PRODUCTS.
 // With fewer groups, masking wastes less than gathering does.

@@ -210,19 +210,18 @@ class Splitter {
   Scan across_;
 };
 
-// A short forward scan of the last dimension. As a window, each step would load a shifted vector;
-// so it takes in one element, in the lanes from there on. The order stays as it is.
-Op OneElementEachStep(Rewriter& b, const HloInstruction& reduce) {
-  const std::optional<Literal> identity = IdentityOf(*reduce.callee());
-  if (!identity) return nullptr;
+// A short scan of the last dimension. As a window, each step would load a shifted vector; so it
+// takes in one element, in the lanes that it counts for. The order stays that of the window.
+Op OneElementEachStep(Rewriter& b, const HloInstruction& reduce, bool is_reverse) {
   const Dims& dims = reduce.dims();
   const int64_t last = std::ssize(dims) - 1;
   const Dims pairs = Join(dims, Dims{dims[last]});
   const Shape square(ElementType::kS32, {dims[last], dims[last]});
-  Op counts = b.Compare(b.Iota(square, 0), b.Iota(square, 1), {Comparison::kLe});
+  Op counts = b.Compare(b.Iota(square, 0), b.Iota(square, 1),
+                        {is_reverse ? Comparison::kGe : Comparison::kLe});
   Op terms = b.Select(b.Broadcast(counts, pairs, {last, last + 1}),
                       b.Broadcast(reduce.operand(0), pairs, Sequence(0, last + 1)),
-                      b.Repeat(b.Constant(*identity), pairs));
+                      b.Repeat(b.Constant(*IdentityOf(*reduce.callee())), pairs));
   Window window(pairs.size());
   window[last].size = dims[last];
   return b.Reshape(b.ReduceWindow({terms}, {reduce.operand(1)}, window, reduce.callee()), dims);
@@ -240,11 +239,13 @@ Op SplitIntoBlocks(Rewriter& b, HloInstruction& reduce) {
              in_order = adds || MultipliesFloats(*reduce.callee());
   if (!in_order && length <= kShortScan) return nullptr;
   if (Op widened = b.strict() ? nullptr : WidenSum(b, &reduce)) return widened;
-  if (in_order && length <= kBlockLength && !scan->is_reverse)
-    return scan->dim + 1 == arrays[0]->shape().rank() ? OneElementEachStep(b, reduce) : nullptr;
+  const bool has_steps = scan->dim + 1 == arrays[0]->shape().rank() && IdentityOf(*reduce.callee());
+  if (length <= kBlockLength && (in_order ? !scan->is_reverse : has_steps))
+    return has_steps ? OneElementEachStep(b, reduce, scan->is_reverse) : nullptr;
 
   const Splitter splitter(b, reduce.callee(), Ops(middle, reduce.operands().end()), *scan);
-  const bool splits = adds ? length > kBlockLength : !in_order && length > kLongestUnsplit;
+  const int64_t longest_unsplit = adds || has_steps ? kBlockLength : kLongestUnsplit;
+  const bool splits = (adds || !in_order) && length > longest_unsplit;
   Ops results = splits     ? splitter.ByBlocks(arrays)
                 : in_order ? splitter.InOrder(arrays)
                            : splitter.ByDoubling(arrays);
@@ -256,10 +257,45 @@ Op SplitIntoBlocks(Rewriter& b, HloInstruction& reduce) {
   return reduce.shape().is_tuple() ? b.Tuple(results) : results[0];
 }
 
+// Whether taking an element in twice changes nothing.
+bool IsIdempotent(const HloComputation& combiner) {
+  const std::optional<Opcode> opcode = CombinerOpcode(combiner);
+  return opcode == Opcode::kMaximum || opcode == Opcode::kMinimum || opcode == Opcode::kAnd ||
+         opcode == Opcode::kOr;
+}
+
+// A wide moving maximum is the maximum of a few narrow ones, which may overlap. Those that it takes
+// are spread evenly from its start, and one more ends where it does.
+Op SplitWideWindow(Rewriter& b, HloInstruction& reduce) {
+  const Window& window = reduce.attrs<WindowAttrs>().window;
+  if (!IsIdempotent(*reduce.callee()) || AsScan(reduce)) return nullptr;
+  const auto wide = std::ranges::find_if(window, [](const WindowDim& dim) {
+    return dim.size >= kWideWindow && dim.stride == 1 && dim.base_dilation == 1;
+  });
+  if (wide == window.end()) return nullptr;
+  const int64_t dim = wide - window.begin(), narrow = CeilDiv(wide->size, kWindowsJoined);
+  // Narrow windows are found at every place, which few results would not repay.
+  if (reduce.dims()[dim] < kWideWindow * wide->window_dilation) return nullptr;
+  Window first = window;
+  first[dim].size = narrow;
+  Op parts = b.ReduceWindow({reduce.operand(0)}, {reduce.operand(1)}, first, reduce.callee());
+  Op joined = nullptr;
+  for (int64_t start = 0; parts != nullptr && start < wide->size; start += narrow) {
+    SliceAttrs slice = WholeSlice(reduce.dims());
+    slice.starts[dim] = std::min(start, wide->size - narrow) * wide->window_dilation;
+    slice.limits[dim] += slice.starts[dim];
+    Op part = b.Slice(parts, slice);
+    joined = joined == nullptr ? part : b.Make(*CombinerOpcode(*reduce.callee()), {joined, part});
+  }
+  return joined;
+}
+
 }  // namespace
 
 absl::StatusOr<bool> BlockScans(HloModule& module, const PassOptions& options) {
-  return ApplyRules({{Opcode::kReduceWindow, SplitIntoBlocks}}, Computations(module), options);
+  return ApplyRules(
+      {{Opcode::kReduceWindow, SplitIntoBlocks}, {Opcode::kReduceWindow, SplitWideWindow}},
+      Computations(module), options);
 }
 
 }  // namespace kiln

@@ -51,6 +51,7 @@ absl::StatusOr<bool> MoveChannelsLast(HloModule& module, const PassOptions& opti
 
 // Makes cumulative sums, products and extrema take linear time. They arrive as a reduce-window as
 // long as the dimension; a long one becomes scans of short blocks and a scan of the blocks' totals.
+// A wide moving extremum is likewise made of narrower ones.
 //
 // Ensures: a running sum of floats that are not negative never falls, and does not move at a zero;
 //          a running product of floats is that of a plain loop.

@@ -79,6 +79,23 @@ TEST(Order, ARunningSumNeverFallsAndStaysAtAZero) {
   }
 }
 
+TEST(Order, ExactScansAndWideWindows) {
+  std::mt19937_64 random(3);
+  for (const char* window : {"size=1x300 pad=0_0x299_0", "size=1x300 pad=0_0x0_299",
+                             "size=1x101 pad=0_0x50_50", "size=2x13 pad=1_0x-2_9 rhs_dilate=1x3"}) {
+    for (auto [type, op] : {std::pair(ElementType::kF32, "minimum"), {ElementType::kS32, "add"}}) {
+      ExpectSameAsInterpreter(absl::Substitute(R"(HloModule m
+        f { a = $0[] parameter(0)  b = $0[] parameter(1)  ROOT c = $1(a, b) }
+        ENTRY e {
+          x = $0[3,300] parameter(0)
+          ROOT y = reduce-window(x, $0[] constant(0)), window={$2}, to_apply=f
+        })",
+                                               std::string(Name(type)), op, window),
+                              {CornerLiteral(random, Shape(type, {3, 300}))});
+    }
+  }
+}
+
 TEST(Order, AComplexRunningSumIsThatOfItsParts) {
   const std::string real = ScanModule("add", ElementType::kF32, 1, 300, false);
   Literal x(Shape(ElementType::kF32, {1, 300}));

@@ -174,8 +174,12 @@ InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int nati
   // Without an identity every lane starts from the initial value, so short folds stay in order.
   const bool has_identity = op.callees().empty() || IdentityOf(*op.callee());
   if (sizes.back() < (has_identity ? 4 : 4 * native_lanes)) return loops;
-  // Several registers of accumulators hide the latency of combining.
-  int64_t lanes = (op.shape().is_tuple() ? 2 : 4) * native_lanes;
+  // Several registers of accumulators hide the latency of combining. A tuple fills more of them,
+  // but the shuffles that keep the order of terms need all four, if enough steps repay them.
+  constexpr int kStepsToRepay = 8;
+  const bool is_long = sizes.back() >= int64_t{kStepsToRepay} * 4 * native_lanes;
+  const bool takes_four = !op.shape().is_tuple() || (is_long && !Commutes(*op.callee()));
+  int64_t lanes = int64_t{takes_four ? 4 : 2} * native_lanes;
   while (lanes > native_lanes && (lanes > sizes.back() || 2 * lanes > Product(sizes))) lanes /= 2;
   // With whole rows in a vector, each lane's place in its row is known.
   const int64_t whole_rows = std::lcm<int64_t>(row, native_lanes);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/lane_patterns.h"
+#include "codegen/code/permute.h"
 #include "codegen/math/elements.h"
 #include "ir/dims.h"
 
@@ -133,7 +134,15 @@ Value Loops::LoadBits(const Buffer& buffer, const Affine& offset) {
              : WindowsOf(offset, std::max(4 * native_lanes() / std::max(ByteWidth(type), 2), 1)))
     registers.push_back(LoadWindows(address, type, windows));
   if (!registers.empty()) return Concatenate(registers);
-  return Gather(address, type, Emit(offset.Varying()), mask_);
+  // With every lane active and no quotient, the bounds are offsets that could be read.
+  const Affine varying = offset.Varying();
+  const int64_t span = varying.max() - varying.min() + 1;
+  if (!mask_ && varying.QuotientCount() == 0 &&
+      IsSmallTable(code_.target(), type, span, offset.lanes())) {
+    return LookUp(Advance(address, type, code_.Index(varying.min())), type, static_cast<int>(span),
+                  Emit(varying - varying.min()));
+  }
+  return Gather(address, type, Emit(varying), mask_);
 }
 
 void Loops::Store(const Buffer& buffer, const Affine& offset, Value value) {

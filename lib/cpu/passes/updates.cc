@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cpu/passes/counts.h"
 #include "cpu/passes/lower.h"
 #include "cpu/thresholds.h"
 #include "kiln/formula.h"
@@ -117,6 +118,7 @@ Op ScatterIntoCopies(Rewriter& b, HloInstruction& scatter) {
 
 absl::StatusOr<bool> LowerLargeUpdates(HloModule& module, const PassOptions& options) {
   return ApplyRules({{Opcode::kDynamicUpdateSlice, ConcatenateWithEdges},
+                     {Opcode::kScatter, CountInIntegers},
                      {Opcode::kScatter, ScatterRowByRow},
                      {Opcode::kScatter, ScatterIntoCopies}},
                     Computations(module), options);

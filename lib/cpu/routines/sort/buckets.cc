@@ -3,7 +3,7 @@
 // then collects its pieces and sorts them.
 #include <bit>
 
-#include "codegen/code/partition.h"
+#include "codegen/code/permute.h"
 #include "codegen/code/primitives.h"
 #include "cpu/routines/sort/kernels.h"
 #include "ir/dims.h"

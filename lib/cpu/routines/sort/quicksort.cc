@@ -4,7 +4,7 @@
 #include <bit>
 #include <optional>
 
-#include "codegen/code/partition.h"
+#include "codegen/code/permute.h"
 #include "codegen/code/primitives.h"
 #include "cpu/routines/sort/network.h"
 #include "ir/dims.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <functional>
 
-#include "codegen/code/partition.h"
+#include "codegen/code/permute.h"
 #include "codegen/code/primitives.h"
 #include "codegen/math/elements.h"
 #include "ir/dims.h"

@@ -1,5 +1,5 @@
 // Sorts whole rows, each in one thread's scratch memory.
-#include "codegen/code/partition.h"
+#include "codegen/code/permute.h"
 #include "codegen/code/primitives.h"
 #include "cpu/routines/sort/kernels.h"
 #include "ir/dims.h"

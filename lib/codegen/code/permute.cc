@@ -1,4 +1,4 @@
-#include "codegen/code/partition.h"
+#include "codegen/code/permute.h"
 
 #include <algorithm>
 #include <string>
@@ -64,6 +64,21 @@ Value ShuffleTable(Code& code, int lanes, int units) {
   return Wrap(code, mlir::LLVM::AddressOfOp::create(s.builder, s.location, table), kPointer, 1);
 }
 
+// A whole register, with other lanes after those of `a`.
+Value FillRegister(Value a, int lanes) {
+  Dims picks = Sequence(0, lanes);
+  for (int64_t& pick : picks) pick %= a.lanes();
+  return Shuffle(a, a, picks);
+}
+
+// The lanes of `a` that the low bits of `picks` name. Both are registers of the same lanes.
+Value PermuteRegister(Value a, Value picks) {
+  if (a.code().target().lanes == 8) return Intrinsic("llvm.x86.avx2.permd", {a, picks});
+  return Intrinsic(
+      a.lanes() == 16 ? "llvm.x86.avx512.permvar.si.512" : "llvm.x86.avx512.permvar.di.512",
+      {a, picks});
+}
+
 }  // namespace
 
 int PartitionLanes(const Target& target, Scalar type) {
@@ -83,15 +98,40 @@ Value Partition(Value a, Value mask) {
     std::ranges::reverse(reversed);
     return Intrinsic(kCompress, {a, Shuffle(others, others, reversed), mask});
   }
-  const auto shuffle = [&](llvm::StringRef name, Scalar unit) {
-    const Value whole = Recut(a, unit), table = ShuffleTable(a.code(), lanes, whole.lanes());
-    const Value picks =
-        Load(Advance(table, kU8, MaskBits(mask) * whole.lanes()), kU8, whole.lanes());
-    return Recut(Intrinsic(name, {whole, Cast(picks, unit)}), a.type());
-  };
-  if (target.lanes == 16) return shuffle("llvm.x86.avx512.permvar.di.512", kS64);
-  if (target.lanes == 8) return shuffle("llvm.x86.avx2.permd", kS32);
-  return shuffle(IsArm(target) ? "llvm.aarch64.neon.tbl1" : "llvm.x86.ssse3.pshuf.b.128", kU8);
+  const Value units = Recut(a, target.lanes == 16 ? kS64 : target.lanes == 8 ? kS32 : kU8);
+  const Value table = ShuffleTable(a.code(), lanes, units.lanes());
+  const Value picks = Load(Advance(table, kU8, MaskBits(mask) * units.lanes()), kU8, units.lanes());
+  if (target.lanes > 4) return Recut(PermuteRegister(units, Cast(picks, units.type())), a.type());
+  const char* name = IsArm(target) ? "llvm.aarch64.neon.tbl1" : "llvm.x86.ssse3.pshuf.b.128";
+  return Recut(Intrinsic(name, {units, picks}), a.type());
+}
+
+// A register of the table takes a shuffle and a blend, and a gather at least that for two lanes.
+bool IsSmallTable(const Target& target, Scalar type, int64_t size, int lookups) {
+  if (target.lanes < 8 || ByteWidth(type) < 4 || ByteWidth(type) > target.lanes / 2) return false;
+  const int64_t lanes = 4 * target.lanes / ByteWidth(type);
+  return size <= lanes * std::min<int64_t>(lanes, lookups) / 2;
+}
+
+Value LookUp(Value table, Scalar type, int size, Value offsets) {
+  Code& code = table.code();
+  const Scalar bits = SignedScalar(ByteWidth(type));
+  const int lanes = 4 * code.target().lanes / ByteWidth(type);
+  Values found;
+  for (int first = 0; first < offsets.lanes(); first += lanes) {
+    const int count = std::min(lanes, offsets.lanes() - first);
+    const Value picks = Cast(FillRegister(LaneRange(offsets, first, count), lanes), bits);
+    Value elements;
+    for (int start = 0; start < size; start += lanes) {
+      const Value part =
+          Load(Advance(table, bits, code.Index(start)), bits, std::min(lanes, size - start));
+      const Value picked = part.lanes() == 1 ? Splat(part, lanes)
+                                             : PermuteRegister(FillRegister(part, lanes), picks);
+      elements = elements ? Select(picks >= start, picked, elements) : picked;
+    }
+    found.push_back(LaneRange(elements, 0, count));
+  }
+  return Bitcast(Concatenate(found), type);
 }
 
 Value CountTrue(Value mask) { return CountOnes(MaskBits(mask)); }

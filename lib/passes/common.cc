@@ -36,6 +36,8 @@ const Pass kUnmaskGroups = {"unmask-groups", "Multiplies each row of a ragged do
                             UnmaskGroupedProducts};
 const Pass kFoldScales = {"fold-scales", "Folds scales and shifts into weights", FoldScales};
 const Pass kContract = {"contract-multiply-add", "Forms multiply-adds", ContractMultiplyAdd};
+const Pass kUnrollPivots = {"unroll-pivots", "Finds an LU's permutation without a loop",
+                            UnrollPivotLoops};
 const Pass kInlineSmallLapack = {"inline-small-lapack", "Turns tiny LAPACK calls into ops",
                                  InlineSmallLapackCalls};
 const Pass kCustomCallLayouts = {"custom-call-layouts", "Transposes around column-major calls",
@@ -55,7 +57,7 @@ Pipeline Optimise() {
   return {
       // clang-format off
       kDropOrdering, kPadDynamic, kInline, kSimplifyTuples,
-      kInlineSmallLapack, kCustomCallLayouts,
+      kUnrollPivots, kInlineSmallLapack, kCustomCallLayouts,
       kChannelsLast,  // While pooling gradients and batch norms are still single ops.
       kExpand, kExpandComplex, kFlatten, kInline, kBlockScans,
       clean_up, kFoldScales, kSkipMaskedKeys, kUnmaskGroups, kBlockScans, kAccumulate, kHoist,

@@ -29,6 +29,12 @@ absl::StatusOr<bool> PadDynamicShapes(HloModule& module, const PassOptions& opti
 //          make the program many times larger.
 absl::StatusOr<bool> InlineCalls(HloModule& module, const PassOptions& options);
 
+// Computes a short permutation from getrf's pivots elementwise, where JAX has a loop that gathers
+// and scatters one element at a time.
+//
+// Requires: calls are inlined, and the loop is not yet simplified.
+absl::StatusOr<bool> UnrollPivotLoops(HloModule& module, const PassOptions& options);
+
 // Turns LAPACK's potrf, getrf and trsm on tiny matrices into ops, which fuse with their neighbours.
 // It leaves an ill-formed call for the backend to report.
 //

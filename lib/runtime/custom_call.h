@@ -15,12 +15,15 @@ typedef struct kiln_custom_call_frame {
   const void* attributes;  // The bytes that the compiler chose, aligned to 8.
   void* scratch;           // As much as the compiler planned, aligned to 64.
   uint64_t* rng_state;     // The context's 128-bit counter, low word first.
+  // If the compiler gave the call several tasks: their number, and those to do now. Otherwise zero.
+  int64_t tasks, first_task, end_task;
 } kiln_custom_call_frame;
 
 // The longest cause that a context keeps, with its zero byte.
 enum { KILN_ERROR_BYTES = 512 };
 
-// Runs on the caller's thread. Returns null, or the cause of its failure, which may be in scratch.
+// Returns null, or the cause of its failure, which may be in scratch. It runs on the caller's
+// thread, unless it has several tasks, and then it cannot fail.
 typedef const char* (*kiln_custom_call)(const kiln_custom_call_frame* frame);
 
 // Writes the counter to its one buffer, then adds its attribute, a uint64_t.

@@ -67,7 +67,21 @@ static inline void run_copy(kiln_context* context, const kiln_thunk* thunk, void
   }
 }
 
+// `job` has the thunk and its buffers.
+static void custom_call_kernel(void* const* job, int64_t first_task, int64_t end_task,
+                               void* scratch) {
+  const kiln_thunk* thunk = job[0];
+  const kiln_custom_call_frame frame = {job[1],       thunk->attributes, scratch, NULL,
+                                        thunk->count, first_task,        end_task};
+  thunk->custom_call(&frame);
+}
+
 static int run_custom_call(kiln_context* context, const kiln_thunk* thunk, void* const* buffers) {
+  if (thunk->count > 1 && context->threads > 1) {
+    void* const job[] = {(void*)thunk, (void*)buffers};
+    run_shared(context, custom_call_kernel, job, thunk->count);
+    return KILN_OK;
+  }
   const kiln_custom_call_frame frame = {buffers, thunk->attributes, context->scratch[0],
                                         context->rng_state};
   const char* cause = thunk->custom_call(&frame);

@@ -62,13 +62,6 @@ class GeneratedTest : public LapackTest {
       buffers.emplace_back(shapes[i].byte_size());
     }
     module.set_entry(b.Build(b.Tuple(taken)).value());
-    const auto lowered = module.Clone();
-    EXPECT_EQ(RunPasses(*lowered, {"optimise", "lower-linear-algebra"}), absl::OkStatus());
-    for (const HloInstruction* op : lowered->entry()->PostOrder()) {
-      const auto* attrs = op->attrs_if<CustomCallAttrs>();
-      EXPECT_FALSE(attrs != nullptr && attrs->target == AttrsOf(routine, keys).target);
-    }
-
     std::vector<void*> pointers(buffers.size());
     std::ranges::transform(buffers, pointers.begin(), &Buffer::data);
     const std::span<void* const> all = pointers;
@@ -85,7 +78,7 @@ class GeneratedTest : public LapackTest {
     return given;
   }
 
-  // Compares all results for the first and the last item. Returns the library's for the last.
+  // Returns the library's results for the last item.
   Results ExpectAsLibrary(const char* routine, const std::string& keys, const Size& size,
                           const std::function<Item()>& make, const std::vector<Shape>& results) {
     SCOPED_TRACE(Concat(routine, " ", keys, size.batch, " x ", size.rows, " x ", size.columns));
@@ -93,7 +86,7 @@ class GeneratedTest : public LapackTest {
     std::ranges::generate(items, make);
     const std::vector<Results> got = Generate(routine, keys, items, results, size.cpu);
     Results want;
-    for (const int64_t item : {int64_t{0}, size.batch - 1}) {
+    for (int64_t item = 0; item < size.batch; ++item) {
       want = Call(routine, keys, items[item], results);
       for (size_t i = 0; i < want.size(); ++i) {
         if (results[i].type() == kS32) {
@@ -269,8 +262,11 @@ TEST_P(GeneratedTest, Eigenvalues) {
 }
 
 TEST_P(GeneratedTest, SingularValues) {
-  for (const Size& size : Sizes()) {
-    const int64_t m = size.rows, n = std::min<int64_t>(size.columns, 100), k = std::min(m, n);
+  std::vector<Size> sizes = Sizes();
+  if (is_complex() != is_double())
+    sizes.back() = {2, 130, 180, "native"};  // The library takes its R.
+  for (const Size& size : sizes) {
+    const int64_t m = size.rows, n = size.columns, k = std::min(m, n);
     const bool is_full = size.batch > 1;
     const int64_t p = is_full ? m : k, q = is_full ? n : k;
     const std::string keys = Key("mode", is_full ? 'A' : 'S');
@@ -331,6 +327,13 @@ TEST_P(GeneratedTest, HloOpsAgreeWithTheInterpreter) {
   };
   for (int i = 0; i < 3; ++i) EXPECT_TRUE(Near(matrix(got[i]), matrix(want[i]))) << i;
   for (Complex value : matrix(got[3]).values) EXPECT_TRUE(std::isnan(value.real()));
+}
+
+TEST_P(GeneratedTest, ThreadsShareABatchThatTheLibraryTakes) {
+  const int64_t n = 20;
+  const std::string keys = Concat("high = ", n, " : i32, low = 1 : i32");
+  ExpectAsLibrary("gehrd", keys, {37, n, n, "native"}, [&] { return Item{Pass(Random(n, n))}; },
+                  {Of({n, n}), Of({n - 1}), Info()});
 }
 
 TEST_P(GeneratedTest, ThreadsChangeNoBit) {

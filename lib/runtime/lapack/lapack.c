@@ -122,7 +122,10 @@ static void run_item(const kiln_custom_call_frame* frame, int64_t item) {
 
 static void run_batch(const kiln_custom_call_frame* frame) {
   const kiln_lapack_call* call = frame->attributes;
-  for (int64_t item = 0; item < call->batch; ++item) run_item(frame, item);
+  const bool is_shared = frame->tasks > 0;
+  const int64_t first = is_shared ? call->batch * frame->first_task / frame->tasks : 0;
+  const int64_t end = is_shared ? call->batch * frame->end_task / frame->tasks : call->batch;
+  for (int64_t item = first; item < end; ++item) run_item(frame, item);
 }
 
 const char* kiln_lapack(const kiln_custom_call_frame* frame) {

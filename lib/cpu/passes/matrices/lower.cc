@@ -21,7 +21,12 @@ using formula::Value, formula::Values;
 using matrices::Problem;
 using Operation = TriangularSolveAttrs::Transpose;
 
-// Builds what replaces one instruction. Its methods give no op where the library is to stay.
+Value RowsBelowDiagonal(Value x) {
+  const Shape indices = x.shape().WithType(ElementType::kS32);
+  return formula::Iota(*x.builder, indices, 1) - formula::Iota(*x.builder, indices, 2);
+}
+
+// Builds what replaces one instruction.
 class Lowering {
  public:
   Lowering(HloInstruction& op, const Machine& machine)
@@ -33,13 +38,11 @@ class Lowering {
   Value Cholesky() {
     const bool lower = op_.attrs<CholeskyAttrs>().lower;
     auto [factor, info] = Factor(Matrices(0), lower);
-    const Shape indices = factor.parts[0].shape().WithType(ElementType::kS32);
-    const Value row = formula::Iota(builder_, indices, 1),
-                column = formula::Iota(builder_, indices, 2);
+    const Value below = RowsBelowDiagonal(factor.parts[0]);
     const Value holds =
-        Broadcast(Reshape(Equal(info.parts[0], 0), {info.size()}), indices.dims(), {0});
+        Broadcast(Reshape(Equal(info.parts[0], 0), {info.size()}), below.dims(), {0});
     for (Value& x : factor.parts)
-      x = Select(holds, Select(lower ? row >= column : row <= column, x, Like(x, 0)), Like(x, NAN));
+      x = Select(holds, Select(lower ? below >= 0 : below <= 0, x, Like(x, 0)), Like(x, NAN));
     return MatrixResult(0, factor);
   }
 
@@ -93,7 +96,7 @@ class Lowering {
     const bool wants_vectors = Key("mode") == 'V' && IsRead(0);
 
     const Batch a = Key("uplo") == 'L' ? Matrices(0).Transposed() : Matrices(0).Conjugated();
-    Problem p = InOnePanel(a, n * n);
+    Problem p = ForIterations(a);
     if (wants_vectors && n > matrices::kLargestRotatedEigenproblem) return DivideAndConquer(a, p);
     p.count = wants_vectors ? n : 0;
     const auto r = Run(matrices::Eigenvalues, p, {a}, machine_);
@@ -104,16 +107,18 @@ class Lowering {
   // A wide matrix is decomposed as its transpose.
   Value Svd() {
     const bool wants_vectors = Key("mode") != 'N' && (IsRead(2) || IsRead(3));
-    if (results_[1].dims().back() > matrices::kLargestRotatedSvd) {
-      if (!wants_vectors) op_.mutable_attrs<CustomCallAttrs>().backend_config = "{mode = 78 : ui8}";
-      return {};
-    }
     const Batch given = Matrices(0);
     const bool is_wide = given.rows() < given.columns();
     const Batch a = is_wide ? given.Transposed() : given;
-    Problem p = ForReflectors(a, InOnePanel(a, a.rows() * a.columns()));
-    p.count = !wants_vectors ? 0 : Key("mode") == 'A' ? a.rows() : a.columns();
-    const auto r = Run(matrices::SingularValues, p, {a}, machine_);
+    const int64_t count = !wants_vectors ? 0 : Key("mode") == 'A' ? a.rows() : a.columns();
+    std::vector<Batch> r;
+    if (a.columns() > matrices::kLargestRotatedSvd) {
+      r = LibrarySvd(a, count);
+    } else {
+      Problem p = ForReflectors(a, ForIterations(a));
+      p.count = count;
+      r = Run(matrices::SingularValues, p, {a}, machine_);
+    }
     return Give({Operand(0), r[1].As(results_[1]),
                  wants_vectors ? MatrixResult(2, is_wide ? r[4].Conjugated() : r[3]) : Blank(2),
                  wants_vectors ? MatrixResult(3, (is_wide ? r[3] : r[4].Conjugated()).Transposed())
@@ -174,8 +179,16 @@ class Lowering {
     const bool is_small = a.rows() * a.columns() <= matrices::kMostSideBySide;
     return ProblemFor(a, is_small, Panels::kMany, machine_);
   }
-  Problem InOnePanel(const Batch& a, int64_t elements) const {
-    return ProblemFor(a, elements <= matrices::kMostIteratedSideBySide, Panels::kOne, machine_);
+  Problem ForIterations(const Batch& a) const {
+    const int64_t elements = a.rows() * a.columns();
+    Problem p =
+        ProblemFor(a, elements <= matrices::kMostIteratedSideBySide, Panels::kOne, machine_);
+    if (p.lanes > 1 && elements <= matrices::kMostIteratedInPairs &&
+        p.groups >= matrices::kLargeBatch) {
+      p.lanes *= 2;
+      p.groups = CeilDiv(p.groups, 2);
+    }
+    return p;
   }
 
   // Reflectors work down columns, which is where strips should run unless they would be short.
@@ -194,6 +207,39 @@ class Lowering {
     p.count = std::exchange(p.columns, c.columns());
     p.is_conjugated = adjoint;
     return Run(matrices::ApplyReflectors, p, {v, tau, c}, machine_)[0];
+  }
+
+  // The results of SingularValues. A tall matrix has those of its R, but for a product with its Q.
+  std::vector<Batch> LibrarySvd(const Batch& a, int64_t count) {
+    const int64_t m = a.rows(), n = a.columns();
+    if (m >= matrices::kTallnessForQr * n) {
+      const auto qr = Run(matrices::Qr, InPanels(a), {a}, machine_);
+      Batch upper = qr[0].Cropped(n, n);
+      for (Value& x : upper.parts) x = Select(RowsBelowDiagonal(x) > 0, Like(x, 0), x);
+      std::vector<Batch> r = LibrarySvd(upper, std::min(count, n));
+      if (count == 0) return r;
+      for (Value& x : r[3].parts) x = PadWithZeros(PadWithZeros(x, 1, 0, m - n), 2, 0, count - n);
+      Value& real = r[3].parts[0];
+      const Value row = formula::Iota(builder_, real.shape().WithType(ElementType::kS32), 1);
+      real = Select(Equal(RowsBelowDiagonal(real), 0) & (row >= static_cast<double>(n)),
+                    Like(real, 1), real);
+      r[3] = Reflected(qr[0], qr[1], r[3], false);
+      return r;
+    }
+    const int64_t size = a.size(), u_columns = std::max(count, n);
+    const Shape matrix(results_[0].type(), {size, m, n});
+    const Shape shape = Shape::Tuple(
+        {matrix, Shape(results_[1].type(), {size, n}), Shape(matrix.type(), {size, m, u_columns}),
+         Shape(matrix.type(), {size, n, n}), Shape(ElementType::kS32, {size})});
+    const int mode = count == 0 ? 'N' : count > n ? 'A' : 'S';
+    const CustomCallAttrs attrs = {.target = op_.attrs<CustomCallAttrs>().target,
+                                   .backend_config = Concat("{mode = ", mode, " : ui8}"),
+                                   .in_place = {{0, 0}}};
+    const Values r =
+        formula::Results({&builder_, builder_.Make(Opcode::kCustomCall, shape,
+                                                   {a.Transposed().As(matrix).op}, attrs)});
+    return {a, Batch::Of(r[1], 1, n), Batch::Of(r[4], 1, 1),
+            Batch::Of(r[2], u_columns, m).Transposed(), Batch::Of(r[3], n, n).Conjugated()};
   }
 
   // Only the tridiagonal matrix's eigenvectors come from the library.
@@ -299,7 +345,7 @@ absl::StatusOr<bool> LowerLinearAlgebra(HloModule& module, const Machine& machin
       Lowering lowering(*op, machine);
       const Value lowered = (lowering.*method)();
       KILN_RETURN_IF_ERROR(At(*op, lowering.status()));
-      if (lowered.op == nullptr) continue;
+
       op->ReplaceAllUsesWith(lowered.op);
       computation->Remove(op);
     }

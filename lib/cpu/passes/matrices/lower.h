@@ -8,8 +8,8 @@
 namespace kiln::cpu {
 
 // Replaces cholesky, triangular-solve and the LAPACK calls that the CPU has algorithms for with
-// calls of those. A call that stays with the library is told to skip the vectors that nothing
-// reads. One that is ill formed is left for its planning to report.
+// calls of those, and of the library for the heart of a large eigh or svd. Vectors that nothing
+// reads are skipped. A call that is ill formed is left for its planning to report.
 absl::StatusOr<bool> LowerLinearAlgebra(HloModule& module, const Machine& machine,
                                         const PassOptions& options);
 

@@ -113,10 +113,12 @@ std::vector<ReadCase> PadCases(const HloInstruction& pad, Index index) {
 std::vector<ReadCase> ConcatenateCases(const HloInstruction& concatenate, const Index& index) {
   const int64_t dim = concatenate.attrs<IndexAttrs>().index;
   std::vector<ReadCase> cases;
-  for (int64_t i = 0, low = 0; i < concatenate.operand_count(); ++i) {
+  for (int64_t i = 0, low = 0; i < concatenate.operand_count() && low <= index[dim].max(); ++i) {
     const int64_t size = concatenate.operand(i)->dims()[dim];
-    ReadCase& part = cases.emplace_back(ReadCase{{}, {{i, index}}});
-    part.reads[0].index[dim] = Unpad(index[dim], low, 1, size, part.conditions);
+    if (low + size > index[dim].min()) {
+      ReadCase& part = cases.emplace_back(ReadCase{{}, {{i, index}}});
+      part.reads[0].index[dim] = Unpad(index[dim], low, 1, size, part.conditions);
+    }
     low += size;
   }
   return cases;

@@ -1,8 +1,10 @@
 #include "cpu/kernels.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
+#include <numeric>
 #include <tuple>
 
 #include "absl/strings/ascii.h"
@@ -10,6 +12,7 @@
 #include "codegen/code/lowering.h"
 #include "cpu/emit/kernel.h"
 #include "cpu/emit/region.h"
+#include "cpu/kernel_form.h"
 #include "cpu/thresholds.h"
 #include "ir/check.h"
 #include "ir/dims.h"
@@ -40,6 +43,64 @@ void AddKernelsOf(const HloComputation& computation, std::vector<const HloInstru
   }
 }
 
+// The ops that get code of their own, and for every op which of those it runs.
+struct Sharing {
+  std::vector<const HloInstruction*> distinct;
+  absl::flat_hash_map<const HloInstruction*, size_t> number_of;
+  // Of each distinct op: whether others run its code at other places of their buffers.
+  std::vector<bool> is_moved;
+};
+
+Sharing ShareCode(const std::vector<const HloInstruction*>& ops) {
+  Sharing sharing;
+  std::map<std::tuple<const HloComputation*, FusionAttrs::Kind, int64_t>, size_t> by_body;
+  absl::flat_hash_map<KernelForm, size_t> by_form;
+  for (const HloInstruction* op : ops) {
+    const bool is_fusion = op->is(Opcode::kFusion);
+    const FusionAttrs attrs = is_fusion ? op->attrs<FusionAttrs>() : FusionAttrs{};
+    const size_t next = sharing.distinct.size();
+    const auto [entry, is_new] = by_body.try_emplace({op->callee(), attrs.kind, attrs.rows}, next);
+    size_t& number = entry->second;
+    if (is_new && is_fusion) number = by_form.try_emplace(KernelForm(*op), next).first->second;
+    if (number == next) {
+      sharing.distinct.push_back(op);
+      sharing.is_moved.push_back(false);
+    } else if (is_new) {
+      sharing.is_moved[number] = true;
+    }
+    sharing.number_of[op] = number;
+  }
+  return sharing;
+}
+
+// A guess at the time that compiling `op` takes, in plain ops.
+int64_t CompileEffort(const HloInstruction& op) {
+  int64_t effort = IsExpensive(op.opcode()) ? kOpsOfExpensive : 1;
+  if (const auto* fusion = op.attrs_if<FusionAttrs>())
+    effort = fusion->kind == FusionAttrs::Kind::kLoop ? kLoopEffort : kAlgorithmEffort;
+  for (const HloComputation* callee : op.callees()) {
+    for (const HloInstruction* inner : callee->PostOrder()) effort += CompileEffort(*inner);
+  }
+  return effort;
+}
+
+// Deals the kernels into objects, each to the one that has least so far. The slowest come first, so
+// that no thread is left alone with one at the end.
+std::vector<Dims> DealIntoObjects(const std::vector<const HloInstruction*>& kernels) {
+  Dims efforts, order = Sequence(0, std::ssize(kernels));
+  for (const HloInstruction* kernel : kernels) efforts.push_back(CompileEffort(*kernel));
+  std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(-efforts[i], i); });
+  const int64_t worthwhile = CeilDiv(std::reduce(efforts.begin(), efforts.end()), kObjectEffort);
+  std::vector<Dims> objects(std::min({worthwhile, std::ssize(kernels), kMaxObjects}));
+  Dims loads(objects.size());
+  for (int64_t i : order) {
+    const auto lightest = std::ranges::min_element(loads);
+    *lightest += efforts[i];
+    objects[lightest - loads.begin()].push_back(i);
+  }
+  return objects;
+}
+
 }  // namespace
 
 absl::StatusOr<KernelLibrary> CompileKernels(const HloModule& module, const MemoryPlan& plan,
@@ -47,37 +108,36 @@ absl::StatusOr<KernelLibrary> CompileKernels(const HloModule& module, const Memo
                                              const CallTargets& calls,
                                              const UserPasses& user_passes) {
   KernelLibrary library;
-  std::vector<const HloInstruction*> distinct;
-  std::vector<std::pair<const HloInstruction*, size_t>> numbered;
-  std::map<std::tuple<const HloComputation*, FusionAttrs::Kind, int64_t>, size_t> numbers;
-  std::vector<const HloInstruction*> all;
+  std::vector<const HloInstruction*> all, generated;
   AddKernelsOf(*module.entry(), all);
   for (const HloInstruction* op : all) {
     if (op->is(Opcode::kCustomCall)) {
       KILN_ASSIGN_OR_RETURN(library.kernels[op], calls.Plan(*op));
-      continue;
+    } else {
+      generated.push_back(op);
     }
-    const FusionAttrs attrs = op->is(Opcode::kFusion) ? op->attrs<FusionAttrs>() : FusionAttrs{};
-    const auto [entry, is_new] =
-        numbers.try_emplace({op->callee(), attrs.kind, attrs.rows}, distinct.size());
-    if (is_new) distinct.push_back(op);
-    numbered.emplace_back(op, entry->second);
   }
+  const Sharing sharing = ShareCode(generated);
+  const auto skipped_bytes = [&](const HloInstruction& op) {
+    return sharing.is_moved[sharing.number_of.at(&op)] ? SkippedBytes(op) : Dims();
+  };
 
-  const auto total = static_cast<int64_t>(distinct.size());
+  const int64_t total = std::ssize(sharing.distinct);
+  const std::vector<Dims> members = request.one_object ? std::vector<Dims>{Sequence(0, total)}
+                                                       : DealIntoObjects(sharing.distinct);
   std::vector<Kernel> kernels(total);
-  std::vector<absl::StatusOr<std::string>> objects(
-      request.one_object ? 1 : std::min(CeilDiv(total, kKernelsPerObject), kMaxObjects));
+  std::vector<absl::StatusOr<std::string>> objects(members.size());
   std::mutex reporting;
   int64_t done = 0;
-  llvm::parallelFor(0, objects.size(), [&](size_t object) {
+  std::atomic<size_t> started = 0;
+  llvm::parallelFor(0, objects.size(), [&](size_t) {
+    const size_t object = started++;
     Code code(target);
-    int64_t count = 0;
-    for (size_t i = object; i < distinct.size(); i += objects.size(), ++count) {
-      const HloInstruction& op = *distinct[i];
+    for (int64_t i : members[object]) {
+      const HloInstruction& op = *sharing.distinct[i];
       const std::string symbol = SymbolFor(op, request.first_kernel + i);
-      kernels[i] =
-          op.is(Opcode::kWhile) ? EmitRegion(code, op, plan, symbol) : EmitKernel(code, op, symbol);
+      kernels[i] = op.is(Opcode::kWhile) ? EmitRegion(code, op, plan, symbol)
+                                         : EmitKernel(code, op, symbol, skipped_bytes(op));
     }
     if (request.sizes_only) return;
     DumpStage dump;
@@ -89,7 +149,7 @@ absl::StatusOr<KernelLibrary> CompileKernels(const HloModule& module, const Memo
     }
     objects[object] = LowerToObject(code, user_passes, dump);
     const std::lock_guard lock(reporting);
-    if (request.progress) request.progress(done += count, total);
+    if (request.progress) request.progress(done += std::ssize(members[object]), total);
   });
 
   library.distinct_kernels = total;
@@ -98,7 +158,10 @@ absl::StatusOr<KernelLibrary> CompileKernels(const HloModule& module, const Memo
     KILN_RETURN_IF_ERROR(object.status());
     library.objects.push_back(*std::move(object));
   }
-  for (const auto& [fusion, number] : numbered) library.kernels[fusion] = kernels[number];
+  for (const HloInstruction* op : generated) {
+    Kernel& kernel = library.kernels[op] = kernels[sharing.number_of.at(op)];
+    kernel.skipped_bytes = skipped_bytes(*op);
+  }
   return library;
 }
 

@@ -8,7 +8,7 @@
 
 namespace kiln::cpu {
 
-// Equal fusions share a symbol. `user_passes` may be empty.
+// Fusions of one KernelForm share a symbol. `user_passes` may be empty.
 absl::StatusOr<KernelLibrary> CompileKernels(const HloModule& module, const MemoryPlan& plan,
                                              const KernelRequest& request, const Target& target,
                                              const CallTargets& calls,

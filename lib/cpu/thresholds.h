@@ -51,6 +51,9 @@ constexpr int64_t kMinGroupedDepth = 32;
 constexpr int64_t kFewWeightRows = 64;
 // Each phase of a transposed convolution is a kernel to compile.
 constexpr int64_t kMostPhases = 16;
+// One kernel for 200 operands takes 0.2 s to compile, and for 2,000 over 3 s. A wider concatenate
+// than the first is cut into runs of the second.
+constexpr int64_t kWidestConcatenate = 128, kConcatenatedRun = 32;
 // The most terms for one result. Contiguous ones are spread over the lanes of several registers;
 // those that lie in different rows are also worth splitting for the cache's sake.
 constexpr int64_t kLongestContiguous = 16384, kLongestStrided = 1024;
@@ -180,7 +183,10 @@ constexpr int64_t kMostOneDnnTasks = 8, kOneDnnTaskRows = 32, kOneDnnTaskColumns
 constexpr double kOneDnnTaskCycles = 5e4;
 // Each object has a fixed cost, and the objects are compiled in parallel. Their number depends on
 // the module alone, so that the output does too.
-constexpr int64_t kKernelsPerObject = 2, kMaxObjects = 32;
+constexpr int64_t kMaxObjects = 32;
+// In the time that one plain op takes to compile: an object that repays its fixed cost, the loops
+// around an expression, and the tiles, sort or routine of any other kernel.
+constexpr int64_t kObjectEffort = 30, kLoopEffort = 10, kAlgorithmEffort = 100;
 
 // REGIONS.
 // Past this, a kernel gains more from threads than from its neighbours.

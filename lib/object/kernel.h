@@ -32,6 +32,8 @@ struct Kernel {
   int64_t scratch_bytes = 0;
   LinkNeeds needs;
   int64_t tasks = 1;
+  // If not empty, each entry of `buffers` points this far into its array.
+  Dims skipped_bytes;
   // Set for a call that a plug-in has claimed, whose record names its functions.
   std::optional<Literal> plugin_data;
 

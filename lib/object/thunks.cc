@@ -122,6 +122,8 @@ class ThunkBuilder {
 
   Thunk KernelThunk(const HloInstruction& op, uint32_t first_buffer) {
     const Kernel& kernel = kernels_.kernels.at(&op);
+    for (size_t i = 0; i < kernel.skipped_bytes.size(); ++i)
+      table_.addresses[first_buffer + i].offset += kernel.skipped_bytes[i];
     RaiseTo(table_.caller_scratch_bytes, InWholeLines(kernel.scratch_bytes));
     if (kernel.tasks > 1) RaiseTo(table_.worker_scratch_bytes, InWholeLines(kernel.scratch_bytes));
     RaiseTo(table_.most_tasks, kernel.tasks);

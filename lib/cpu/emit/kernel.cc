@@ -29,14 +29,16 @@ void EmitFusion(Loops& loops, const HloInstruction& fusion, const std::vector<Bu
   }
 }
 
-object::Kernel EmitKernel(Code& code, const HloInstruction& fusion, const std::string& symbol) {
+object::Kernel EmitKernel(Code& code, const HloInstruction& fusion, const std::string& symbol,
+                          const Dims& skipped_bytes) {
   object::Kernel kernel = {symbol};
   code.Function(symbol, KernelSignature(), [&](const Values& arguments) {
     int64_t slot = 0;
     const auto next_buffer = [&](ElementType type) {
-      return Buffer{
-          Load(Advance(arguments[0], Scalar::kPointer, code.Index(slot++)), Scalar::kPointer),
-          type};
+      const int64_t skipped = skipped_bytes.empty() ? 0 : skipped_bytes[slot];
+      const Value pointer =
+          Load(Advance(arguments[0], Scalar::kPointer, code.Index(slot++)), Scalar::kPointer);
+      return Buffer{Advance(pointer, Scalar::kU8, code.Index(-skipped)), type};
     };
     std::vector<Buffer> operands, results;
     for (const HloInstruction* operand : fusion.operands())

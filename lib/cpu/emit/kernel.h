@@ -45,8 +45,9 @@ void EmitRows(Loops& loops, const HloInstruction& fusion, const std::vector<Buff
 void EmitFusion(Loops& loops, const HloInstruction& fusion, const std::vector<Buffer>& operands,
                 const std::vector<Buffer>& results, Tasks& tasks);
 
-// Adds to `code` the function that runs `fusion`.
-object::Kernel EmitKernel(Code& code, const HloInstruction& fusion, const std::string& symbol);
+// Adds to `code` the function that runs `fusion`. The last is as in object::Kernel.
+object::Kernel EmitKernel(Code& code, const HloInstruction& fusion, const std::string& symbol,
+                          const Dims& skipped_bytes);
 
 }  // namespace kiln::cpu
 

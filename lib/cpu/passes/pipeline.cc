@@ -1,6 +1,7 @@
 #include "cpu/passes/pipeline.h"
 
 #include "cpu/passes/check.h"
+#include "cpu/passes/concatenates.h"
 #include "cpu/passes/ffts.h"
 #include "cpu/passes/fuse.h"
 #include "cpu/passes/lower.h"
@@ -31,6 +32,8 @@ Pipeline Passes(const Machine& machine) {
            LowerSorts),
       pass("lower-updates", "Reshapes updates for speed and threads", lowered, LowerLargeUpdates),
       kCse,
+      pass("split-concatenates", "Writes a very wide concatenate as updates", lowered,
+           SplitWideConcatenates),
       pass("fuse", "Fuses producers into their consumers", lowered, std::bind(Fuse, _1, machine)),
       pass("choose-layouts", "Stores a long dimension after short ones", kernels,
            std::bind(ChooseLayouts, _1, machine)),

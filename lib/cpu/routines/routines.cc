@@ -1,5 +1,6 @@
 #include "cpu/routines/routines.h"
 
+#include "cpu/routines/blank.h"
 #include "cpu/routines/fft/emit.h"
 #include "cpu/routines/fft/step.h"
 #include "cpu/routines/matrices/emit.h"
@@ -9,7 +10,8 @@
 namespace kiln::cpu {
 
 Routine RoutineFor(const HloInstruction& op) {
-  for (const auto find : {SortRoutineFor, SparseProductFor, matrices::MatrixRoutineFor}) {
+  for (const auto find :
+       {BlankRoutineFor, SortRoutineFor, SparseProductFor, matrices::MatrixRoutineFor}) {
     if (const Routine routine = find(op)) return routine;
   }
   return FftStep::Of(op) ? EmitFftStep : nullptr;

@@ -180,7 +180,9 @@ class Planner {
                          static_cast<double>(lanes);
     nest.cycles = count * (probe.trace.cycles + store + kStepCycles);
     const bool is_long = Product(IndexDims(*fill_.value)) >= kMinElementsToDouble;
-    const bool doubles = lanes <= 2 * native_ && is_long;
+    const bool is_very_long = Product(IndexDims(*fill_.value)) >= kMinElementsToFillRegisters;
+    const int64_t registers = is_very_long ? machine_.vector_registers / kRegistersOfChain : 2;
+    const bool doubles = lanes <= registers * native_ && is_long;
     const bool shares_rows = lanes % native_ == 0 && probe.quotients() > 0 && is_long;
     if (lanes > native_ && probe.trace.size * CeilDiv(lanes, native_) >
                                (doubles || shares_rows ? kMaxDoubledSize : kMaxWidenedSize)) {

@@ -100,6 +100,8 @@ constexpr int64_t kMostTurnedOperands = 24;
 constexpr int64_t kMaxWidenedSize = 80;
 // Two registers still gain on a long chain, which repays the code if the loop is long too.
 constexpr int64_t kMaxDoubledSize = 1000, kMinElementsToDouble = 1 << 15;
+// A very long loop runs as many chains as the registers hold.
+constexpr int64_t kMinElementsToFillRegisters = 1 << 19, kRegistersOfChain = 8;
 // Four registers cover an op's latency. Short rows lie side by side in a vector, of as many
 // registers.
 constexpr int64_t kMostLoopRegisters = 4, kLongestSharedRow = 16;

@@ -17,7 +17,10 @@ namespace {
 bool HasColumnsLast(const HloInstruction& contraction) {
   const Dims& dims = contraction.operand(1)->dims();
   const auto last = std::find_if(dims.rbegin(), dims.rend(), [](int64_t size) { return size > 1; });
-  return Contains(ColumnDims(contraction), dims.rend() - last - 1);
+  const Dims columns = ColumnDims(contraction);
+  int64_t run = 1;
+  for (int64_t dim = dims.rend() - last - 1; Contains(columns, dim); --dim) run *= dims[dim];
+  return run >= kMinTiledColumns;
 }
 
 // Whether the lanes of a tile stay side by side in `op`.

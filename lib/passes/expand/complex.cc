@@ -5,6 +5,7 @@
 
 #include "ir/float_format.h"
 #include "passes/expand/canonical.h"
+#include "passes/expand/complex_dot.h"
 #include "passes/expand/complex_math.h"
 #include "passes/expand/expand.h"
 #include "passes/expand/expansions.h"
@@ -126,6 +127,9 @@ Value SplitContraction(const Site& site) {
   const Shape shape = PartShape(site.shape());
   const Complex a = Convert(Parts(site.operand(0)), shape.type());
   const Complex b = Convert(Parts(site.operand(1)), shape.type());
+  if (const auto* dot = site.instruction.attrs_if<DotAttrs>()) {
+    if (const std::optional<Complex> result = DotInOnePass(a, b, *dot)) return Pair(*result);
+  }
   auto product = [&](Value x, Value y) { return site.CloneWith({x, y}, shape); };
   const Value real = product(a.re, b.re), imaginary = product(a.im, b.im);
   const Value across = product(a.re, b.im), back = product(a.im, b.re);

@@ -38,10 +38,6 @@ constexpr double kStepsPerCall = 16;
 // neighbours. So they are up to the second, if there are too few to fill the lanes of a backend's
 // own routine.
 constexpr int64_t kTinyOrder = 2, kTinyOrderOfFew = 4, kFewMatrices = 2;
-// Up to this order, a matrix is worked on by elementwise ops, which fuse, not by a loop or LAPACK.
-constexpr int64_t kTinyOrder = 8;
-// A larger one is cut into blocks: large enough for quick dots, and few, as each is more code.
-constexpr int64_t kSmallestBlock = 32, kMostBlocks = 8;
 // A complex dot this deep may take its larger operand whole. With the other this thin, reading that
 // operand is what takes the time.
 constexpr int64_t kShortestComplexDepth = 8, kThinComplexSide = 8;

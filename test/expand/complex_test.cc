@@ -120,5 +120,29 @@ TEST(ExpandComplex, OpsWithComputations) {
       ROOT r = tuple(reduced, pooled, scattered, sorted, grown))"));
 }
 
+TEST(Complex, DotsThatTakeTheLargerOperandInOnePass) {
+  const auto check = [](const std::string& lhs, const std::string& rhs, const char* numbers) {
+    for (const char* left : {"p0", "negate(p0)"}) {
+      for (const char* right : {"p1", "negate(p1)"})
+        ExpectSameResults(
+            Entry({lhs, rhs}, Concat("ROOT r = dot(", left, ", ", right, "), ", numbers)));
+    }
+  };
+  for (const char* side : {"1", "3", "11", "14"}) {
+    const std::string other = Concat("c64[", side, ",9]"), turned = Concat("c64[9,", side, "]");
+    check("c64[12,9]", turned, "lhs_contracting_dims={1}, rhs_contracting_dims={0}");
+    check("c64[12,9]", other, "lhs_contracting_dims={1}, rhs_contracting_dims={1}");
+    check("c64[9,12]", turned, "lhs_contracting_dims={0}, rhs_contracting_dims={0}");
+    check(other, "c64[9,12]", "lhs_contracting_dims={1}, rhs_contracting_dims={0}");
+  }
+  check("c64[9]", "c64[9]", "lhs_contracting_dims={0}, rhs_contracting_dims={0}");
+  check("c64[3,5,2,4]", "c64[4,2,3]",
+        "lhs_batch_dims={2}, rhs_batch_dims={1}, lhs_contracting_dims={0,3}, "
+        "rhs_contracting_dims={2,0}");
+  check(
+      "c64[9,2]", "c64[5,9,2]",
+      "lhs_batch_dims={1}, rhs_batch_dims={2}, lhs_contracting_dims={0}, rhs_contracting_dims={1}");
+}
+
 }  // namespace
 }  // namespace kiln::test

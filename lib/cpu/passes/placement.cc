@@ -32,6 +32,8 @@ struct Read {
   Index index;
   double elements;
   Role role = Role::kPlain;
+  // How far apart its lanes are, as under a reduction of short rows.
+  double stride = 1;
 };
 
 bool HasOneUser(const HloInstruction& op) {
@@ -90,6 +92,8 @@ class Placer {
     int64_t position = 0;
     // Computing one register of it, with the operands that nothing else uses.
     double cycles = 0;
+    // What those ops load for one element.
+    int64_t loaded_bytes = 0;
     bool needs_memory = false, must_be_copied = false, views_panels = false;
     // The last op of the epilogue that it belongs to.
     const HloInstruction* epilogue = nullptr;
@@ -136,6 +140,8 @@ class Placer {
       const bool comes_along = IsFusible(*operand) && !TilingOf(*operand).tiled && !is_repeated &&
                                (operand->is(Opcode::kBroadcast) || HasOneUser(*operand));
       cycles += comes_along ? At(*operand).cycles : LoadCycles(*operand);
+      if (Elements(*operand) >= Elements(op) && !is_repeated)
+        At(op).loaded_bytes += comes_along ? At(*operand).loaded_bytes : ByteWidth(operand->type());
     }
     return cycles * Steps(op);
   }
@@ -202,6 +208,10 @@ class Placer {
       if (!IsSplat(op) && At(*read.kernel).kernel_ops > kMaxKernelOps) return false;
       inlined += CyclesWhereRead(op, read);
       stored += Registers(read.elements) * load;
+      // Shuffling takes as long as the bytes that it passes over.
+      const double shuffles = Registers(read.elements) * (read.stride - 1) * kWindowCycles / 4;
+      inlined += shuffles * static_cast<double>(node.loaded_bytes);
+      stored += shuffles * ByteWidth(op.type());
     }
     return inlined < stored;
   }
@@ -306,6 +316,10 @@ class Placer {
       for (const auto& [operand, index] : option.reads) {
         Read next = {read.kernel, index, read.elements * steps,
                      steps > 1 ? Read::Role::kInner : read.role};
+        if (IsElementwise(op.opcode()) || op.is(Opcode::kReshape)) next.stride = read.stride;
+        if (op.is(Opcode::kReduce) && steps <= kShortReduction &&
+            Elements(op) >= kMinElementsToCut && HasLanesAlongTerms(op))
+          next.stride = steps;
         if (TilingOf(op).tiled) {
           next.elements = Elements(*op.operand(operand));
           next.role = operand == 0          ? Read::Role::kLeftFactor

@@ -27,14 +27,12 @@ struct Side {
 
 // The array in which the parts alternate, if they were just split from it.
 std::optional<Value> Interleaved(Complex z) {
-  Op x = z.re.op;
-  if (!x->is(Opcode::kGetTupleElement) || !x->operand(0)->is(Opcode::kTuple)) return std::nullopt;
   Op whole = nullptr;
   for (int64_t i : {0, 1}) {
-    Op part = x->operand(0)->operand(i);
+    Op part = i == 0 ? z.re.op : z.im.op;
     if (!part->is(Opcode::kReshape) || !part->operand(0)->is(Opcode::kSlice)) return std::nullopt;
     Op slice = part->operand(0);
-    if (slice->operand(0)->dims() != Join(x->dims(), Dims{2}) ||
+    if (slice->operand(0)->dims() != Join(part->dims(), Dims{2}) ||
         (i == 1 && slice->operand(0) != whole) || slice->attrs<SliceAttrs>().starts.back() != i ||
         slice->dims().back() != 1) {
       return std::nullopt;

@@ -91,6 +91,59 @@ Op GatherAsDynamicSlice(Rewriter& b, HloInstruction& gather) {
   return b.Reshape(b.DynamicSlice(x, starts, attrs.slice_sizes), gather.dims());
 }
 
+// Whether integers that are known not to wrap rise by one along `dim`.
+bool RisesByOne(Op x, int64_t dim, bool may_add = true) {
+  if (const auto* constant = x->attrs_if<ConstantAttrs>()) {
+    const int64_t stride = Strides(x->dims())[dim], size = x->dims()[dim];
+    for (int64_t i = stride; i < x->shape().element_count(); ++i) {
+      if (i / stride % size > 0 &&
+          constant->literal.GetInteger(i) != constant->literal.GetInteger(i - stride) + 1)
+        return false;
+    }
+    return true;
+  }
+  if (x->is(Opcode::kIota)) return x->attrs<IndexAttrs>().index == dim;
+  if (x->is(Opcode::kBroadcast)) {
+    const auto from = std::ranges::find(DimsOf(*x), dim);
+    return from != DimsOf(*x).end() && x->operand(0)->dims()[from - DimsOf(*x).begin()] > 1 &&
+           RisesByOne(x->operand(0), from - DimsOf(*x).begin(), false);
+  }
+  const auto rises_in = [&](int side) {
+    Op other = x->operand(1 - side);
+    return other->is(Opcode::kBroadcast) && !Contains(DimsOf(*other), dim) &&
+           RisesByOne(x->operand(side), dim, false);
+  };
+  return may_add && x->is(Opcode::kAdd) && (rises_in(0) || rises_in(1));
+}
+
+// x[starts[:, None] + arange(n)], which cuts a signal into frames, takes slices of n elements.
+Op GatherRunsAsSlices(Rewriter& b, HloInstruction& gather) {
+  GatherAttrs attrs = gather.attrs<GatherAttrs>();
+  Op x = gather.operand(0), indices = gather.operand(1);
+  const int64_t last = attrs.index_vector_dim - 1;
+  if (attrs.start_index_map.size() != 1 || attrs.collapsed_slice_dims != attrs.start_index_map ||
+      !attrs.operand_batching_dims.empty() || last < 0 || last + 2 < indices->shape().rank()) {
+    return nullptr;
+  }
+  const int64_t dim = attrs.start_index_map[0];
+  const Dims dims = Pick(indices->dims(), Sequence(0, last + 1));
+  if (indices->is(Opcode::kReshape) && indices->operand(0)->dims() == dims)
+    indices = indices->operand(0);
+  if (dims[last] == 1 || !RisesByOne(indices, last)) return nullptr;
+  const std::optional<IntegerRange> range = RangeOf(indices);
+  if (!range || !IntegerRange{0, x->dims()[dim] - 1}.Contains(*range)) return nullptr;
+  attrs.offset_dims.insert(attrs.offset_dims.begin() + dim,
+                           Complement(gather.shape().rank(), attrs.offset_dims).back());
+  if (!std::ranges::is_sorted(attrs.offset_dims)) return nullptr;
+
+  SliceAttrs firsts = WholeSlice(indices->dims());
+  firsts.limits[last] = 1;
+  attrs.collapsed_slice_dims.clear();
+  attrs.slice_sizes[dim] = dims[last];
+  attrs.index_vector_dim = last;
+  return b.Gather(x, b.Reshape(b.Slice(indices, firsts), Pick(dims, Sequence(0, last))), attrs);
+}
+
 // Whether a window of `sizes` at `starts` lies inside `dims`.
 Op IsInside(Rewriter& b, const Ops& starts, const Dims& sizes, const Dims& dims) {
   Op inside = b.Integer(ElementType::kPred, 1);
@@ -139,6 +192,7 @@ Rules IndexingRules() {
       {Opcode::kDynamicUpdateSlice, UpdateOfEverything},
       {Opcode::kDynamicUpdateSlice, UpdateOfNothing},
       {Opcode::kGather, GatherAsDynamicSlice},
+      {Opcode::kGather, GatherRunsAsSlices},
       {Opcode::kScatter, ScatterAsDynamicUpdateSlice},
   };
 }

@@ -145,14 +145,21 @@ class Reduction {
   bool keeps_order_;
 };
 
-// How many of a reduce's last inner loops run over neighbouring dimensions of its operand.
+// How many of the last dimensions in the list follow each other.
+int64_t TrailingRun(const Dims& dims) {
+  int64_t count = 1;
+  while (count < std::ssize(dims) && dims.rbegin()[count] == dims.back() - count) ++count;
+  return count;
+}
+
+// How many of an op's last inner loops run over neighbouring dimensions of its operands.
 int64_t AdjacentTrailingLoops(const HloInstruction& op) {
+  if (const auto* dot = op.attrs_if<DotAttrs>())
+    return std::min(TrailingRun(dot->lhs_contracting), TrailingRun(dot->rhs_contracting));
   if (!op.is(Opcode::kReduce)) return 1;
   Dims reduced = op.attrs<DimsAttrs>().dims;
-  std::sort(reduced.rbegin(), reduced.rend());
-  int64_t count = 1;
-  while (count < reduced.size() && reduced[count] == reduced[0] - count) ++count;
-  return count;
+  std::ranges::sort(reduced);
+  return TrailingRun(reduced);
 }
 
 }  // namespace

@@ -41,6 +41,8 @@ constexpr int64_t kTinyOrder = 2, kTinyOrderOfFew = 4, kFewMatrices = 2;
 // A complex dot this deep may take its larger operand whole. With the other this thin, reading that
 // operand is what takes the time.
 constexpr int64_t kShortestComplexDepth = 8, kThinComplexSide = 8;
+// As many swaps of an LU's rows as one kernel has room for.
+constexpr int64_t kMostUnrolledPivots = 32;
 // Past this many windows over one element, looking at them all costs more than a scatter.
 constexpr int64_t kMaxCoveringWindows = 9;
 // A scan up to the first length is cheaper as it is, and up to the second is not worth splitting.

@@ -265,6 +265,9 @@ TEST_P(GeneratedTest, SingularValues) {
   std::vector<Size> sizes = Sizes();
   if (is_complex() != is_double())
     sizes.back() = {2, 130, 180, "native"};  // The library takes its R.
+  else
+    sizes.back() = {2, 140, 5, "native"};  // Its left vectors come from a QR.
+
   for (const Size& size : sizes) {
     const int64_t m = size.rows, n = size.columns, k = std::min(m, n);
     const bool is_full = size.batch > 1;

@@ -9,7 +9,6 @@
 #include "cpu/calls/convention.h"
 #include "cpu/calls/ffi.h"
 #include "cpu/calls/lapack.h"
-#include "cpu/routines/matrices/thresholds.h"
 #include "cpu/thresholds.h"
 #include "ir/status.h"
 #include "object/buffer_infos.h"
@@ -39,10 +38,8 @@ absl::StatusOr<Kernel> PlanRngState(const HloInstruction& call) {
 absl::StatusOr<Kernel> PlanLapack(const HloInstruction& call) {
   KILN_ASSIGN_OR_RETURN(const LapackPlan plan, PlanLapackCall(call));
   const kiln_lapack_call& c = plan.call;
-  const double cycles =
-      (matrices::kLibraryCallCycles + 1.0 * c.rows * c.columns * c.columns) * c.batch;
-  const auto tasks =
-      static_cast<int64_t>(std::min(cycles / kLargeTaskCycles, matrices::kMostLibraryTasks));
+  const double cycles = (kLibraryCallCycles + 1.0 * c.rows * c.columns * c.columns) * c.batch;
+  const auto tasks = static_cast<int64_t>(std::min(cycles / kLargeTaskCycles, kMostLibraryTasks));
   return Kernel{"kiln_lapack",
                 Plain(c),
                 plan.scratch_bytes,

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "analysis/thresholds.h"
 #include "kiln/formula.h"
 #include "passes/match.h"
 #include "passes/passes.h"
@@ -12,9 +13,6 @@ namespace kiln {
 namespace {
 
 using enum Opcode;
-
-// As many as one kernel has room for.
-constexpr int64_t kMostUnrolledPivots = 32;
 
 // What a value of such a loop is, for each matrix of the batch.
 enum class Role : uint8_t {

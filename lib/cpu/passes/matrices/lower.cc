@@ -6,8 +6,7 @@
 #include <utility>
 
 #include "cpu/calls/lapack.h"
-#include "cpu/passes/matrices/packing.h"
-#include "cpu/routines/matrices/thresholds.h"
+#include "cpu/passes/matrices/solvers.h"
 #include "ir/backend_config.h"
 #include "ir/dims.h"
 #include "ir/float_format.h"
@@ -18,119 +17,95 @@ namespace kiln::cpu {
 namespace {
 
 using formula::Value, formula::Values;
-using matrices::Problem;
-using Operation = TriangularSolveAttrs::Transpose;
-
-Value RowsBelowDiagonal(Value x) {
-  const Shape indices = x.shape().WithType(ElementType::kS32);
-  return formula::Iota(*x.builder, indices, 1) - formula::Iota(*x.builder, indices, 2);
-}
 
 // Builds what replaces one instruction.
 class Lowering {
  public:
   Lowering(HloInstruction& op, const Machine& machine)
-      : op_(op), machine_(machine), builder_(op.parent()), results_(op.shape().Leaves()) {}
+      : op_(op), solvers_(machine), builder_(op.parent()), results_(op.shape().Leaves()) {}
 
   const absl::Status& status() const { return builder_.status(); }
 
   // A matrix that is not positive definite gives NaN throughout.
   Value Cholesky() {
     const bool lower = op_.attrs<CholeskyAttrs>().lower;
-    auto [factor, info] = Factor(Matrices(0), lower);
-    const Value below = RowsBelowDiagonal(factor.parts[0]);
+    Solvers::Factors r = solvers_.Cholesky(Matrices(0), lower);
+    const Value below = RowsBelowDiagonal(r.factors.parts[0]);
     const Value holds =
-        Broadcast(Reshape(Equal(info.parts[0], 0), {info.size()}), below.dims(), {0});
-    for (Value& x : factor.parts)
+        Broadcast(Reshape(Equal(r.info.parts[0], 0), {r.info.size()}), below.dims(), {0});
+    for (Value& x : r.factors.parts)
       x = Select(holds, Select(lower ? below >= 0 : below <= 0, x, Like(x, 0)), Like(x, NAN));
-    return MatrixResult(0, factor);
+    return MatrixResult(0, r.factors);
   }
 
   Value TriangularSolve() { return Solve(op_.attrs<TriangularSolveAttrs>()); }
 
   Value Potrf() {
-    const auto [factor, info] = Factor(Matrices(0), Key("uplo") == 'L');
-    return Give({MatrixResult(0, factor), info.As(results_[1])});
+    const auto r = solvers_.Cholesky(Matrices(0), Key("uplo") == 'L');
+    return Give({MatrixResult(0, r.factors), r.info.As(results_[1])});
   }
 
   Value Trsm() {
+    using enum TriangularSolveAttrs::Transpose;
     const int64_t trans = Key("trans_x");
     return Give({Solve({.left_side = Key("side") == 'L',
                         .lower = Key("uplo") == 'L',
                         .unit_diagonal = Key("diag") == 'U',
-                        .transpose_a = trans == 'N'   ? Operation::kNone
-                                       : trans == 'T' ? Operation::kTranspose
-                                                      : Operation::kAdjoint})});
+                        .transpose_a = trans == 'N'   ? kNone
+                                       : trans == 'T' ? kTranspose
+                                                      : kAdjoint})});
   }
 
   // JAX tests whether `info` is negative, and the maximum shows the simplifier that it is not.
   Value Getrf() {
-    const Batch a = Matrices(0);
-    const auto r = Run(matrices::Lu, InPanels(a), {a}, machine_);
-    return Give({MatrixResult(0, r[0]), r[1].As(results_[1]), Max(r[2].As(results_[2]), 0)});
+    const auto r = solvers_.Lu(Matrices(0));
+    return Give(
+        {MatrixResult(0, r.factors), r.pivots.As(results_[1]), Max(r.info.As(results_[2]), 0)});
   }
 
   Value Geqrf() {
-    const Batch a = Matrices(0);
-    const auto r = Run(matrices::Qr, ForReflectors(a, InPanels(a)), {a}, machine_);
-    return Give({MatrixResult(0, r[0]), r[1].As(results_[1])});
+    const auto r = solvers_.Qr(Matrices(0));
+    return Give({MatrixResult(0, r.factors), r.tau.As(results_[1])});
   }
 
   Value Orgqr() {
-    const Batch a = Matrices(0), tau = Vectors(1);
-    Problem p = ForReflectors(a, InPanels(a));
-    p.count = tau.columns();
-    return Give({MatrixResult(0, Run(matrices::HouseholderProduct, p, {a, tau}, machine_)[0])});
+    const Batch factors = Matrices(0);
+    return Give({MatrixResult(0, solvers_.HouseholderProduct(factors, Vectors(1)))});
   }
 
   // c q is the adjoint of adjoint(q) adjoint(c).
   Value Ormqr() {
-    const bool left = Key("left") != 0;
-    const Batch c = left ? Matrices(2) : Matrices(2).Adjoint();
-    const Batch product = Reflected(Matrices(0), Vectors(1), c, (Key("transpose") != 0) == left);
+    const bool left = Key("left") != 0, adjoint = (Key("transpose") != 0) == left;
+    const Batch factors = Matrices(0), tau = Vectors(1),
+                c = left ? Matrices(2) : Matrices(2).Adjoint();
+    const Batch product = solvers_.Reflected(factors, tau, c, adjoint);
     return Give({MatrixResult(0, left ? product : product.Adjoint())});
   }
 
   Value Syevd() {
-    const int64_t n = results_[1].dims().back();
-    const bool wants_vectors = Key("mode") == 'V' && IsRead(0);
-
-    const Batch a = Key("uplo") == 'L' ? Matrices(0).Transposed() : Matrices(0).Conjugated();
-    Problem p = ForIterations(a);
-    if (wants_vectors && n > matrices::kLargestRotatedEigenproblem) return DivideAndConquer(a, p);
-    p.count = wants_vectors ? n : 0;
-    const auto r = Run(matrices::Eigenvalues, p, {a}, machine_);
-    return Give({wants_vectors ? MatrixResult(0, r[3]) : Operand(0),
-                 r[1].Cropped(1, n).As(results_[1]), r[2].As(results_[2])});
+    const bool with_vectors = Key("mode") == 'V' && IsRead(0);
+    const auto r = solvers_.Eigenvalues(Matrices(0), Key("uplo") == 'L', with_vectors);
+    return Give({with_vectors ? MatrixResult(0, r.left) : Operand(0), r.values.As(results_[1]),
+                 r.info.As(results_[2])});
   }
 
   // A wide matrix is decomposed as its transpose.
   Value Svd() {
-    const bool wants_vectors = Key("mode") != 'N' && (IsRead(2) || IsRead(3));
+    const bool with_vectors = Key("mode") != 'N' && (IsRead(2) || IsRead(3));
     const Batch given = Matrices(0);
     const bool is_wide = given.rows() < given.columns();
     const Batch a = is_wide ? given.Transposed() : given;
-    const int64_t count = !wants_vectors ? 0 : Key("mode") == 'A' ? a.rows() : a.columns();
-    std::vector<Batch> r;
-    if (a.columns() > matrices::kLargestRotatedSvd) {
-      r = LibrarySvd(a, count);
-    } else {
-      Problem p = ForReflectors(a, ForIterations(a));
-      p.count = count;
-      r = Run(matrices::SingularValues, p, {a}, machine_);
-    }
-    return Give({Operand(0), r[1].As(results_[1]),
-                 wants_vectors ? MatrixResult(2, is_wide ? r[4].Conjugated() : r[3]) : Blank(2),
-                 wants_vectors ? MatrixResult(3, (is_wide ? r[3] : r[4].Conjugated()).Transposed())
-                               : Blank(3),
-                 r[2].As(results_[4])});
+    const int64_t count = !with_vectors ? 0 : Key("mode") == 'A' ? a.rows() : a.columns();
+    const auto r = solvers_.SingularValues(a, count, op_.attrs<CustomCallAttrs>().target);
+    return Give({Operand(0), r.values.As(results_[1]),
+                 with_vectors ? MatrixResult(2, is_wide ? r.right.Conjugated() : r.left) : Blank(2),
+                 with_vectors ? MatrixResult(3, is_wide ? r.left.Transposed() : r.right.Adjoint())
+                              : Blank(3),
+                 r.info.As(results_[4])});
   }
 
   Value Gtsv() {
-    const Batch b = Matrices(3);
-    const bool is_narrow = b.columns() < NativeLanes(machine_);
-    const auto r = Run(matrices::TridiagonalSolve, ProblemFor(b, is_narrow, Panels::kOne, machine_),
-                       {Vectors(0), Vectors(1), Vectors(2), b}, machine_);
+    const auto r = solvers_.TridiagonalSolve({Vectors(0), Vectors(1), Vectors(2), Matrices(3)});
     return Give({r[0].As(results_[0]), r[1].As(results_[1]), r[2].As(results_[2]),
                  MatrixResult(3, r[3]), r[4].As(results_[4])});
   }
@@ -175,121 +150,13 @@ class Lowering {
     return op_.shape().is_tuple() ? Tuple(builder_, results) : results[0];
   }
 
-  Problem InPanels(const Batch& a) const {
-    const bool is_small = a.rows() * a.columns() <= matrices::kMostSideBySide;
-    return ProblemFor(a, is_small, Panels::kMany, machine_);
-  }
-  Problem ForIterations(const Batch& a) const {
-    const int64_t elements = a.rows() * a.columns();
-    Problem p =
-        ProblemFor(a, elements <= matrices::kMostIteratedSideBySide, Panels::kOne, machine_);
-    if (p.lanes > 1 && elements <= matrices::kMostIteratedInPairs &&
-        p.groups >= matrices::kLargeBatch) {
-      p.lanes *= 2;
-      p.groups = CeilDiv(p.groups, 2);
-    }
-    return p;
-  }
-
-  // Reflectors work down columns, which is where strips should run unless they would be short.
-  Problem ForReflectors(const Batch& a, Problem p) const {
-    const bool is_tall =
-        a.columns() <= matrices::kFewColumns && a.rows() >= matrices::kTallness * a.columns();
-    if (p.lanes == 1 && !is_tall) return p;
-    p.width = ProblemFor(a.Transposed(), p.lanes > 1, Panels::kOne, machine_).width;
-    p.by_columns = 1;
-    return p;
-  }
-
-  Batch Reflected(const Batch& factors, const Batch& tau, const Batch& c, bool adjoint) {
-    const Batch v = factors.Cropped(factors.rows(), tau.columns());
-    Problem p = ProblemFor(v, /*is_small=*/false, Panels::kMany, machine_);
-    p.count = std::exchange(p.columns, c.columns());
-    p.is_conjugated = adjoint;
-    return Run(matrices::ApplyReflectors, p, {v, tau, c}, machine_)[0];
-  }
-
-  // The results of SingularValues. A tall matrix has those of its R, but for a product with its Q.
-  std::vector<Batch> LibrarySvd(const Batch& a, int64_t count) {
-    const int64_t m = a.rows(), n = a.columns();
-    if (m >= matrices::kTallnessForQr * n) {
-      const auto qr = Run(matrices::Qr, InPanels(a), {a}, machine_);
-      Batch upper = qr[0].Cropped(n, n);
-      for (Value& x : upper.parts) x = Select(RowsBelowDiagonal(x) > 0, Like(x, 0), x);
-      std::vector<Batch> r = LibrarySvd(upper, std::min(count, n));
-      if (count == 0) return r;
-      for (Value& x : r[3].parts) x = PadWithZeros(PadWithZeros(x, 1, 0, m - n), 2, 0, count - n);
-      Value& real = r[3].parts[0];
-      const Value row = formula::Iota(builder_, real.shape().WithType(ElementType::kS32), 1);
-      real = Select(Equal(RowsBelowDiagonal(real), 0) & (row >= static_cast<double>(n)),
-                    Like(real, 1), real);
-      r[3] = Reflected(qr[0], qr[1], r[3], false);
-      return r;
-    }
-    const int64_t size = a.size(), u_columns = std::max(count, n);
-    const Shape matrix(results_[0].type(), {size, m, n});
-    const Shape shape = Shape::Tuple(
-        {matrix, Shape(results_[1].type(), {size, n}), Shape(matrix.type(), {size, m, u_columns}),
-         Shape(matrix.type(), {size, n, n}), Shape(ElementType::kS32, {size})});
-    const int mode = count == 0 ? 'N' : count > n ? 'A' : 'S';
-    const CustomCallAttrs attrs = {.target = op_.attrs<CustomCallAttrs>().target,
-                                   .backend_config = Concat("{mode = ", mode, " : ui8}"),
-                                   .in_place = {{0, 0}}};
-    const Values r =
-        formula::Results({&builder_, builder_.Make(Opcode::kCustomCall, shape,
-                                                   {a.Transposed().As(matrix).op}, attrs)});
-    return {a, Batch::Of(r[1], 1, n), Batch::Of(r[4], 1, 1),
-            Batch::Of(r[2], u_columns, m).Transposed(), Batch::Of(r[3], n, n).Conjugated()};
-  }
-
-  // Only the tridiagonal matrix's eigenvectors come from the library.
-  Value DivideAndConquer(const Batch& a, const Problem& p) {
-    const int64_t n = a.rows();
-    const auto r = Run(matrices::Tridiagonalise, p, {a}, machine_);
-    const auto row = [&](int64_t i) { return SliceAt(r[2].Cropped(3, n).parts[0], 1, i); };
-    const Value d = row(0), unscale = SliceAt(row(2), 1, 0), is_finite = Equal(unscale, unscale);
-    const Shape square = a.parts[0].shape();
-    const Values solved = Results(d.With(builder_.Make(
-        Opcode::kCustomCall,
-        Shape::Tuple({d.shape(), square, Shape(ElementType::kS32, {a.size()})}), {d.op, row(1).op},
-        CustomCallAttrs{.target = p.is_double ? "lapack_dstedc_ffi" : "lapack_sstedc_ffi"})));
-    Batch z = {{Select(Broadcast(is_finite, square.dims(), {0}), solved[1], Like(solved[1], NAN))}};
-    if (p.is_complex) z.parts.push_back(Like(solved[1], 0));
-
-    // After a first one that does nothing, the reflectors are those of a QR.
-    const auto shifted = [&](Batch x) {
-      for (Value& part : x.parts) part = PadWithZeros(part, 2, 1, 0);
-      return x;
-    };
-    const Batch vectors = Reflected(shifted(r[0].Transposed().Cropped(n, n - 1)),
-                                    shifted(r[1].Cropped(1, n - 1)), z.Transposed(), false);
-    return Give({MatrixResult(0, vectors),
-                 Reshape(solved[0] * Broadcast(unscale, d.dims(), {0}), results_[1].dims()),
-                 Reshape(Select(is_finite, solved[2], Like(solved[2], -1)), results_[2].dims())});
-  }
-
-  // The factor and `info`. A lower factor is the transpose of the transpose's upper one.
-  std::pair<Batch, Batch> Factor(const Batch& a, bool lower) {
-    const auto r = Run(matrices::Cholesky, InPanels(a), {lower ? a.Transposed() : a}, machine_);
-    const Batch factor = r[0].Cropped(a.rows(), a.rows());
-    return {lower ? factor.Transposed() : factor, r[1]};
-  }
-
-  // x op(t) = b is op(t)^T x^T = b^T.
   Value Solve(const TriangularSolveAttrs& attrs) {
-    const Batch t = Matrices(0), b = attrs.left_side ? Matrices(1) : Matrices(1).Transposed();
-    const bool is_small = t.rows() * std::max(t.rows(), b.columns()) <= matrices::kMostSideBySide;
-    Problem p = ProblemFor(b, is_small, Panels::kMany, machine_);
-    p.is_upper = !attrs.lower;
-    p.is_transposed = (attrs.transpose_a != Operation::kNone) == attrs.left_side;
-    p.is_conjugated = attrs.transpose_a == Operation::kAdjoint;
-    p.has_unit_diagonal = attrs.unit_diagonal;
-    const Batch x = Run(matrices::TriangularSolve, p, {t, b}, machine_)[0];
-    return MatrixResult(0, attrs.left_side ? x : x.Transposed());
+    const Batch t = Matrices(0);
+    return MatrixResult(0, solvers_.TriangularSolve(t, Matrices(1), attrs));
   }
 
   HloInstruction& op_;
-  const Machine& machine_;
+  const Solvers solvers_;
   Builder builder_;
   const std::vector<Shape> results_;
 };
@@ -345,7 +212,6 @@ absl::StatusOr<bool> LowerLinearAlgebra(HloModule& module, const Machine& machin
       Lowering lowering(*op, machine);
       const Value lowered = (lowering.*method)();
       KILN_RETURN_IF_ERROR(At(*op, lowering.status()));
-
       op->ReplaceAllUsesWith(lowered.op);
       computation->Remove(op);
     }

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "cpu/routines/matrices/call.h"
-#include "cpu/routines/matrices/thresholds.h"
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 #include "ir/float_format.h"
 
@@ -63,8 +63,8 @@ bool IsShared(const Problem& p, const Algorithm& algorithm, const Machine& machi
   const auto has_pieces = [](const matrices::Phase& phase) {
     return std::ranges::any_of(phase.stages, [](const auto& stage) { return stage.pieces > 1; });
   };
-  return p.groups < matrices::kLargeBatch && std::ranges::any_of(algorithm.phases, has_pieces) &&
-         CyclesPerGroup(p, algorithm, RegisterLanes(p, machine)) >= matrices::kSharedCycles;
+  return p.groups < kLargeBatch && std::ranges::any_of(algorithm.phases, has_pieces) &&
+         CyclesPerGroup(p, algorithm, RegisterLanes(p, machine)) >= kSharedMatrixCycles;
 }
 
 }  // namespace
@@ -105,15 +105,15 @@ Problem ProblemFor(const Batch& a, bool is_small, Panels panels, const Machine& 
                .columns = a.columns(),
                .width = a.columns()};
   const int64_t lanes = RegisterLanes(p, machine);
-  if (is_small && a.size() >= matrices::kFewestSideBySide) {
+  if (is_small && a.size() >= kFewestSideBySide) {
     p.lanes = std::min(lanes, PowerOfTwoFor(a.size()));
     p.groups = CeilDiv(a.size(), p.lanes);
     return p;
   }
   p.width = RoundUp(p.columns, std::min(lanes, PowerOfTwoFor(p.columns)));
-  const int64_t widest = matrices::kPanelBytes / (ByteWidth(a.parts[0].type()) << p.is_complex);
+  const int64_t widest = kPanelBytes / (ByteWidth(a.parts[0].type()) << p.is_complex);
   if (panels == Panels::kMany && p.width > widest)
-    p.width = p.columns >= matrices::kFewPanels * widest ? widest : widest / 2;
+    p.width = p.columns >= kFewPanels * widest ? widest : widest / 2;
   return p;
 }
 

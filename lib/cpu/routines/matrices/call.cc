@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "cpu/routines/matrices/thresholds.h"
+#include "cpu/thresholds.h"
 #include "ir/backend_config.h"
 #include "ir/dims.h"
 #include "ir/status.h"

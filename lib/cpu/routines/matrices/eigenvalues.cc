@@ -6,7 +6,7 @@
 #include "cpu/routines/matrices/algorithm.h"
 #include "cpu/routines/matrices/reflectors.h"
 #include "cpu/routines/matrices/rotations.h"
-#include "cpu/routines/matrices/thresholds.h"
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu::matrices {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "cpu/routines/matrices/thresholds.h"
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu::matrices {
@@ -17,7 +17,7 @@ int TileHeight(const Matrix& c) {
   const int64_t parts = c.im ? 2 : 1;
   const int64_t each = parts * CeilDiv(int64_t{c.strip} * c.lanes, c.register_lanes);
   const int64_t fitting = (c.registers - each - parts) / each;
-  return static_cast<int>(std::clamp<int64_t>(fitting, kShortTile, kMostTileRows));
+  return static_cast<int>(std::clamp<int64_t>(fitting, kShortTile, kMostSubstitutedTogether));
 }
 
 // No strip that is left of the diagonal changes.

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "cpu/routines/matrices/products.h"
-#include "cpu/routines/matrices/thresholds.h"
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu::matrices {

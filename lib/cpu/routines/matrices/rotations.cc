@@ -1,6 +1,6 @@
 #include "cpu/routines/matrices/rotations.h"
 
-#include "cpu/routines/matrices/thresholds.h"
+#include "cpu/thresholds.h"
 
 namespace kiln::cpu::matrices {
 

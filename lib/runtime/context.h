@@ -9,6 +9,7 @@
 
 #include "runtime/profile.h"
 #include "runtime/program.h"
+#include "runtime/trial.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -28,6 +29,8 @@ struct kiln_context {
   void* parallel_for_user;
   bool holds_default_pool, owns_memory;
   bool inside_pool;
+  kiln_trial trial;
+  int64_t jobs;  // Of this call: the kernels that had several tasks.
 
   atomic_bool cancelled;
   const kiln_observer* observer;  // Null unless the call is profiled.

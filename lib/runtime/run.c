@@ -25,6 +25,11 @@ static void run_hosted_share(void* argument, size_t share) {
 
 __attribute__((noinline)) static void run_shared(kiln_context* context, kiln_kernel kernel,
                                                  void* const* buffers, int64_t tasks) {
+  ++context->jobs;
+  if (context->trial.is_alone && context->observer == NULL) {
+    kernel(buffers, 0, tasks, context->scratch[0]);
+    return;
+  }
   const kiln_job job = {kernel, buffers, context->scratch, tasks,
                         float_mode_for(context->program->flush_denormals)};
   if (context->parallel_for != NULL) {
@@ -192,7 +197,13 @@ int kiln_run(kiln_context* context, void* const* arguments, void* const* results
 
   const uint32_t callers_mode = get_float_mode();
   set_float_mode(float_mode_for(context->program->flush_denormals));
+  const bool is_timed =
+      context->threads > 1 && context->observer == NULL && kiln_trial_times_call(&context->trial);
+  const int64_t start = is_timed ? kiln_nanoseconds() : 0;
+  context->jobs = 0;
   status = run_block(context, context->program->entry);
+  if (is_timed)
+    kiln_trial_report(&context->trial, kiln_nanoseconds() - start, context->jobs, context->threads);
   set_float_mode(callers_mode);
 
   if (context->inside_pool) {

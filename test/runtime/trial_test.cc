@@ -1,0 +1,36 @@
+#include <cstdint>
+
+#include "gtest/gtest.h"
+
+extern "C" {
+#include "runtime/trial.h"
+}
+
+namespace kiln {
+namespace {
+
+// How many of `calls` calls, of ten jobs that take these times, run on one thread.
+int CallsAlone(kiln_trial& trial, int calls, int64_t alone, int64_t shared) {
+  int count = 0;
+  for (int i = 0; i < calls; ++i) {
+    count += trial.is_alone;
+    if (kiln_trial_times_call(&trial))
+      kiln_trial_report(&trial, 10 * (trial.is_alone ? alone : shared), 10, 2);
+  }
+  return count;
+}
+
+TEST(Trial, FollowsWhicheverWayIsQuicker) {
+  kiln_trial trial = {};
+  EXPECT_LT(CallsAlone(trial, 10'000, 20'000, 10'000), 50);
+  EXPECT_GT(CallsAlone(trial, 10'000, 10'000, 20'000), 8'500);
+  EXPECT_LT(CallsAlone(trial, 10'000, 20'000, 10'000), 1'500);
+}
+
+TEST(Trial, NeverTakesThreadsFromLongJobs) {
+  kiln_trial trial = {};
+  EXPECT_EQ(CallsAlone(trial, 10'000, 400'000, 200'000), 0);
+}
+
+}  // namespace
+}  // namespace kiln

@@ -1,6 +1,7 @@
 #include "codegen/code/permute.h"
 
 #include <algorithm>
+#include <numeric>
 #include <string>
 
 #include "codegen/code/primitives.h"
@@ -49,11 +50,17 @@ Value ShuffleTable(Code& code, int lanes, int units) {
   if (!table) {
     std::string bytes;
     for (int mask = 0; mask < 1 << lanes; ++mask) {
-      for (int bit : {1, 0}) {
-        for (int unit = 0; unit < units; ++unit) {
-          if ((mask >> (unit * lanes / units) & 1) == bit) bytes.push_back(static_cast<char>(unit));
+      std::string front, back;
+      for (int lane = 0, width = units / lanes; lane < lanes; ++lane) {
+        std::string picks(width, 0);
+        std::iota(picks.begin(), picks.end(), lane * width);
+        if ((mask >> lane & 1) != 0) {
+          front += picks;
+        } else {
+          back.insert(0, picks);
         }
       }
+      bytes += front + back;
     }
     mlir::OpBuilder at_top = mlir::OpBuilder::atBlockBegin(s.module->getBody());
     table = mlir::LLVM::GlobalOp::create(

@@ -9,7 +9,7 @@ namespace kiln::codegen {
 // The lanes that Partition takes: a register's, or 1 if the target has no variable shuffle.
 int PartitionLanes(const Target& target, Scalar type);
 
-// The lanes of `a` where `mask` holds, and then the others, each in any order. `a` is a kS32 or a
+// The lanes of `a` where `mask` holds, in order, and then the others in reverse. `a` is a kS32 or a
 // kS64, and has one lane or PartitionLanes.
 Value Partition(Value a, Value mask);
 

@@ -96,6 +96,7 @@ Value Quicksort::InOrder(Value a, Value b) const { return Comparable(a) <= Compa
 
 // Fills a range of at least `lanes` from both ends, and returns where they meet. A vector is stored
 // whole at each end. What it spills into the gap is overwritten later, as the odd items go first.
+// The large items are reversed, so half of a descending range is then sorted.
 Value Quicksort::Distribute(Value from, Value to, Value begin, Value end, Value pivot,
                             int lanes) const {
   const auto put = [&](Value at, Value items) { Store(Advance(to, type_.scalar, at), items); };
@@ -121,14 +122,23 @@ Value Quicksort::Distribute(Value from, Value to, Value begin, Value end, Value 
 
 // If most items are on their own side already, as in a nearly sorted range, they stay as they are.
 Quicksort::Halves Quicksort::SplitLong(Value begin, Value end, Value side, Value pivot) const {
-  const int lanes = RegisterLanes();
+  const int lanes = RegisterLanes(), step = kMostLoopRegisters * lanes;
   const Value from = Array(side), to = Array(side ^ 1);
-  const Value first = Skip(begin, lanes, [&](Value i) {
-    return (i + 2 * lanes <= end) & All(InOrder(ItemsAt(from, i, lanes), pivot));
-  });
-  const Value last = Skip(end, -lanes, [&](Value i) {
-    return (i - 2 * lanes >= first) & ~Any(InOrder(ItemsAt(from, i - lanes, lanes), pivot));
-  });
+  // Whether a step of items is all small, or all large, and leaves a vector to distribute.
+  const auto skips = [&](Value at, Value room, bool small) {
+    const auto look = [&] {
+      Value bound = Comparable(ItemsAt(from, at, lanes));
+      for (int i = lanes; i < step; i += lanes) {
+        const Value more = Comparable(ItemsAt(from, at + i, lanes));
+        bound = small ? Max(bound, more) : Min(bound, more);
+      }
+      return Values{All(small ? bound <= Comparable(pivot) : bound > Comparable(pivot))};
+    };
+    const Value has_room = room >= step + lanes;
+    return code_.IfElse(has_room, look, [&] { return Values{has_room}; })[0];
+  };
+  const Value first = Skip(begin, step, [&](Value i) { return skips(i, end - i, true); });
+  const Value last = Skip(end, -step, [&](Value i) { return skips(i - step, i - first, false); });
   const Value stays = (last - first) * 2 < end - begin;
   const Value middle = Distribute(from, to, Select(stays, first, begin), Select(stays, last, end),
                                   pivot, PartitionLanes(code_.target(), type_.scalar));

@@ -184,36 +184,48 @@ void SortRow::StoreResults(Value items, Value first) const {
   }
 }
 
-// All the elements that have this plain item were written alike. Puts back those that differ, such
-// as a negative zero, where a stable sort has them.
+// All the elements that have this plain item were written alike. If any of them differs, as a
+// negative zero does, this writes them again in the order of the row.
 void SortRow::RestoreTies(Value item) const {
-  const int64_t whole = spec_.length / lanes_ * lanes_;
-  const auto over_row = [&](Value start, const std::function<Value(Value, int, Value)>& step) {
-    const auto run = [&](int64_t begin, int64_t end, int lanes) {
-      start =
-          code_.For(code_.Index(begin), code_.Index(end), lanes, {start},
-                    [&](Value i, const Values& at) { return Values{step(i, lanes, at[0])}; })[0];
+  const int width = PartitionLanes(code_.target(), type_.scalar);
+  const Value zero = code_.Index(0), length = code_.Index(spec_.length);
+  const Value whole = code_.Index(spec_.length / width * width);
+  const auto bits = [&](Value i, int lanes) { return AsSigned(Elements(i, lanes)[plain_->array]); };
+
+  // How many elements come before those, how many there are, and how many differ.
+  const auto count = [&](int lanes) {
+    return [&, lanes](Value i, const Values& sums) {
+      const Value items = Items(i, lanes), ties = Equal(items, item);
+      const Value differs = ties & NotEqual(bits(i, lanes), AsSigned(PlainElements(spec_, item)));
+      return Values{sums[0] + CountTrue(items < item), sums[1] + CountTrue(ties),
+                    sums[2] + CountTrue(differs)};
     };
-    run(0, whole, lanes_);
-    if (whole < spec_.length) run(whole, spec_.length, 1);
-    return start;
   };
-  const auto restore_one = [&](Value i, const Values& place) {
-    const Value ties = Equal(Items(i, 1), item);
-    code_.If(ties & (place[0] < spec_.kept),
-             [&] { Write(results_[0], place[0], Elements(i, 1)[plain_->array]); });
-    return Values{place[0] + Cast(ties, kS64)};
+  Values counts = code_.For(zero, whole, width, {zero, zero, zero}, count(width));
+  counts = code_.For(whole, length, 1, counts, count(1));
+  const Value end = AtMost(counts[0] + counts[1], spec_.kept);
+
+  // What a vector writes beyond its ties is overwritten by later ones, so it must end among them.
+  const auto write = [&](Value i, int lanes, Value place) {
+    const Value ties = Equal(Items(i, lanes), item), elements = bits(i, lanes);
+    Write(results_[0], place, Cast(Partition(Cast(elements, type_.scalar), ties), elements.type()));
+    return Values{place + CountTrue(ties)};
   };
-  const Value first_place = over_row(code_.Index(0), [&](Value i, int lanes, Value count) {
-    return count + CountTrue(Items(i, lanes) < item);
-  });
-  over_row(first_place, [&](Value i, int lanes, Value place) {
-    if (lanes == 1) return restore_one(i, {place})[0];
-    const Value ties = Equal(Items(i, lanes), item);
-    const Value differs = NotEqual(AsUnsigned(Elements(i, lanes)[plain_->array]),
-                                   AsUnsigned(PlainElements(spec_, item)));
-    code_.If(Any(ties & differs), [&] { code_.For(i, i + lanes, 1, {place}, restore_one); });
-    return place + CountTrue(ties);
+  const auto write_one = [&](Value i, const Values& place) {
+    return code_.IfElse(
+        place[0] < end, [&] { return write(i, 1, place[0]); }, [&] { return place; });
+  };
+  const auto write_vector = [&](Value i, const Values& place) {
+    const auto one_by_one = [&] {
+      return code_.For(i, Select(Any(Equal(Items(i, width), item)), i + width, i), 1, place,
+                       write_one);
+    };
+    return code_.IfElse(
+        place[0] + width <= end, [&] { return write(i, width, place[0]); }, one_by_one);
+  };
+  code_.If(counts[2] > 0, [&] {
+    code_.For(whole, length, 1, code_.For(zero, whole, width, {counts[0]}, write_vector),
+              write_one);
   });
 }
 

@@ -188,13 +188,14 @@ constexpr int64_t kFewestSideBySide = 3;
 constexpr int64_t kPanelBytes = 256, kFewPanels = 8;
 // A matrix of few columns, which are this many times as long as its rows, is stored by columns.
 constexpr int64_t kFewColumns = 96, kTallness = 2;
-// From this ratio, an svd gains from a QR first, unless it has too few columns for tiles.
+// From this ratio, an svd gains from a QR first, unless it has too few rows or columns for tiles.
 constexpr double kTallnessForQr = 1.3;
-constexpr int64_t kNarrowSvd = 24;
+constexpr int64_t kShortSvd = 128, kNarrowSvd = 24;
 // Bisection takes a step for each bit, of this many values together, which few do not repay.
 constexpr int64_t kBisectedTogether = 64, kFewestBisected = 16;
-// Beyond these orders, OpenBLAS divides and conquers in less time than rotations take.
-constexpr int64_t kLargestRotatedEigenproblem = 192, kLargestRotatedSvd = 128;
+// Beyond the first order, OpenBLAS divides and conquers in less time than rotating vectors takes.
+// Beyond the second, its blocks reach two diagonals sooner than single reflectors do.
+constexpr int64_t kLargestRotated = 192, kLargestBidiagonalised = 400;
 // A strip that takes an eighth of the registers leaves room for six rows of sums. Eight independent
 // sums keep the arithmetic busy.
 constexpr int kRegistersPerStrip = 8, kMostSubstitutedTogether = 8;

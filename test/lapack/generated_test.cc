@@ -264,7 +264,7 @@ TEST_P(GeneratedTest, Eigenvalues) {
 TEST_P(GeneratedTest, SingularValues) {
   std::vector<Size> sizes = Sizes();
   if (is_complex() != is_double())
-    sizes.back() = {2, 130, 180, "native"};  // The library takes its R.
+    sizes.back() = {2, 195, 260, "native"};  // The library takes its R.
   else
     sizes.back() = {2, 140, 5, "native"};  // Its left vectors come from a QR.
 
@@ -277,11 +277,14 @@ TEST_P(GeneratedTest, SingularValues) {
     std::vector<Item> items;
     for (int64_t item = 0; item < size.batch; ++item) items.push_back({Pass(Awkward(item, m, n))});
     const auto got = Generate("gesdd", keys, items, results, size.cpu);
+    const auto values = Generate("gesdd", keys, items, results, size.cpu, {1});
     for (int64_t item = 0; item < size.batch; ++item) {
       SCOPED_TRACE(Concat(m, " x ", n, ", item ", item));
       const Results& r = got[item];
       const Matrix x = Random(n, 1);
-      EXPECT_TRUE(Near(r[1], Call("gesvd", keys, items[item], results)[1], std::max(m, n)));
+      const Matrix want = Call("gesvd", Key("mode", 'N'), items[item], results)[1];
+      EXPECT_TRUE(Near(r[1], want, std::max(m, n)));
+      EXPECT_TRUE(Near(values[item][0], want, std::max(m, n)));
       EXPECT_TRUE(Near(r[2] * (Diagonal(r[1], p, q) * (r[3] * x)), items[item][0].second * x,
                        std::max(m, n)));
       ExpectOrthonormal(r[2]);

@@ -129,7 +129,7 @@ Solvers::Spectrum Solvers::Eigenvalues(const Batch& a, bool lower, bool with_vec
   const Batch transposed = lower ? a.Transposed() : a.Conjugated();
   const int64_t n = a.rows();
   Problem p = ForIterations(a);
-  if (with_vectors && n > kLargestRotatedEigenproblem) return DivideAndConquer(transposed, p);
+  if (with_vectors && n > kLargestRotated) return DivideAndConquer(transposed, p);
   p.count = with_vectors ? n : 0;
   const auto r = Run(matrices::Eigenvalues, p, {transposed}, machine_);
   return {r[1].Cropped(1, n), r[2], with_vectors ? r[3] : Batch()};
@@ -162,13 +162,14 @@ Solvers::Spectrum Solvers::DivideAndConquer(const Batch& a, const Problem& p) co
 Solvers::Spectrum Solvers::SingularValues(const Batch& a, int64_t count,
                                           const std::string& library_target) const {
   const int64_t m = a.rows(), n = a.columns();
-  if (m >= kTallnessForQr * n && m > kLargestRotatedSvd && std::max(n, count) > kNarrowSvd)
+  if (m >= kTallnessForQr * n && m > kShortSvd && std::max(n, count) > kNarrowSvd)
     return SingularValuesThroughQr(a, count, library_target);
-  if (n > kLargestRotatedSvd) return SingularValuesByLibrary(a, count, library_target);
+  if (n > (count > 0 ? kLargestRotated : kLargestBidiagonalised))
+    return SingularValuesByLibrary(a, count, library_target);
   Problem p = ForReflectors(a, ForIterations(a));
   p.count = count;
   const auto r = Run(matrices::SingularValues, p, {a}, machine_);
-  if (count == 0) return {r[1], r[2]};
+  if (count == 0) return {r[1].Cropped(1, n), r[2]};
   return {r[1], r[2], r[3].Cropped(m, count), r[4]};
 }
 

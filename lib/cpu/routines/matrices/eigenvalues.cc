@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "cpu/routines/matrices/algorithm.h"
+#include "cpu/routines/matrices/bisection.h"
 #include "cpu/routines/matrices/reflectors.h"
 #include "cpu/routines/matrices/rotations.h"
 #include "cpu/thresholds.h"
@@ -15,10 +16,6 @@ namespace {
 int64_t ReductionPieces(const Problem& p) {
   if (p.lanes > 1) return 1;
   return std::clamp<int64_t>(p.columns / kRowsPerReductionPiece, 1, kMostReductionPieces);
-}
-
-bool Bisects(const Problem& p) {
-  return p.count == 0 && p.lanes == 1 && p.columns >= kFewestBisected;
 }
 
 struct Arrays {
@@ -196,39 +193,15 @@ void Rotate(const Problem& p, const Piece& piece) {
   });
 }
 
-// Each lane finds one eigenvalue, a bit at a time, by counting the negative pivots of the shifted
-// matrix. The bits are those of an integer that has the order of the floats.
-void Bisect(const Problem& p, const Piece& piece) {
+void BisectShare(const Problem& p, const Piece& piece) {
   const Arrays m(piece);
   Code& code = m.d.code();
   const Matrix values = piece.arrays[3].InRegisters(kBisectedRegisters);
   const Value unscale = m.unscale.At(0, 0).re;
-  const int64_t bits = int64_t{8} * ByteWidth(values.type);
-  const int64_t pieces = ReductionPieces(p);
-  code.For(
-      piece.number * values.strip, values.Index(p.columns), pieces * values.strip, [&](Value j) {
-        const Value wanted = values.Columns(j), zero = Splat(Like(wanted, 0), values.strip);
-        const Value sign = Like(wanted, 1) << (bits - 1);
-        const auto as_float = [&](Value key) {
-          return Bitcast(Select(key < 0, key ^ sign, ~key), values.type);
-        };
-        const Value key = values.For(0, bits, {zero}, [&](Value bit, const Values& known) {
-          const Value tried =
-              known[0] | (Like(wanted, 1) << Cast(-bit + (bits - 1), wanted.type()));
-          const Value x = as_float(tried);
-          const Value below = values.For(
-              0, p.columns, {zero, values.Filled(0).re}, [&](Value i, const Values& state) {
-                const Value pivot = (m.d.At(i, 0).re - x) - state[1], e = m.e.At(i, 0).re;
-                const Value safe = Select(Equal(pivot, 0), Like(x, LeastNormal(x.type())), pivot);
-                return Values{Select(pivot < 0, state[0] + 1, state[0]), (e * e) / safe};
-              })[0];
-          return Values{Select(below <= wanted, tried, known[0])};
-        })[0];
-        const Value value = as_float(key);
-        values.SetStrip(
-            0, j,
-            {Select(Abs(value) < LeastNormal(value.type()), Like(value, 0), value) * unscale});
-      });
+  code.For(piece.number * values.strip, values.Index(p.columns), ReductionPieces(p) * values.strip,
+           [&](Value j) {
+             values.SetStrip(0, j, {Bisect(m.d, m.e, p.columns, values.Columns(j)) * unscale});
+           });
   code.If(Equal(piece.number, 0),
           [&] { SetInfo(piece.arrays[4], unscale, code.Integer(Scalar::kBool, 0)); });
 }
@@ -249,12 +222,11 @@ Algorithm Eigenvalues(const Problem& p) {
   Algorithm all = Tridiagonalise(p);
   if (all.phases.empty()) return {};
   all.arrays[1].role = all.arrays[2].role = Array::kWork;
-  all.arrays.push_back(
-      {Array::kOut, Array::kReals, 1, Bisects(p) ? RoundUp(p.width, kBisectedTogether) : p.width});
+  all.arrays.push_back(ValuesArray(p));
   all.arrays.push_back({Array::kOut, Array::kIntegers, 1, 1});
   if (p.count > 0)
     all.arrays.push_back({Array::kOut, Array::kNumbers, p.columns, p.width, 1, p.lanes > 1});
-  all.phases.push_back({{Bisects(p) ? Stage{Bisect, ReductionPieces(p)} : Stage{Rotate}}});
+  all.phases.push_back({{Bisects(p) ? Stage{BisectShare, ReductionPieces(p)} : Stage{Rotate}}});
   all.multiply_adds *= p.count > 0 ? 5 : 1;
   all.multiply_adds += kRowCycles * std::pow(p.columns, 2);
   return all;

@@ -1,12 +1,14 @@
 // Golub and Kahan's algorithm: reflectors from both sides leave a real bidiagonal matrix, and the
-// QR iteration makes that diagonal.
+// QR iteration makes that diagonal. One matrix's values alone may come from bisection.
 #include <algorithm>
 #include <bit>
 
 #include "cpu/machine.h"
 #include "cpu/routines/matrices/algorithm.h"
+#include "cpu/routines/matrices/bisection.h"
 #include "cpu/routines/matrices/reflectors.h"
 #include "cpu/routines/matrices/rotations.h"
+#include "cpu/thresholds.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu::matrices {
@@ -65,6 +67,24 @@ void Iterate(const Matrix& d, const Matrix& e, const std::vector<Matrix>& vector
   d.Set(sweep.last, 0, {end[0]});
 }
 
+// They are the larger eigenvalues of a matrix of twice the order, with zeros on its diagonal and
+// the elements of `d` and `e` in turn beside it.
+void BisectAll(const Problem& p, const Piece& piece, const Matrix& d, const Matrix& e,
+               Value unscale) {
+  const int64_t order = 2 * p.columns;
+  const Matrix zeros = piece.scratch(Array::kReals, order, 2), beside = zeros.From(0, 1);
+  d.For(0, order, [&](Value i) {
+    zeros.Set(i, 0, d.Element(0));
+    beside.Set(i, 0, Choose(Equal(i & 1, 0), d.At(i >> 1, 0), e.At(i >> 1, 0)));
+  });
+  const Matrix values = piece.arrays[1].InRegisters(kBisectedRegisters);
+  d.code().For(d.Index(0), d.Index(p.columns), values.strip, [&](Value j) {
+    values.SetStrip(
+        0, j, {Abs(Bisect(zeros, beside, order, -values.Columns(j) + (order - 1))) * unscale});
+  });
+  SetInfo(piece.arrays[2], unscale, d.code().Integer(Scalar::kBool, 0));
+}
+
 void Decompose(const Problem& p, const Piece& piece) {
   const Matrix &a = piece.arrays[0], &values = piece.arrays[1];
   const int64_t m = p.rows, n = p.columns;
@@ -85,6 +105,9 @@ void Decompose(const Problem& p, const Piece& piece) {
       e.Set(k, 0, {a.At(k, k + 1).re});
     });
   });
+
+  // With twice the order, 64 bits take longer than the iteration.
+  if (Bisects(p) && !p.is_double) return BisectAll(p, piece, d, e, unscale);
 
   std::vector<Matrix> vectors;
   for (int side = 0; p.count > 0 && side < 2; ++side) {
@@ -117,11 +140,10 @@ Algorithm SingularValues(const Problem& p) {
       (p.count > 0 && p.count != p.columns && p.count != p.rows))
     return {};
   const double square = std::pow(p.columns, 2);
-  Algorithm svd = {{MainArray(Array::kInOut, p),
-                    {Array::kOut, Array::kReals, 1, p.columns},
-                    {Array::kOut, Array::kIntegers, 1, 1}},
-                   {{{{Decompose}}}},
-                   square * (2.0 * p.rows + 100 + (p.count > 0 ? 10.0 * p.columns : 0))};
+  Algorithm svd = {
+      {MainArray(Array::kInOut, p), ValuesArray(p), {Array::kOut, Array::kIntegers, 1, 1}},
+      {{{{Decompose}}}},
+      square * (2.0 * p.rows + 100 + (p.count > 0 ? 10.0 * p.columns : 0))};
   if (p.count == 0) return svd;
   Problem left = p;
   left.columns = p.count;

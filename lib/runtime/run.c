@@ -76,7 +76,8 @@ static inline void run_copy(kiln_context* context, const kiln_thunk* thunk, void
 static void custom_call_kernel(void* const* job, int64_t first_task, int64_t end_task,
                                void* scratch) {
   const kiln_thunk* thunk = job[0];
-  const kiln_custom_call_frame frame = {job[1],       thunk->attributes, scratch, NULL,
+  void* const* buffers = (void* const*)job[1];
+  const kiln_custom_call_frame frame = {buffers,      thunk->attributes, scratch, NULL,
                                         thunk->count, first_task,        end_task};
   thunk->custom_call(&frame);
 }

@@ -28,9 +28,9 @@ Solvers::Spectrum SingularValuesByLibrary(const Batch& a, int64_t count,
   const ElementType part = a.parts[0].type();
   const ElementType type = a.parts.size() == 1 ? part : part == kF32 ? kC64 : kC128;
   const Shape matrix(type, {size, m, n});
-  const int mode = count == 0 ? 'N' : count > n ? 'A' : 'S';
+  const unsigned char mode = count == 0 ? 'N' : count > n ? 'A' : 'S';
   const Values r = CallLibrary({.target = target,
-                                .backend_config = Concat("{mode = ", mode, " : ui8}"),
+                                .backend_config = Concat("{mode = ", int{mode}, " : ui8}"),
                                 .in_place = {{0, 0}}},
                                {a.Transposed().As(matrix)},
                                {matrix, Shape(part, {size, n}), Shape(type, {size, m, u_columns}),

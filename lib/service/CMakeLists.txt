@@ -15,7 +15,7 @@ target_compile_features(kiln_compiler PUBLIC cxx_std_20)
 target_include_directories(kiln_compiler INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(kiln_compiler PUBLIC absl::status absl::statusor PRIVATE ${parts})
 target_link_options(kiln_compiler PRIVATE LINKER:-Bsymbolic-functions LINKER:--build-id
-  LINKER:--exclude-libs,ALL LINKER:--no-undefined
+  LINKER:--exclude-libs,ALL
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 kiln_link_llvm_targets(kiln_compiler X86 AArch64)
 kiln_link_llvm_archives(kiln_compiler lldELF

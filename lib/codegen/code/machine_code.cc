@@ -3,6 +3,8 @@
 #include <memory>
 
 #include "ir/status.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -42,6 +44,26 @@ void SetAttributes(llvm::Module& module, const Target& target) {
   }
 }
 
+// Strength reduction tries every way to regroup an address, down to the terms of the outer loops,
+// which can take half of the time of compiling a contraction. It cannot look through a freeze.
+void HideOuterTerms(const llvm::Loop& loop) {
+  llvm::BasicBlock* before = loop.getLoopPredecessor();
+  if (before == nullptr || !loop.isInnermost() || loop.isOutermost()) return;
+  llvm::DenseMap<llvm::Value*, llvm::Value*> frozen;
+  for (llvm::BasicBlock* block : loop.blocks()) {
+    for (llvm::Instruction& op : *block) {
+      auto* address = llvm::dyn_cast<llvm::GetElementPtrInst>(&op);
+      if (address == nullptr) continue;
+      auto* base = llvm::dyn_cast<llvm::GetElementPtrInst>(address->getPointerOperand());
+      if (base == nullptr || loop.contains(base) || base->hasAllConstantIndices()) continue;
+      llvm::Value*& hidden = frozen[base];
+      if (hidden == nullptr)
+        hidden = new llvm::FreezeInst(base, "", before->getTerminator()->getIterator());
+      address->setOperand(0, hidden);
+    }
+  }
+}
+
 void Optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -56,6 +78,12 @@ void Optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::ModulePassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
   passes.run(module, modules);
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    for (const llvm::Loop* loop :
+         functions.getResult<llvm::LoopAnalysis>(function).getLoopsInPreorder())
+      HideOuterTerms(*loop);
+  }
 }
 
 std::string Generate(llvm::Module& module, llvm::TargetMachine& machine,

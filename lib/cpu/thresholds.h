@@ -172,6 +172,9 @@ constexpr int64_t kLargestPrimeRadix = 127;
 constexpr double kTermCycles = 6, kLevelCycles = 1.2, kFarLevelCycles = 3, kNearTerms = 256;
 // A step with this many groups of lanes keeps a few threads busy.
 constexpr int64_t kGroupsToShare = 4;
+// Steps down columns beat transposing while the columns fill half of the widest register, and their
+// block stays in the second-level cache.
+constexpr int64_t kFewestFftColumns = 8, kLongestFftColumn = 8192;
 // Prefetching slows a smaller signal, and saves a third of the time on one of 16 MB.
 constexpr int64_t kCachedSignalBytes = 4 << 20;
 

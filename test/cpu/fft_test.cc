@@ -81,6 +81,23 @@ TEST(Fft, EveryKindOnEveryPath) {
   }
 }
 
+TEST(Fft, AlongOtherDimensions) {
+  for (const char* transform :
+       {"fft(t), fft_type=RFFT, fft_length={12}", "fft(t), fft_type=RFFT, fft_length={5,12}",
+        "fft(z), fft_type=IFFT, fft_length={5,12}"}) {
+    ExpectAccurateFft(
+        *ParseModule(absl::StrCat(R"(HloModule m
+      ENTRY e {
+        x = f32[5,12,9] parameter(0)
+        t = transpose(x), dimensions={2,0,1}
+        u = transpose(negate(x)), dimensions={2,0,1}
+        z = complex(t, u)
+        y = )",
+                                  transform, "\nROOT r = transpose(y), dimensions={1,2,0} }"))
+             .value());
+  }
+}
+
 TEST(Fft, SignalsOfABatchDoNotMix) {
   const auto module = FftModule(ElementType::kF32, FftKind::kRfft, {18, 20}, 1);
   const auto compiled = Executable::Compile(*module).value();

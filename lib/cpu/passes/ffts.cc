@@ -172,10 +172,11 @@ Signal TransformPairs(FftStep pairs, const Signal& x) {
 }
 
 Signal FromReal(const FftStep& whole, Value x) {
-  if (whole.length % 2 == 0) return TransformPairs(whole, {kInterleaved, {x}});
+  if (whole.length % 2 == 0 && whole.inner == 1) return TransformPairs(whole, {kInterleaved, {x}});
   FftStep apart = whole;
   apart.to = kApart;
-  const auto [re, im] = Parts(Transform(apart, {kReal, {x}}), {whole.outer, whole.length});
+  const auto [re, im] =
+      Parts(Transform(apart, {kReal, {x}}), {whole.outer, whole.length, whole.inner});
   const int64_t terms = whole.length / 2 + 1;
   return Apart(Slice(re, 1, 0, terms), Slice(im, 1, 0, terms));
 }
@@ -224,18 +225,46 @@ Ops PartReaders(const HloInstruction& fft) {
   return slices;
 }
 
+// An fft along other dimensions than the last comes between two transposes. Steps can run along any
+// dimension that leaves them enough columns, so this takes the first transpose off `x` and returns
+// its permutation, or else the identity.
+Dims TakeOffTranspose(const HloInstruction& fft, Signal& x) {
+  const auto& [kind, lengths] = fft.attrs<FftAttrs>();
+  const Dims identity = Sequence(0, fft.shape().rank());
+  if (kind == FftAttrs::Kind::kIrfft || x.form == kInterleaved ||
+      std::ranges::max(lengths) > cpu::kLongestFftColumn) {
+    return identity;
+  }
+  Values sources;
+  Dims order;
+  for (Value array : x.arrays) {
+    Op moved = array.op->is(Opcode::kReshape) ? array.op->operand(0) : array.op;
+    if (!moved->is(Opcode::kTranspose) || moved->dims() != fft.operand(0)->dims() ||
+        moved->operand(0)->dims().back() < cpu::kFewestFftColumns ||
+        (!order.empty() && order != DimsOf(*moved))) {
+      return identity;
+    }
+    order = DimsOf(*moved);
+    sources.push_back(array.With(moved->operand(0)));
+  }
+  x.arrays = sources;
+  return order;
+}
+
 // `to` is a wish.
 Signal TransformAll(Builder& builder, const HloInstruction& fft, ComplexForm to) {
   using enum FftAttrs::Kind;
   const auto& [kind, lengths] = fft.attrs<FftAttrs>();
   const Value operand = {&builder, fft.operand(0)};
-  const Dims spectrum = kind == kIrfft ? operand.dims() : fft.dims();
-  const int64_t rank = std::ssize(spectrum), count = std::ssize(lengths);
+  const int64_t rank = operand.rank(), count = std::ssize(lengths);
   const bool inverse = kind == kIfft || kind == kIrfft;
   Signal x = kind == kRfft ? Signal{kReal, {operand}} : SignalOf(operand);
+  const Dims order = to == kInterleaved ? Sequence(0, rank) : TakeOffTranspose(fft, x);
+  const Dims spectrum =
+      Pick(kind == kIrfft ? operand.dims() : fft.dims(), InversePermutation(order));
   // The dimension that a real transform halves is the first on the way there and the last back.
   for (int64_t done = 0; done < count; ++done) {
-    const int64_t i = kind == kIrfft ? done : count - 1 - done, dim = rank - count + i;
+    const int64_t i = kind == kIrfft ? done : count - 1 - done, dim = order[rank - count + i];
     FftStep step = {.type = RealType(fft.type()),
                     .outer = Product(Pick(spectrum, Sequence(0, dim))),
                     .length = lengths[i],
@@ -245,9 +274,11 @@ Signal TransformAll(Builder& builder, const HloInstruction& fft, ComplexForm to)
                     .to = to};
     if (done + 1 < count) step = Before(step, step);
     if (kind == kIrfft && i == count - 1) return {kReal, {ToReal(step, x)}};
-    x = kind == kRfft && i == count - 1 ? FromReal(step, operand) : Transform(step, x);
+    x = kind == kRfft && i == count - 1 ? FromReal(step, x.arrays[0]) : Transform(step, x);
   }
-  return x;
+  if (IsIdentity(order)) return x;
+  const auto [re, im] = Parts(x, spectrum);
+  return Apart(Transpose(re, order), Transpose(im, order));
 }
 
 absl::Status Lower(HloInstruction& fft) {

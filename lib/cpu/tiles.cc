@@ -46,11 +46,15 @@ bool FillsTiles(const HloInstruction& contraction) {
 }
 
 bool ShouldTile(const HloInstruction& contraction) {
-  const bool is_far = contraction.operand(1)->shape().byte_size() > kBytesInMemory &&
-                      MatrixSizesOf(contraction).depth > kBlockDepth;
-  return FillsTiles(contraction) &&
-         (MatrixSizesOf(contraction).rows > (is_far ? kFewRowsInMemory : kFewRows) ||
-          HasColumnsLast(contraction) || IsWeight(*contraction.operand(1)));
+  if (!FillsTiles(contraction)) return false;
+  if (IsWeight(*contraction.operand(1))) return true;
+  const MatrixSizes sizes = MatrixSizesOf(contraction);
+  // A loop does as well with one short row, and leaves the matrix free to be turned.
+  if (contraction.is(Opcode::kDot) && sizes.rows == 1 && sizes.columns <= kLongDimension)
+    return false;
+  const bool is_far =
+      contraction.operand(1)->shape().byte_size() > kBytesInMemory && sizes.depth > kBlockDepth;
+  return sizes.rows > (is_far ? kFewRowsInMemory : kFewRows) || HasColumnsLast(contraction);
 }
 
 bool IsRearrangement(const HloInstruction& op) {

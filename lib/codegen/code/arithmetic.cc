@@ -58,6 +58,13 @@ llvm::StringRef CastOp(Scalar from, Scalar to) {
   return IsSigned(from) ? "arith.extsi" : "arith.extui";
 }
 
+bool IsX86(Value a) { return a.code().target().triple.starts_with("x86"); }
+
+// The float with these bits, unless `a` or `b` is a NaN.
+Value NumberOrNan(Value a, Value b, Value bits) {
+  return Select(IsNan(a) | IsNan(b), a + b, Bitcast(bits, a.type()));
+}
+
 mlir::Type HalfType(Code::State& state, int lanes) {
   mlir::Type half = state.builder.getF16Type();
   return lanes == 1 ? half : mlir::VectorType::get({lanes}, half);
@@ -178,8 +185,19 @@ Value Floor(Value a) { return Unary("math.floor", a); }
 Value Ceil(Value a) { return Unary("math.ceil", a); }
 Value RoundHalfToEven(Value a) { return Unary("math.roundeven", a); }
 Value RoundHalfAway(Value a) { return Unary("math.round", a); }
-Value Maximum(Value a, Value b) { return Binary("arith.maximumf", a, b); }
-Value Minimum(Value a, Value b) { return Binary("arith.minimumf", a, b); }
+
+// x86 has no such instruction, and LLVM's sequence is one long chain. Its own maximum gives the
+// second of two zeros, so it is taken both ways, and the signs are joined.
+Value Maximum(Value a, Value b) {
+  if (!IsX86(a)) return Binary("arith.maximumf", a, b);
+  return NumberOrNan(a, b, AsUnsigned(Max(a, b)) & AsUnsigned(Max(b, a)));
+}
+
+Value Minimum(Value a, Value b) {
+  if (!IsX86(a)) return Binary("arith.minimumf", a, b);
+  return NumberOrNan(a, b, AsUnsigned(Min(a, b)) | AsUnsigned(Min(b, a)));
+}
+
 Value CountLeadingZeros(Value a) { return Unary("math.ctlz", a); }
 Value CountOnes(Value a) { return Unary("math.ctpop", a); }
 

@@ -153,6 +153,12 @@ TEST(FastPaths, ThreadsShareALongDepth) {
   }
 }
 
+TEST(FastPaths, ThreadsShareTheBatchOfAWeightGradient) {
+  ExpectPathAgrees(R"(ENTRY e { x = f32[12,24,24,2] parameter(0)  dy = f32[12,24,24,16] parameter(1)
+    ROOT r = convolution(x, dy), window={size=24x24 pad=1_1x1_1}, dim_labels=f01b_i01o->01bf })",
+                   "feature_group_count=4");
+}
+
 TEST(FastPaths, ThreadsShareAScatterByBands) {
   const std::string scatters = R"(last { a = f32[] parameter(0)  ROOT b = f32[] parameter(1) }
     ENTRY e {

@@ -130,7 +130,7 @@ absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine
     }
     computation->RemoveDeadInstructions();
     for (Op op : computation->PostOrder()) {
-      if (op->is(Opcode::kDot)) SplitLongDepth(b, op, machine);
+      if (IsContraction(*op)) SplitLongDepth(b, op, machine);
     }
     computation->RemoveDeadInstructions();
     GroupedWeights weights;

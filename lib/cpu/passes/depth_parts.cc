@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "analysis/contraction.h"
 #include "cpu/cost.h"
@@ -46,12 +47,29 @@ Value Dealt(Value x, int64_t parts, size_t which, Dims& contracting, Dims& batch
   return Reshape(x, dims);
 }
 
-}  // namespace
+// A weight gradient's depth is the batch, which stands where input features do. Its parts are
+// groups.
+void SplitConvolution(Builder& b, Op conv, int64_t parts) {
+  ConvolutionAttrs attrs = conv->attrs<ConvolutionAttrs>();
+  const int64_t in = attrs.kernel_input_feature, out = attrs.kernel_output_feature;
+  Dims dims = conv->operand(1)->dims(), result = conv->dims();
+  parts = std::gcd(parts, dims[in]);
+  if (parts < 2 || attrs.feature_groups * attrs.batch_groups > 1) return;
+  dims[in] /= parts;
+  Dims split = dims, order = Complement(std::ssize(dims) + 1, {in});
+  split.insert(split.begin() + in, parts);
+  order.insert(order.begin() + out, in);
+  dims[out] *= parts;
+  const Value kernel = Reshape(Transpose(Reshape({&b, conv->operand(1)}, split), order), dims);
+  attrs.feature_groups = parts;
+  Op grouped = b.Convolution(conv->operand(0), kernel.op, attrs, conv->type());
+  if (grouped == nullptr) return;
+  grouped->set_source(conv->source());
+  result.insert(result.begin() + attrs.output_feature, parts);
+  conv->ReplaceAllUsesWith(Sum(Reshape({&b, grouped}, result), {attrs.output_feature}).op);
+}
 
-void SplitLongDepth(Builder& b, Op dot, const Machine& machine) {
-  if (BitWidth(dot->type()) < 32 || dot->operand(0)->type() != dot->type()) return;
-  int64_t parts = WantedParts(*dot, machine);
-  if (parts < 2) return;
+void SplitDot(Builder& b, Op dot, int64_t parts) {
   const DotAttrs& whole = dot->attrs<DotAttrs>();
   const Value left = {&b, dot->operand(0)}, right = {&b, dot->operand(1)};
   const Dims sizes = Pick(right.dims(), whole.rhs_contracting);
@@ -77,6 +95,16 @@ void SplitLongDepth(Builder& b, Op dot, const Machine& machine) {
     sum = sum + product(rest, Slice(right, whole.rhs_contracting[which], taken, size), whole);
   }
   if (sum.op != nullptr) dot->ReplaceAllUsesWith(sum.op);
+}
+
+}  // namespace
+
+void SplitLongDepth(Builder& b, Op contraction, const Machine& machine) {
+  const ElementType type = contraction->type();
+  if (BitWidth(type) < 32 || contraction->operand(0)->type() != type) return;
+  const int64_t parts = WantedParts(*contraction, machine);
+  if (parts > 1)
+    (contraction->is(Opcode::kDot) ? SplitDot : SplitConvolution)(b, contraction, parts);
 }
 
 }  // namespace kiln::cpu

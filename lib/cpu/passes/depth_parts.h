@@ -1,4 +1,4 @@
-// Threads for a dot that has few results and a long depth.
+// Threads for a dot or convolution that has few results and a long depth.
 #ifndef KILN_CPU_PASSES_DEPTH_PARTS_H_
 #define KILN_CPU_PASSES_DEPTH_PARTS_H_
 
@@ -7,9 +7,9 @@
 
 namespace kiln::cpu {
 
-// Where its results make too few tasks, replaces `dot` by the sum of a batch of dots, each over a
+// Where its results make too few tasks, replaces it by the sum of a batch of its kind, each over a
 // part of the depth.
-void SplitLongDepth(Builder& b, Op dot, const Machine& machine);
+void SplitLongDepth(Builder& b, Op contraction, const Machine& machine);
 
 }  // namespace kiln::cpu
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "passes/simplify/range.h"
 #include "passes/simplify/rules.h"
 
 namespace kiln {
@@ -38,6 +39,45 @@ Op ReduceOfTranspose(Rewriter& b, HloInstruction& reduce) {
   Op reduced = b.Reduce({transpose->operand(0)}, {reduce.operand(1)}, Complement(rank, kept),
                         reduce.callee());
   return b.Transpose(reduced, permutation);
+}
+
+// Whether `x` counts up from 0 along `dim`.
+bool CountsAlong(Op x, int64_t dim) {
+  if (x->is(Opcode::kIota)) return x->attrs<IndexAttrs>().index == dim;
+  return x->is(Opcode::kBroadcast) && DimsOf(*x) == Dims{dim} && x->operand(0)->is(Opcode::kIota);
+}
+
+// An argmax keeps index i over j where `wins or (ties and i < j)`. Its terms come in the order of
+// their indices, so that is `wins or ties`.
+Op DropIndexComparison(Rewriter& b, HloInstruction& reduce) {
+  if (reduce.operand_count() != 4 || DimsOf(reduce).size() != 1) return nullptr;
+  const int64_t dim = DimsOf(reduce)[0];
+  Op indices = reduce.operand(1);
+  if (!IsInteger(indices->type()) || !CountsAlong(indices, dim) || !IsSplat(reduce.operand(3), 0) ||
+      indices->dims()[dim] > RangeOfType(indices->type()).high) {
+    return nullptr;
+  }
+  const auto comparison_in = [](const HloComputation& combiner) -> Op {
+    const Ops both = {combiner.parameter(1), combiner.parameter(3)};
+    Op root = combiner.root();
+    Op pick = root->is(Opcode::kTuple) ? root->operand(1) : root;
+    if (!pick->is(Opcode::kSelect) || pick->operand(1) != both[0] || pick->operand(2) != both[1])
+      return nullptr;
+    Op either = pick->operand(0);
+    Op tie = either->is(Opcode::kOr) ? either->operand(1) : either;
+    Op less = tie->is(Opcode::kAnd) ? tie->operand(1) : tie;
+    const bool matches = less->is(Opcode::kCompare) && less->operands() == both &&
+                         less->attrs<CompareAttrs>().direction == Comparison::kLt && tie != less &&
+                         either != tie && IsUsedOnlyBy(*less, *tie) &&
+                         IsUsedOnlyBy(*tie, *either) && IsUsedOnlyBy(*either, *pick) &&
+                         both[0]->uses().size() == 2 && both[1]->uses().size() == 2;
+    return matches ? less : nullptr;
+  };
+  if (comparison_in(*reduce.callee()) == nullptr) return nullptr;
+  HloComputation* simpler = reduce.parent().module().AddClone(*reduce.callee());
+  Op tie = comparison_in(*simpler)->uses()[0].user;
+  Replace(*tie, tie->operand(0));
+  return b.Make(Opcode::kReduce, reduce.operands(), reduce.attrs(), {simpler});
 }
 
 // A window's own padding stands for the init, which must make no difference.
@@ -92,6 +132,7 @@ Rules ReduceRules() {
   return {
       {Opcode::kReduce, ReduceOfOneElement},
       {Opcode::kReduce, ReduceOfTranspose},
+      {Opcode::kReduce, DropIndexComparison},
       {Opcode::kReduceWindow, ReduceWindowOfPad},
       {Opcode::kReduceWindow, ReduceWindowOfBroadcast},
   };

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -124,6 +125,8 @@ absl::Status Main(const Flags& flags, const std::vector<std::string>& operands) 
 }  // namespace kiln
 
 int main(int argc, char** argv) {
+  // Growing the heaps page by page takes a twentieth of a short compilation.
+  mallopt(M_TOP_PAD, 16 << 20);
   kiln::Flags flags;
   std::vector<kiln::Flag> table = {
       {"output", "FILE", "the .o or .so to write", &flags.output, 'o'},

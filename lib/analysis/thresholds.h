@@ -54,7 +54,7 @@ constexpr int64_t kWideWindow = 12, kWindowsJoined = 4;
 
 // GROUPED PRODUCTS.
 // With fewer groups, masking wastes less than gathering does.
-constexpr int64_t kFewestGroups = 3;
+constexpr int64_t kFewestGroups = 4;
 // Each group may waste a block, so an average one has several. A taller block is no quicker.
 constexpr int64_t kBlocksPerGroup = 3, kTallestGroupBlock = 192;
 

@@ -146,6 +146,8 @@ constexpr int64_t kLongestColumn = 32, kLongestTurnedRow = 16, kFewestColumns = 
 constexpr int64_t kRowPerGroup = 8;
 // Each step of a selection looks at all the ranges that are wanted, in two of the widest registers.
 constexpr int64_t kMostSortRanges = 32;
+// The ops that compute such a range, as for a quantile, are followed this far.
+constexpr int64_t kMostOpsBeforeStart = 512;
 // With fewer rows, threads share each one, if it is long enough to repay two more kernels.
 constexpr int64_t kRowsForThreads = 16, kShortestSharedRow = 8192;
 // A chunk's piece of a bucket is copied by a loop of its own. A selection sorts only a few buckets,

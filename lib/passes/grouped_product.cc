@@ -41,8 +41,8 @@ Value SumGroupByGroup(Value is_needed, Value otherwise, Value is_member, Value x
 }
 
 // JAX writes a ragged dot as dot(select(is_member, x, 0), matrices), over groups and depth. There a
-// row may be in two groups, and a matrix that is not finite spoils the rows of all, so those rare
-// cases are summed as they were written.
+// group may have gaps, a row may be in two, and a matrix that is not finite spoils the rows of all,
+// so those rare cases are summed as they were written.
 Op UnmaskGroups(Rewriter& b, HloInstruction& dot) {
   const auto& attrs = dot.attrs<DotAttrs>();
   Op masked = dot.operand(0);
@@ -70,43 +70,55 @@ Op UnmaskGroups(Rewriter& b, HloInstruction& dot) {
   const Value matrices =
       Transpose({&b, dot.operand(1)}, {attrs.rhs_contracting[g], attrs.rhs_contracting[1 - g],
                                        Complement(3, attrs.rhs_contracting)[0]});
-  const GroupedProduct product(is_member, x, matrices, AtLeastF32(dot.type()));
-  Value is_rare = CountOf(Sum(Convert(is_member, kS32), {0}) > 1) > 0;
+  const auto rows = static_cast<double>(x.dims()[0]);
+  const Value ones = Convert(is_member, kS32), row_of = Iota(b, ones.shape(), 1);
+  const Value begins = Apply(
+      kReduce, {Select(is_member, row_of, Like(row_of, rows)), Full(b, Shape(kS32, {}), rows)},
+      DimsAttrs{{1}}, {MakeCombiner(dot.parent().module(), kMinimum, kS32)});
+  const Value ends = begins + Sum(ones, {1});
+  const GroupedProduct product(begins, ends, x, matrices, AtLeastF32(dot.type()));
+  const Value is_past_end = is_member & (row_of >= Broadcast(ends, row_of.dims(), {0}));
+  Value is_rare = CountOf(Sum(ones + Convert(is_past_end, kS32), {0}) > 1) > 0;
   if (IsFloat(dot.type())) is_rare = is_rare | (CountOf(~Apply(kIsFinite, {product.blocks})) > 0);
   return Convert(SumGroupByGroup(is_rare, product.result, is_member, x, matrices), dot.type()).op;
 }
 
 }  // namespace
 
-Value RunningSum(Value x, int64_t dim) {
+Value RunningSum(Value x) {
   if (x.op == nullptr) return x;
-  Window window(x.rank());
-  window[dim] = {.size = x.dims()[dim], .pad_low = x.dims()[dim] - 1};
+  const Window window = {{.size = x.dims()[0], .pad_low = x.dims()[0] - 1}};
   return Apply(kReduceWindow, {x, Zeros(*x.builder, Shape(x.type(), {}))}, WindowAttrs{window},
                {MakeCombiner(x.op->parent().module(), kAdd, x.type())});
 }
 
-GroupedProduct::GroupedProduct(Value is_member, Value x, Value matrices, ElementType type) {
+GroupedProduct::GroupedProduct(Value begins, Value ends, Value x, Value matrices,
+                               ElementType type) {
   Builder& b = *x.builder;
   const int64_t groups = matrices.dims()[0], rows = x.dims()[0], depth = x.dims()[1];
   const int64_t height = std::min(CeilDiv(rows, groups * kBlocksPerGroup), kTallestGroupBlock);
   const int64_t count = rows / height + groups;
 
-  const Value ones = Convert(is_member, kS32);
-  const Value own_blocks = Max((Sum(ones, {1}) + (height - 1)) / height, 1);
-  const Value ends = RunningSum(own_blocks, 0);
-  const Value before = Broadcast((ends - own_blocks) * height, ones.dims(), {0});
-  const Value slots = Sum(ones * (before + RunningSum(ones, 1)), {0}) - 1;
-  const Shape index(kS32, {}), pairs(kS32, {groups, count});
-  const Value sources =
-      Apply(kScatter, {Zeros(b, Shape(kS32, {count * height})), slots, Iota(b, slots.shape(), 0)},
-            ScatterAttrs{{}, {0}, {0}, 1},
-            {Function(x, "second", {index, index}, [](const Values& both) { return both[1]; })});
-  const Value owners =
-      Sum(Convert(Broadcast(ends, pairs.dims(), {0}) <= Iota(b, pairs, 1), kS32), {0});
+  const Value own_blocks = Max((ends - begins + (height - 1)) / height, 1);
+  const Value block_ends = RunningSum(own_blocks);
+  // From a group's rows to their places among the blocks.
+  const Value shifts = (block_ends - own_blocks) * height - begins;
+  const auto across = [&](Value each, int64_t size) {
+    return Broadcast(each, {groups, size}, {0});
+  };
 
-  blocks = x.With(b.Dot(Reshape(TakeRows(x, sources), {count, height, depth}).op,
-                        TakeRows(matrices, owners).op, {{2}, {1}, {0}, {0}}, type));
+  const Value block = Iota(b, Shape(kS32, {groups, count}), 1);
+  const Value owners = Sum(Convert(across(block_ends, count) <= block, kS32), {0});
+  const Shape places(kS32, {count, height});
+  const Value sources = Iota(b, places, 0) * height + Iota(b, places, 1) -
+                        Broadcast(TakeRows(shifts, owners), places.dims(), {0});
+  blocks = x.With(
+      b.Dot(Reshape(TakeRows(x, Reshape(sources, {count * height})), {count, height, depth}).op,
+            TakeRows(matrices, owners).op, {{2}, {1}, {0}, {0}}, type));
+
+  const Value row = Iota(b, Shape(kS32, {groups, rows}), 1);
+  const Value is_member = (row >= across(begins, rows)) & (row < across(ends, rows));
+  const Value slots = Sum(Select(is_member, row + across(shifts + 1, rows), Like(row, 0)), {0}) - 1;
   result = TakeRows(Reshape(blocks, {count * height, matrices.dims()[2]}), slots);
   result = Select(Broadcast(slots >= 0, result.dims(), {0}), result, Like(result, 0));
 }

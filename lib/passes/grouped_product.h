@@ -6,13 +6,13 @@
 
 namespace kiln::formula {
 
-// Each element and those before it along a dimension, added up.
-Value RunningSum(Value x, int64_t dim);
+// Each element of a vector and those before it, added up.
+Value RunningSum(Value x);
 
 struct GroupedProduct {
-  // `is_member` is pred[groups, rows], `x` is [rows, depth] and `matrices` [groups, depth,
-  // columns].
-  GroupedProduct(Value is_member, Value x, Value matrices, ElementType type);
+  // A group has the rows from its begin up to its end, which are s32 and lie within `x`. That is
+  // [rows, depth], and `matrices` is [groups, depth, columns].
+  GroupedProduct(Value begins, Value ends, Value x, Value matrices, ElementType type);
 
   // [rows, columns], if no row is in two groups. A row that is in none is zero.
   Value result;

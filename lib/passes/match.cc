@@ -34,6 +34,12 @@ bool AreEqualSplats(Op a, Op b) {
          std::memcmp(first->bytes().data(), second->bytes().data(), first->bytes().size()) == 0;
 }
 
+bool CountsAlong(Op x, int64_t dim) {
+  if (x->is(Opcode::kIota)) return x->attrs<IndexAttrs>().index == dim;
+  return x->is(Opcode::kBroadcast) && DimsOf(*x) == Dims{dim} &&
+         x->operand(0)->dims()[0] == x->dims()[dim] && x->operand(0)->is(Opcode::kIota);
+}
+
 bool IsUsedOnlyBy(const HloInstruction& x, const HloInstruction& user) {
   auto is_user = [&](const HloInstruction::Use& use) { return use.user == &user; };
   return !x.IsRoot() && std::all_of(x.uses().begin(), x.uses().end(), is_user);

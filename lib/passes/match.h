@@ -27,6 +27,9 @@ std::optional<double> SplatValue(Op x);
 bool IsSplat(Op x, double value);
 bool AreEqualSplats(Op a, Op b);
 
+// Whether it is an iota along `dim`, or a broadcast of one.
+bool CountsAlong(Op x, int64_t dim);
+
 // Whether `x` is not needed once `user` is gone.
 bool IsUsedOnlyBy(const HloInstruction& x, const HloInstruction& user);
 

@@ -122,6 +122,16 @@ TEST(Sparse, ARaggedDotMultipliesBlocksOfRows) {
   ExpectPathAgrees(MaskedGroups("0,5,0,30", "7,9,50,47"), "f32.14,5,20. dot");
 }
 
+TEST(Sparse, GroupsMayHaveGaps) {
+  ExpectPathAgrees(
+      R"(ENTRY e { x = f32[50,12] parameter(0)  w = f32[4,12,20] parameter(1)  of = s32[50] parameter(2)
+    owner = s32[4,50,12] broadcast(of), dimensions={1}  group = s32[4,50,12] iota(), iota_dimension=0
+    is_own = compare(owner, group), direction=EQ  rows = f32[4,50,12] broadcast(x), dimensions={1,2}
+    masked = select(is_own, rows, f32[4,50,12] broadcast(f32[] constant(0)))
+    ROOT r = dot(masked, w), lhs_contracting_dims={2,0}, rhs_contracting_dims={1,0} })",
+      "f32.14,5,20. dot");
+}
+
 TEST(Sparse, AMatrixOfNoRowsStillSpoilsAMaskedProduct) {
   const std::string text = kCombiners + MaskedGroups("0,7,7,30", "7,7,30,47");
   std::vector<Literal> arguments =

@@ -11,6 +11,7 @@
 #include "cpu/tiles.h"
 #include "ir/infer/rules.h"
 #include "passes/expand/canonical.h"
+#include "passes/expand/expand.h"
 #include "passes/fusion/hazards.h"
 
 namespace kiln::cpu {
@@ -157,6 +158,19 @@ absl::Status CheckOps(const HloModule& module, const Machine& machine, bool is_f
 }
 
 }  // namespace
+
+absl::Status CheckNoLoweredCalls(const HloModule& module) {
+  for (const HloComputation* computation : Computations(module)) {
+    for (const HloInstruction* op : computation->PostOrder()) {
+      const auto* call = op->attrs_if<CustomCallAttrs>();
+      if (call == nullptr || call->target == kSparseProduct || !IsRoutine(*op)) continue;
+      return At(*op,
+                InvalidArgument("the custom call \"", call->target,
+                                "\" is Kiln's own; compile the module that it was lowered from"));
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::Status CheckLowered(const HloModule& module, const Machine& machine) {
   return CheckOps(module, machine, /*is_fused=*/false);

@@ -7,6 +7,9 @@
 
 namespace kiln::cpu {
 
+// That no custom call is one of those into which the CPU lowers an op. Their kernels trust what the
+// passes have put around them.
+absl::Status CheckNoLoweredCalls(const HloModule& module);
 // What the passes after lower-contractions assume, up to fuse: the module is canonical and has no
 // schedule, and its contractions are as LowerContractions and PackWeights ensure.
 absl::Status CheckLowered(const HloModule& module, const Machine& machine);

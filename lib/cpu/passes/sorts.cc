@@ -41,12 +41,13 @@ int64_t CountOf(const Reading& reading) {
   return reading.reader->operand(1)->shape().element_count() / std::ssize(gather->start_index_map);
 }
 
-bool DependsOn(Op value, const HloInstruction& source) {
+// A search that grows long gives up, and says yes.
+bool MayDependOn(Op value, const HloInstruction& source) {
   absl::flat_hash_set<Op> seen;
   for (Ops pending = {value}; !pending.empty();) {
     Op next = pending.back();
     pending.pop_back();
-    if (next == &source) return true;
+    if (next == &source || std::ssize(seen) > kMostOpsBeforeStart) return true;
     for (Op operand : next->operands()) {
       if (seen.insert(operand).second) pending.push_back(operand);
     }
@@ -82,7 +83,7 @@ class Readings {
       case Opcode::kDynamicSlice:
       case Opcode::kGather: {
         Op starts = use.operand == 0 ? StartsOf(user, dimension) : nullptr;
-        if (starts == nullptr || DependsOn(starts, sort_)) return false;
+        if (starts == nullptr || MayDependOn(starts, sort_)) return false;
         const auto* gather = user.attrs_if<GatherAttrs>();
         all.push_back({(gather ? gather->slice_sizes : user.dims())[dimension], 0, &user, dimension,
                        is_reversed});
@@ -125,13 +126,6 @@ Value RangesOf(Builder& b, const Reading& reading, int64_t length) {
   return formula::Concatenate({starts, starts + static_cast<double>(reading.width)}, 0);
 }
 
-bool IsPositions(const HloInstruction& array) {
-  const int64_t last = array.shape().rank() - 1;
-  if (array.is(Opcode::kIota)) return array.attrs<IndexAttrs>().index == last;
-  return array.is(Opcode::kBroadcast) && DimsOf(array) == Dims{last} &&
-         array.operand(0)->dims().back() == array.dims().back() && IsPositions(*array.operand(0));
-}
-
 // Takes in a transpose that it follows.
 Value Transposed(Value x, const Dims& order) {
   if (x.op == nullptr || !x.op->is(Opcode::kTranspose)) return Transpose(x, order);
@@ -171,7 +165,9 @@ class SortLowering {
   }
 
  private:
-  bool IsImplied(Op operand) const { return operand != sort_.operand(0) && IsPositions(*operand); }
+  bool IsImplied(Op operand) const {
+    return operand != sort_.operand(0) && CountsAlong(operand, operand->shape().rank() - 1);
+  }
 
   void FindUses() {
     if (!sort_.shape().is_tuple()) {

@@ -42,12 +42,7 @@ bool ArePivots(Op x) {
 }
 
 bool CountsAlongLast(Op x) {
-  if (x->shape().rank() == 0 || x->type() != ElementType::kS32) return false;
-  const int64_t last = x->shape().rank() - 1;
-  if (x->is(kBroadcast))
-    return DimsOf(*x) == Dims{last} && x->operand(0)->dims()[0] == x->dims()[last] &&
-           CountsAlongLast(x->operand(0));
-  return x->is(kIota) && x->attrs<IndexAttrs>().index == last;
+  return x->type() == ElementType::kS32 && CountsAlong(x, x->shape().rank() - 1);
 }
 
 class SwapLoop {

@@ -70,11 +70,11 @@ Value MultiplyByGroup(const Site& site) {
   const Value x = Transpose(site.operand(0), {lhs_ragged[0], dot.lhs_contracting[0]});
   const Dims leading = {rhs_group[0], dot.rhs_contracting[0]};
   const Value matrices = Transpose(site.operand(1), Join(leading, Complement(3, leading)));
-  const Value sizes = Convert(site.operand(2), ElementType::kS64), ends = RunningSum(sizes, 0);
-  const Value row = Iota(site.builder, Shape(sizes.type(), {matrices.dims()[0], x.dims()[0]}), 1);
-  const Value is_member =
-      (row >= Broadcast(ends - sizes, row.dims(), {0})) & (row < Broadcast(ends, row.dims(), {0}));
-  return GroupedProduct(is_member, x, matrices, site.shape().type()).result;
+  const Value sizes = Max(Convert(site.operand(2), ElementType::kS64), 0), ends = RunningSum(sizes);
+  const auto row = [&](Value at) {
+    return Convert(Max(Min(at, static_cast<double>(x.dims()[0])), 0), ElementType::kS32);
+  };
+  return GroupedProduct(row(ends - sizes), row(ends), x, matrices, site.shape().type()).result;
 }
 
 }  // namespace

@@ -131,7 +131,9 @@ Op GatherRunsAsSlices(Rewriter& b, HloInstruction& gather) {
     indices = indices->operand(0);
   if (dims[last] == 1 || !RisesByOne(indices, last)) return nullptr;
   const std::optional<IntegerRange> range = RangeOf(indices);
-  if (!range || !IntegerRange{0, x->dims()[dim] - 1}.Contains(*range)) return nullptr;
+  // Indices that may have wrapped have the range of their whole type.
+  const int64_t highest = std::min(x->dims()[dim], RangeOfType(indices->type()).high) - 1;
+  if (!range || !IntegerRange{0, highest}.Contains(*range)) return nullptr;
   attrs.offset_dims.insert(attrs.offset_dims.begin() + dim,
                            Complement(gather.shape().rank(), attrs.offset_dims).back());
   if (!std::ranges::is_sorted(attrs.offset_dims)) return nullptr;

@@ -41,12 +41,6 @@ Op ReduceOfTranspose(Rewriter& b, HloInstruction& reduce) {
   return b.Transpose(reduced, permutation);
 }
 
-// Whether `x` counts up from 0 along `dim`.
-bool CountsAlong(Op x, int64_t dim) {
-  if (x->is(Opcode::kIota)) return x->attrs<IndexAttrs>().index == dim;
-  return x->is(Opcode::kBroadcast) && DimsOf(*x) == Dims{dim} && x->operand(0)->is(Opcode::kIota);
-}
-
 // An argmax keeps index i over j where `wins or (ties and i < j)`. Its terms come in the order of
 // their indices, so that is `wins or ties`.
 Op DropIndexComparison(Rewriter& b, HloInstruction& reduce) {

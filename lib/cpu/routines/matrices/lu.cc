@@ -69,12 +69,12 @@ class Factoriser {
       const Value is_zero = Equal(Size(pivot), 0);
       const Value known = Select(Equal(k, 0), info_.Element(0).re, info_.At(0, 0).re);
       info_.Set(0, 0, {Select(is_zero & Equal(known, 0), info_.RowNumber(k + 1), known)});
-      const Number inverse = Reciprocal(Choose(is_zero, part.Element(1), pivot));
+      const Divisor divisor(Choose(is_zero, part.Element(1), pivot));
 
       const Number beside = part.At(k, next);
       return part.For(k + 1, p_.rows, no_pivot(k + 1), [&](Value i, const Values& so_far) {
         // It is computed twice, since a load must wait long for a part of a strip's store.
-        const Number factor = part.At(i, column) * inverse;
+        const Number factor = part.At(i, column) / divisor;
         const Number candidate = MinusProduct(part.At(i, next), factor, beside);
         part.ForStrips(column + 1, [&](Value j) {
           const Number old = part.Strip(i, j), rest = MinusProduct(old, factor, part.Strip(k, j));

@@ -83,6 +83,25 @@ inline Number Reciprocal(Number a) {
   return Conjugate(scaled) * (Like(scale, 1) / SquaredNorm(scaled)) * scale;
 }
 
+// Divides many numbers by one, through its reciprocal. Where that would not be a normal number,
+// both sides are scaled first, so a quotient overflows or underflows only if the true one does.
+class Divisor {
+ public:
+  explicit Divisor(Number a) {
+    const Value size = LargerPart(a);
+    const double least = LeastNormal(size.type()), epsilon = Epsilon(size.type());
+    scale_ = Select(size < least, Like(size, 1 / epsilon),
+                    Select(size > 0.25 / least, Like(size, 1.0 / 16), Like(size, 1)));
+    inverse_ = Reciprocal(a * scale_);
+  }
+
+  friend Number operator/(Number a, const Divisor& b) { return b.inverse_ * (a * b.scale_); }
+
+ private:
+  Value scale_;
+  Number inverse_;
+};
+
 // For loops and branches to carry.
 inline Values Parts(Number a) { return a.im ? Values{a.re, a.im} : Values{a.re}; }
 inline Number FromParts(const Values& parts) {

@@ -15,7 +15,12 @@ void SolvePanel(const Problem& p, const Piece& piece) {
     x = x.WithRowsReversed(p.rows);
   }
   std::function<void(Value)> divide;
-  if (!p.has_unit_diagonal) divide = [&](Value i) { ScaleRow(x, i, Reciprocal(t.At(i, i))); };
+  if (!p.has_unit_diagonal) {
+    divide = [&](Value i) {
+      const Divisor pivot(t.At(i, i));
+      x.ForStrips(0, [&](Value j) { x.SetStrip(i, j, x.Strip(i, j) / pivot); });
+    };
+  }
   Substitute(t, x, {0, p.rows}, {0, p.rows}, divide);
 }
 

@@ -12,7 +12,7 @@ void Solve(const Problem& p, const Piece& piece) {
   const int64_t n = p.rows;
   const Number zero = b.Element(0);
   const auto divide = [](Number x, Number y) {
-    return y.im ? Reciprocal(y) * x : Number{x.re / y.re};
+    return y.im ? x / Divisor(y) : Number{x.re / y.re};
   };
   const Values start = Join(Parts(diagonal.At(0, 0)), Parts(above.At(0, 0)));
   const Values end = b.For(0, n - 1, start, [&](Value i, const Values& row) {
@@ -46,8 +46,7 @@ void Solve(const Problem& p, const Piece& piece) {
                    two = FromParts(later, 1, b.is_complex());
       Number x = MinusProduct(b.Strip(i, j),
                               Choose(done > 1, below.At(0, AtMost(i + 1, n - 1)), zero), two);
-      x = Reciprocal(diagonal.At(0, i)) *
-          MinusProduct(x, Choose(done > 0, above.At(0, i), zero), one);
+      x = MinusProduct(x, Choose(done > 0, above.At(0, i), zero), one) / Divisor(diagonal.At(0, i));
       b.SetStrip(i, j, x);
       return Join(Parts(x), Parts(one));
     });

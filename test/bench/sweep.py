@@ -30,10 +30,8 @@ from bench import embed_constants
 from timing import best_seconds, median_seconds, spread
 
 HERE = Path(__file__).resolve().parent
-# XLA compiles next to nothing for these: each is an FFT or one call of LAPACK.
-LIBRARY_CALLS = re.compile(
-    r"fft\..*|linalg\.(cholesky|batched_eigenvalues_3|triangular)|physics\.mass_matrices"
-)
+# A compiled module with none of these only calls libraries, as for a product or an FFT.
+GENERATED_CODE = re.compile(r"kind=kLoop| while\(")
 ALLOWED_SLOWDOWN = 1.1
 
 
@@ -70,8 +68,10 @@ def compile_for_kiln(lowered, options, library):
 
 def against_peers(lowered, arrays, twin, options, library, call_cost):
     start = time.perf_counter()
-    xla = xla_caller(lowered.compile(), arrays)
+    compiled = lowered.compile()
+    xla = xla_caller(compiled, arrays)
     row = {"xla_compile_s": time.perf_counter() - start}
+    row["xla_generates_code"] = bool(GENERATED_CODE.search(compiled.as_text()))
     row["kiln_compile_s"] = compile_for_kiln(lowered, options, library)
     expected = [np.asarray(x) for x in jax.tree.leaves(xla())]
     results = [aligned_empty(x) for x in expected]
@@ -147,7 +147,7 @@ def summarize_peers(rows):
     text = f"speed {spread(speeds.values())} ({min(speeds, key=speeds.get)})"
     text += f", {sum(speed < 0.9 for speed in speeds.values())} below 0.9x"
     text += f"; compile {statistics.geometric_mean(compiles.values()):.2f}x geomean"
-    generated = [ratio for name, ratio in compiles.items() if not LIBRARY_CALLS.fullmatch(name)]
+    generated = [ratio for name, ratio in compiles.items() if rows[name]["xla_generates_code"]]
     if 0 < len(generated) < len(rows):
         text += f", {statistics.geometric_mean(generated):.2f}x without the"
         text += f" {len(rows) - len(generated)} for which XLA only calls a library"

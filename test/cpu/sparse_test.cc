@@ -122,6 +122,19 @@ TEST(Sparse, ARaggedDotMultipliesBlocksOfRows) {
   ExpectPathAgrees(MaskedGroups("0,5,0,30", "7,9,50,47"), "f32.14,5,20. dot");
 }
 
+TEST(Sparse, TheSizesOfRaggedGroupsMayBeNegativeOrTooLarge) {
+  for (const char* rows : {"9", "100"}) {
+    ExpectPathAgrees(
+        absl::Substitute(R"(ENTRY e { x = f32[$0,12] parameter(0)  w = f32[8,12,20] parameter(1)
+      sizes = s32[8] parameter(2)  dy = f32[$0,20] parameter(3)
+      y = ragged-dot(x, w, sizes), lhs_contracting_dims={1}, rhs_contracting_dims={1}, lhs_ragged_dims={0}, rhs_group_dims={0}
+      dw = ragged-dot(x, dy, sizes), lhs_contracting_dims={0}, rhs_contracting_dims={0}, lhs_ragged_dims={0}
+      ROOT r = tuple(y, dw) })",
+                         rows),
+        "f32.[0-9]+,12,20. gather");
+  }
+}
+
 TEST(Sparse, GroupsMayHaveGaps) {
   ExpectPathAgrees(
       R"(ENTRY e { x = f32[50,12] parameter(0)  w = f32[4,12,20] parameter(1)  of = s32[50] parameter(2)

@@ -1,34 +1,13 @@
 #include <algorithm>
-#include <bit>
 #include <numeric>
 #include <utility>
 
-#include "codegen/math/elements.h"
+#include "codegen/code/transpose.h"
 #include "cpu/emit/kernel.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {
 namespace {
-
-// Swaps blocks across the diagonal, from the smallest to the largest. The rows are as many as their
-// lanes, a power of two.
-Values Transposed(Values rows) {
-  const auto size = static_cast<int64_t>(rows.size());
-  for (int64_t block = 1; block < size; block *= 2) {
-    Dims upper, lower;
-    for (int64_t i = 0; i < size; ++i) {
-      upper.push_back((i & block) == 0 ? i : size + i - block);
-      lower.push_back(upper.back() + block);
-    }
-    for (int64_t i = 0; i < size; ++i) {
-      if ((i & block) != 0) continue;
-      const Value a = rows[i], b = rows[i + block];
-      rows[i] = Shuffle(a, b, upper);
-      rows[i + block] = Shuffle(a, b, lower);
-    }
-  }
-  return rows;
-}
 
 class NestEmitter {
  public:
@@ -98,27 +77,21 @@ class NestEmitter {
   void EmitTransposedStep() {
     const Buffer& destination = destinations_[0];
     const int lanes = counts_[nest_.vector_dim], columns = counts_.back();
-    const int side = static_cast<int>(std::bit_ceil<unsigned>(std::max(lanes, columns)));
-    const Scalar type = MemoryScalar(destination.type);
-    const Buffer square = {loops_.code().Allocate(columns * side * ByteWidth(type)),
-                           destination.type};
-    Dims widened = Sequence(0, lanes);
-    widened.resize(side);
+    const Buffer square = {
+        loops_.code().Allocate(columns * loops_.native_lanes() * ByteWidth(destination.type)),
+        destination.type};
+    const auto place = [&](const Affine& column) {
+      return column * loops_.native_lanes() + VectorLanes();
+    };
     loops_.For(0, columns, [&](const Affine& column) {
       const Index index = fill_.index(Position(VectorLanes(), column));
-      const Value bits =
-          Splat(ToMemory(square.type, generator_.EvaluateOne(*fill_.value, index)), lanes);
-      Store(loops_.Address(square, column * side), Shuffle(bits, bits, widened));
+      loops_.Store(square, place(column), generator_.EvaluateOne(*fill_.value, index));
     });
     Values rows;
-    for (int i = 0; i < side; ++i)
-      rows.push_back(i < columns ? Load(loops_.Address(square, i * side), type, side)
-                                 : rows.back());
-    rows = Transposed(std::move(rows));
-    for (int i = 0; i < lanes; ++i) {
-      Store(loops_.Address(destination, fill_.offset(Position(i, 0))),
-            LaneRange(rows[i], 0, columns));
-    }
+    for (int i = 0; i < columns; ++i) rows.push_back(loops_.LoadBits(square, place(i)));
+    rows = TransposeLanes(rows);
+    for (int i = 0; i < lanes; ++i)
+      Store(loops_.Address(destination, fill_.offset(Position(i, 0))), rows[i]);
   }
 
   Affine VectorLanes() const { return loops_.context().Lane(counts_[nest_.vector_dim]); }

@@ -1,6 +1,7 @@
 // Products with ragged, scaled or sparse operands.
 #include <algorithm>
 
+#include "analysis/thresholds.h"
 #include "ir/float_format.h"
 #include "passes/expand/canonical.h"
 #include "passes/expand/expand.h"
@@ -89,7 +90,8 @@ Expanded ExpandRaggedDot(const Site& site) {
   if (IsEmpty(sizes.shape())) return zeros;
   if (attrs.rhs_group.size() == 1 && attrs.dot.lhs_contracting.size() == 1 && lhs.rank() == 2 &&
       rhs.rank() == 3 && !IsEmpty(lhs.shape()) &&
-      IndexType(sizes.shape().element_count() * lhs.shape().element_count()) == ElementType::kS32) {
+      IndexType(lhs.shape().element_count() + sizes.shape().element_count() * kTallestGroupBlock) ==
+          ElementType::kS32) {
     return MultiplyByGroup(site);
   }
   const int64_t last = sizes.rank() - 1;
@@ -97,7 +99,7 @@ Expanded ExpandRaggedDot(const Site& site) {
       Zeros(site.builder, Shape(ElementType::kS64, Pick(sizes.dims(), Sequence(0, last))));
   auto step = [&](Value g, const Values& state) {
     const Value size = SliceAt(DynamicSlice(state[2], last, g, 1), last, 0);
-    const Group group = {state[3], state[3] + Convert(size, ElementType::kS64)};
+    const Group group = {state[3], state[3] + Max(Convert(size, ElementType::kS64), 0)};
     return Values{state[0], state[1], state[2], group.end,
                   AddGroup(site, state[0], state[1], g, group, state[4])};
   };

@@ -160,6 +160,8 @@ constexpr int64_t kSamplesPerBucket = 16;
 constexpr double kMergeCycles = 4, kSplitByteCycles = 0.1, kCandidateCycles = 0.5;
 
 // SCATTERS.
+// The updates of windows up to this long are computed side by side.
+constexpr int64_t kLongestScatteredRow = 6;
 // A scatter of integers into a small array goes into up to this many copies of it, each of which
 // takes at least this many updates, and this many for each of its elements.
 constexpr int64_t kMostScatterCopies = 8, kFewestUpdatesOfCopy = 4096, kUpdatesPerElement = 4;

@@ -83,6 +83,14 @@ class RegionEmitter {
         if (pointers_.contains(key)) continue;
         const bool is_variable =
             slice.size > 0 && slice.size <= kLargestVariable && !viewed.contains(key);
+        if (is_variable && op->is(Opcode::kConstant) && op->dims().empty() &&
+            !IsComplex(op->type())) {
+          // LLVM then knows where an inner loop starts.
+          pointers_[key] = code_.Allocate(slice.size);
+          Store(pointers_[key],
+                ToMemory(op->type(), ElementOf(code_, op->attrs<ConstantAttrs>().literal, 0)));
+          continue;
+        }
         const bool has_value = op == &loop_ || op->is(Opcode::kConstant);
         if (!is_variable || has_value) memory_[key] = AddressOf(slice);
         pointers_[key] = is_variable ? code_.Allocate(slice.size) : memory_[key];

@@ -109,60 +109,70 @@ class ScatterEmitter {
     return {corner, applies};
   }
 
-  // Finds where a vector of windows goes, and their updates if those are single elements. Then it
-  // applies them in their order.
+  // Takes the windows a vector at a time.
   void EmitWindows(const Index& batch, const Dims& sizes, const std::optional<Band>& band) {
-    Code& code = loops_.code();
-    const int64_t windows = Product(sizes), last = Product(dims_) - 1;
-    const int width = static_cast<int>(std::min<int64_t>(windows, 2 * loops_.native_lanes()));
-    const auto on_stack = [&](ElementType type) {
-      return Buffer{code.Allocate(width * ByteWidth(type)), type};
+    const int64_t windows = Product(sizes), row = window_.empty() ? 1 : window_.back();
+    const bool is_short = Product(window_) == row && row <= kLongestScatteredRow &&
+                          !op_.operands().back()->is(Opcode::kParameter);
+    const int64_t lanes = (is_short && row > 2 ? 1 : 2) * loops_.native_lanes();
+    const int width = static_cast<int>(std::min(windows, lanes));
+    const auto on_stack = [&](ElementType type, int64_t each) {
+      return Buffer{loops_.code().Allocate(width * each * ByteWidth(type)), type};
     };
-    const Buffer corners =
-        on_stack(offset_type_ == Scalar::kU32 ? ElementType::kU32 : ElementType::kU64);
-    const Buffer chosen = on_stack(ElementType::kU32);
-    std::vector<Buffer> updates;
-    if (Product(window_) == 1) {
-      for (const Buffer& result : results_) updates.push_back(on_stack(result.type));
-    }
-    loops_.ForSteps(
-        0, CeilDiv(windows, width), windows, width, [&](const Affine& first, int count) {
-          const auto which = [&](const Affine& i) {
-            return Join(batch, Delinearize(first + i, sizes));
-          };
-          const auto is_applied = [&](const Affine& i) { return loops_.Load(corners, i) <= last; };
-          const auto apply = [&](const Affine& i) {
-            const Affine corner = loops_.Name(loops_.Load(corners, i), 0, last);
-            if (updates.empty()) return EmitElements(which(i), corner);
-            Values elements;
-            for (const Buffer& update : updates) elements.push_back(loops_.Load(update, i));
-            Combine(corner, elements);
-          };
-          const Affine lane = loops_.context().Lane(count);
-          const auto [corner, applies] = Locate(which(lane), band);
-          loops_.Store(corners, lane, Select(applies, corner, Like(corner, -1)));
-          loops_.If(Any(applies), [&] {
-            if (!updates.empty()) {
-              const Values elements = UpdatesAt(which(lane), Index(dims_.size()));
-              for (size_t i = 0; i < updates.size(); ++i)
-                loops_.Store(updates[i], lane, elements[i]);
-            }
-            if (!band || attrs_.indices_are_sorted) {
-              return loops_.For(
-                  0, count, [&](const Affine& i) { loops_.If(is_applied(i), [&] { apply(i); }); });
-            }
-            // A branch on each would be unpredictable, so they are listed first.
-            const auto list = [&](const Affine& i, const Values& listed) {
-              loops_.Store(chosen, loops_.Name(listed[0], 0, count - 1),
-                           Cast(loops_.Emit(i), Scalar::kU32));
-              return Values{listed[0] + Cast(is_applied(i), Scalar::kS64)};
-            };
-            const Value listed = loops_.For(0, count, {code.Index(0)}, list)[0];
-            loops_.For(0, loops_.Name(listed, 0, count), [&](const Affine& i) {
-              apply(loops_.Name(loops_.Load(chosen, i), 0, count - 1));
-            });
-          });
-        });
+    corners_ = on_stack(offset_type_ == Scalar::kU32 ? ElementType::kU32 : ElementType::kU64, 1);
+    chosen_ = on_stack(ElementType::kU32, 1);
+    updates_.clear();
+    for (size_t i = 0; is_short && i < results_.size(); ++i)
+      updates_.push_back(on_stack(results_[i].type, row));
+    loops_.ForSteps(0, CeilDiv(windows, width), windows, width,
+                    [&](const Affine& first, int count) {
+                      const auto which = [&](const Affine& i) {
+                        return Join(batch, Delinearize(first + i, sizes));
+                      };
+                      EmitVector(which, count, band);
+                    });
+  }
+
+  // Finds where `count` windows go, and their updates if those are short rows to compute. Then it
+  // applies them in their order.
+  void EmitVector(const std::function<Index(const Affine&)>& which, int count,
+                  const std::optional<Band>& band) {
+    AffineContext& context = loops_.context();
+    const int64_t last = Product(dims_) - 1;
+    const int row = updates_.empty() ? 0 : static_cast<int>(Product(window_));
+    const auto is_applied = [&](const Affine& i) { return loops_.Load(corners_, i) <= last; };
+    const auto apply = [&](const Affine& i) {
+      const Affine corner = loops_.Name(loops_.Load(corners_, i), 0, last);
+      if (updates_.empty()) return EmitElements(which(i), corner);
+      Values rows;
+      for (const Buffer& update : updates_)
+        rows.push_back(loops_.Load(update, i * row + context.Lane(row)));
+      Combine(corner + context.Lane(row), rows);
+    };
+    const auto [corner, applies] = Locate(which(context.Lane(count)), band);
+    loops_.Store(corners_, context.Lane(count), Select(applies, corner, Like(corner, -1)));
+    loops_.If(Any(applies), [&] {
+      if (!updates_.empty()) {
+        const Affine lane = context.Lane(count * row);
+        Index within(dims_.size());
+        if (row > 1) within.back() = lane % row;
+        const Values elements = UpdatesAt(which(lane / row), within);
+        for (size_t i = 0; i < updates_.size(); ++i) loops_.Store(updates_[i], lane, elements[i]);
+      }
+      if (!band || attrs_.indices_are_sorted)
+        return loops_.For(0, count,
+                          [&](const Affine& i) { loops_.If(is_applied(i), [&] { apply(i); }); });
+      // A branch on each would be unpredictable, so they are listed first.
+      const auto list = [&](const Affine& i, const Values& listed) {
+        loops_.Store(chosen_, loops_.Name(listed[0], 0, count - 1),
+                     Cast(loops_.Emit(i), Scalar::kU32));
+        return Values{listed[0] + Cast(is_applied(i), Scalar::kS64)};
+      };
+      const Value listed = loops_.For(0, count, {loops_.code().Index(0)}, list)[0];
+      loops_.For(0, loops_.Name(listed, 0, count), [&](const Affine& i) {
+        apply(loops_.Name(loops_.Load(chosen_, i), 0, count - 1));
+      });
+    });
   }
 
   void EmitElements(const Index& which, const Affine& corner) {
@@ -207,6 +217,9 @@ class ScatterEmitter {
   Dims scatter_dims_, window_dims_;
   // A window's size in each of the operand's dimensions.
   Dims window_;
+  // On the stack, for one vector of windows.
+  Buffer corners_, chosen_;
+  std::vector<Buffer> updates_;
   const Scalar offset_type_ = BitWidth(indices_.type()) <= 32 && Product(dims_) < (int64_t{1} << 31)
                                   ? Scalar::kU32
                                   : Scalar::kU64;

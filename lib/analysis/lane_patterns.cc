@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/thresholds.h"
 #include "ir/dims.h"
 
 namespace kiln {
 namespace {
-
-// Each run is a copy of the code that it reads through.
-constexpr size_t kMostRuns = 4;
 
 // `x` with `lane` in the place of the lane's number. None if it has other lanes.
 std::optional<Affine> InLanes(const Affine& x, const Affine& lane) {
@@ -81,7 +79,7 @@ std::optional<std::vector<LaneRun>> LaneRuns(const ReadCase& reads) {
     for (size_t i = 0; i < holds.size(); ++i) holds[i] = holds[i] && (*values)[i] >= 0;
   }
   const std::vector<Dims> all = FewestRuns(holds);
-  if (context == nullptr || all.size() > kMostRuns) return std::nullopt;
+  if (context == nullptr || std::ssize(all) > kMostLaneRuns) return std::nullopt;
 
   std::vector<LaneRun> runs;
   for (const Dims& lanes : all) {

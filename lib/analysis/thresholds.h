@@ -1,5 +1,5 @@
-// The numbers with which the common passes and the memory planner trade speed, size and compile
-// time. They know no machine.
+// The numbers with which the common passes, the generator and the memory planner trade speed, size
+// and compile time. They know no machine.
 #ifndef KILN_ANALYSIS_THRESHOLDS_H_
 #define KILN_ANALYSIS_THRESHOLDS_H_
 
@@ -64,6 +64,14 @@ constexpr int64_t kFewestQueries = 128, kMostChunks = 4;
 constexpr double kMostKept = 0.8;
 // Chunks start and end on whole vectors.
 constexpr int64_t kKeyAlignment = 32;
+
+// VECTOR CODE.
+// Each run of lanes is a copy of the code that it reads through.
+constexpr int64_t kMostLaneRuns = 4;
+// In simple ops. Skipping this many saves about what a branch costs when it is mispredicted.
+constexpr int64_t kOpsWorthSkipping = 40, kOpsOfFunction = 24, kOpsOfQuotient = 8;
+// A reduction that keeps its order takes more registers if it has this many steps of them.
+constexpr int64_t kStepsToRepayOrder = 8;
 
 // THE MEMORY PLAN.
 // A smaller copy of a loop's state costs no more than the kernels of a longer condition.

@@ -7,6 +7,7 @@
 
 #include "analysis/combiner.h"
 #include "analysis/contraction.h"
+#include "analysis/thresholds.h"
 #include "codegen/math/elements.h"
 #include "codegen/math/elementwise.h"
 #include "ir/dims.h"
@@ -183,8 +184,7 @@ InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int nati
   if (sizes.back() < (has_identity ? 4 : 4 * native_lanes)) return loops;
   // Several registers of accumulators hide the latency of combining. A tuple fills more of them,
   // but the shuffles that keep the order of terms need all four, if enough steps repay them.
-  constexpr int kStepsToRepay = 8;
-  const bool is_long = sizes.back() >= int64_t{kStepsToRepay} * 4 * native_lanes;
+  const bool is_long = sizes.back() >= kStepsToRepayOrder * 4 * native_lanes;
   const bool takes_four = !op.shape().is_tuple() || (is_long && !Commutes(*op.callee()));
   int64_t lanes = int64_t{takes_four ? 4 : 2} * native_lanes;
   while (lanes > native_lanes && (lanes > sizes.back() || 2 * lanes > Product(sizes))) lanes /= 2;

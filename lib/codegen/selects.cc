@@ -4,14 +4,11 @@
 #include <map>
 #include <vector>
 
+#include "analysis/thresholds.h"
 #include "codegen/math/elements.h"
 
 namespace kiln::codegen {
 namespace {
-
-// In simple ops. Skipping this many saves about what a branch costs when it is mispredicted.
-constexpr int64_t kOpsWorthSkipping = 40;
-constexpr int64_t kOpsOfFunction = 24, kOpsOfQuotient = 8;
 
 int64_t OpsOf(const HloInstruction& op) {
   if (op.is(Opcode::kDivide) || op.is(Opcode::kSqrt)) return kOpsOfQuotient;

@@ -159,7 +159,7 @@ absl::Status CheckOps(const HloModule& module, const Machine& machine, bool is_f
 
 }  // namespace
 
-absl::Status CheckNoLoweredCalls(const HloModule& module) {
+absl::StatusOr<bool> RefuseLoweredCalls(HloModule& module, const PassOptions&) {
   for (const HloComputation* computation : Computations(module)) {
     for (const HloInstruction* op : computation->PostOrder()) {
       const auto* call = op->attrs_if<CustomCallAttrs>();
@@ -169,7 +169,7 @@ absl::Status CheckNoLoweredCalls(const HloModule& module) {
                                 "\" is Kiln's own; compile the module that it was lowered from"));
     }
   }
-  return absl::OkStatus();
+  return false;
 }
 
 absl::Status CheckLowered(const HloModule& module, const Machine& machine) {

@@ -3,13 +3,14 @@
 #define KILN_CPU_PASSES_CHECK_H_
 
 #include "cpu/machine.h"
-#include "kiln/module.h"
+#include "kiln/pass.h"
 
 namespace kiln::cpu {
 
-// That no custom call is one of those into which the CPU lowers an op. Their kernels trust what the
+// A pass that refuses the custom calls into which the CPU lowers ops. Their kernels trust what the
 // passes have put around them.
-absl::Status CheckNoLoweredCalls(const HloModule& module);
+absl::StatusOr<bool> RefuseLoweredCalls(HloModule& module, const PassOptions& options);
+
 // What the passes after lower-contractions assume, up to fuse: the module is canonical and has no
 // schedule, and its contractions are as LowerContractions and PackWeights ensure.
 absl::Status CheckLowered(const HloModule& module, const Machine& machine);

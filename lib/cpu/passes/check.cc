@@ -11,7 +11,6 @@
 #include "cpu/tiles.h"
 #include "ir/infer/rules.h"
 #include "passes/expand/canonical.h"
-#include "passes/expand/expand.h"
 #include "passes/fusion/hazards.h"
 
 namespace kiln::cpu {
@@ -158,19 +157,6 @@ absl::Status CheckOps(const HloModule& module, const Machine& machine, bool is_f
 }
 
 }  // namespace
-
-absl::StatusOr<bool> RefuseLoweredCalls(HloModule& module, const PassOptions&) {
-  for (const HloComputation* computation : Computations(module)) {
-    for (const HloInstruction* op : computation->PostOrder()) {
-      const auto* call = op->attrs_if<CustomCallAttrs>();
-      if (call == nullptr || call->target == kSparseProduct || !IsRoutine(*op)) continue;
-      return At(*op,
-                InvalidArgument("the custom call \"", call->target,
-                                "\" is Kiln's own; compile the module that it was lowered from"));
-    }
-  }
-  return false;
-}
 
 absl::Status CheckLowered(const HloModule& module, const Machine& machine) {
   return CheckOps(module, machine, /*is_fused=*/false);

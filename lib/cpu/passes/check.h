@@ -3,13 +3,9 @@
 #define KILN_CPU_PASSES_CHECK_H_
 
 #include "cpu/machine.h"
-#include "kiln/pass.h"
+#include "kiln/module.h"
 
 namespace kiln::cpu {
-
-// A pass that refuses the custom calls into which the CPU lowers ops. Their kernels trust what the
-// passes have put around them.
-absl::StatusOr<bool> RefuseLoweredCalls(HloModule& module, const PassOptions& options);
 
 // What the passes after lower-contractions assume, up to fuse: the module is canonical and has no
 // schedule, and its contractions are as LowerContractions and PackWeights ensure.

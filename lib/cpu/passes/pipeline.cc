@@ -20,8 +20,8 @@ Pipeline Passes(const Machine& machine) {
   const auto lowered = std::bind(CheckLowered, _1, machine),
              kernels = std::bind(CheckKernels, _1, machine);
   return {
-      pass("check-calls", "Refuses the custom calls that only lowering may make", nullptr,
-           RefuseLoweredCalls),
+      pass("forget-steps", "Undoes the steps and blanks of a module that was lowered before",
+           nullptr, ForgetSteps),
       pass("lower-linear-algebra", "Gives factorisations and solves to generated algorithms",
            CheckCanonicalForm, std::bind(LowerLinearAlgebra, _1, machine, _2)),
       pass("lower-ffts", "Writes FFTs as steps along one dimension", CheckCanonicalForm, LowerFfts),

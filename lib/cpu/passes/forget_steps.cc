@@ -1,0 +1,50 @@
+#include <algorithm>
+
+#include "cpu/passes/lower.h"
+#include "cpu/routines/blank.h"
+#include "ir/status.h"
+#include "ir/steps.h"
+#include "kiln/formula.h"
+#include "passes/passes.h"
+
+namespace kiln::cpu {
+namespace {
+
+// What the step means, with zeros for its working arrays.
+formula::Value MeaningOf(Builder& b, HloInstruction& step) {
+  formula::Values results = Results(formula::Zeros(b, step.shape()));
+  if (IsLastStep(step)) {
+    const HloComputation& work = *step.callee();
+    const Ops arguments(step.operands().begin(),
+                        step.operands().begin() + std::ssize(work.parameters()));
+    const formula::Values own = formula::Results({&b, step.parent().AddInlined(work, arguments)});
+    std::copy_n(own.begin(), std::min(own.size(), results.size()), results.begin());
+  }
+  return formula::Tuple(b, results);
+}
+
+}  // namespace
+
+absl::StatusOr<bool> ForgetSteps(HloModule& module, const PassOptions&) {
+  bool changed = false;
+  for (HloComputation* computation : Computations(module)) {
+    Builder b(*computation);
+    for (Op op : computation->PostOrder()) {
+      const bool is_blank = BlankRoutineFor(*op) != nullptr;
+      if (!is_blank && StepName(*op).empty()) continue;
+      const formula::Value plain = is_blank ? formula::Zeros(b, op->shape()) : MeaningOf(b, *op);
+      KILN_RETURN_IF_ERROR(At(*op, b.status()));
+      if (plain.shape() != op->shape())
+        return At(*op, InvalidArgument("its result does not fit its computation"));
+      op->ReplaceAllUsesWith(plain.op);
+      computation->Remove(op);
+      changed = true;
+    }
+  }
+  if (!changed) return false;
+  KILN_RETURN_IF_ERROR(SimplifyTuples(module, {}).status());
+  module.RemoveDeadComputations();
+  return true;
+}
+
+}  // namespace kiln::cpu

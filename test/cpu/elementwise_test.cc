@@ -142,11 +142,12 @@ TEST(Elementwise, WholePowersAndRootsAreExact) {
   std::vector<double> bases, exponents, powers, cubes;
   for (int base = -999; base <= 999; ++base) {
     double power = base;
-    for (int exponent = 1; exponent < 53 && std::abs(power) < 0x1p53; ++exponent, power *= base) {
+    for (int exponent = 1; exponent < 53 && std::abs(power) < 0x1p53; ++exponent) {
       bases.push_back(base);
       exponents.push_back(exponent);
       powers.push_back(power);
       cubes.push_back(base * base * base);
+      power *= base;
     }
   }
   const Shape shape(ElementType::kF64, {std::ssize(bases)});

@@ -1,6 +1,7 @@
 // Operations within lanes, in the arith and math dialects.
 #include <algorithm>
 
+#include "codegen/code/avx512.h"
 #include "codegen/code/primitives.h"
 #include "codegen/code/state.h"
 #include "ir/status.h"
@@ -59,6 +60,10 @@ llvm::StringRef CastOp(Scalar from, Scalar to) {
 }
 
 bool IsX86(Value a) { return a.code().target().triple.starts_with("x86"); }
+
+bool HasRange(Value a, Value b) {
+  return avx512::IsAvailable(a) && std::max(a.lanes(), b.lanes()) > 1;
+}
 
 // The float with these bits, unless `a` or `b` is a NaN.
 Value NumberOrNan(Value a, Value b, Value bits) {
@@ -186,15 +191,17 @@ Value Ceil(Value a) { return Unary("math.ceil", a); }
 Value RoundHalfToEven(Value a) { return Unary("math.roundeven", a); }
 Value RoundHalfAway(Value a) { return Unary("math.round", a); }
 
-// x86 has no such instruction, and LLVM's sequence is one long chain. Its own maximum gives the
-// second of two zeros, so it is taken both ways, and the signs are joined.
+// x86 has no such instruction, and LLVM's sequence is one long chain. Before AVX-512, its own
+// maximum gives the second of two zeros, so it is taken both ways, and the signs are joined.
 Value Maximum(Value a, Value b) {
   if (!IsX86(a)) return Binary("arith.maximumf", a, b);
+  if (HasRange(a, b)) return NumberOrNan(a, b, avx512::MaximumNumber(a, b));
   return NumberOrNan(a, b, AsUnsigned(Max(a, b)) & AsUnsigned(Max(b, a)));
 }
 
 Value Minimum(Value a, Value b) {
   if (!IsX86(a)) return Binary("arith.minimumf", a, b);
+  if (HasRange(a, b)) return NumberOrNan(a, b, avx512::MinimumNumber(a, b));
   return NumberOrNan(a, b, AsUnsigned(Min(a, b)) | AsUnsigned(Min(b, a)));
 }
 

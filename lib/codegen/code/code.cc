@@ -102,6 +102,22 @@ Value MakeLanewise(llvm::StringRef op, Scalar type, llvm::ArrayRef<Value> operan
   return Make(op, type, lanes, widened, attributes);
 }
 
+mlir::Value Code::State::Intrinsic(llvm::StringRef name, llvm::ArrayRef<mlir::Value> operands) {
+  const auto count = static_cast<int32_t>(operands.size());
+  return Make("llvm.call_intrinsic", operands[0].getType(), operands,
+              {{"intrin", builder.getStringAttr(name)},
+               {"operandSegmentSizes", builder.getDenseI32ArrayAttr({count, 0})},
+               {"op_bundle_sizes", builder.getDenseI32ArrayAttr({})}});
+}
+
+Value Intrinsic(llvm::StringRef name, const Values& operands) {
+  llvm::SmallVector<mlir::Value, 6> handles;
+  for (Value operand : operands) handles.push_back(Unwrap(operand));
+  const Value first = operands[0];
+  return Wrap(first.code(), first.code().state().Intrinsic(name, handles), first.type(),
+              first.lanes());
+}
+
 mlir::TypedAttr UniformConstant(Value value) {
   auto constant = Unwrap(value).getDefiningOp<mlir::arith::ConstantOp>();
   if (!constant) return {};

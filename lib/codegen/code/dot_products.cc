@@ -31,12 +31,8 @@ Value AddGroupProducts(Value sums, Value group, Value groups) {
 
   const std::string name = on_bytes ? "llvm.x86.avx512.vpdpbusd." : "llvm.x86.avx512bf16.dpbf16ps.";
   const mlir::Value result =
-      state.Make("llvm.call_intrinsic", state.TypeOf(sums.type(), lanes),
-                 {AsRegister(sums, state.TypeOf(sums.type())), AsRegister(first, factor),
-                  AsRegister(second, factor)},
-                 {{"intrin", builder.getStringAttr(Concat(name, bits))},
-                  {"operandSegmentSizes", builder.getDenseI32ArrayAttr({3, 0})},
-                  {"op_bundle_sizes", builder.getDenseI32ArrayAttr({})}});
+      state.Intrinsic(Concat(name, bits), {AsRegister(sums, state.TypeOf(sums.type())),
+                                           AsRegister(first, factor), AsRegister(second, factor)});
   return LaneRange(Wrap(sums.code(), result, sums.type(), lanes), 0, sums.lanes());
 }
 

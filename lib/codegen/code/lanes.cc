@@ -13,12 +13,6 @@ mlir::Attribute Positions(Value near, llvm::ArrayRef<int64_t> positions) {
   return near.code().state().builder.getDenseI64ArrayAttr(positions);
 }
 
-// `a`, followed by lanes that nobody reads.
-Value Widen(Value a, int lanes) {
-  if (a.lanes() == 1 || a.lanes() == lanes) return Splat(a, lanes);
-  return Shuffle(a, a, Join(Sequence(0, a.lanes()), Dims(lanes - a.lanes())));
-}
-
 // Joins halves, so that whole registers stay whole.
 Value JoinHalves(std::span<const Value> parts) {
   if (parts.size() == 1) return parts[0];
@@ -36,6 +30,11 @@ Value JoinHalves(std::span<const Value> parts) {
 }
 
 }  // namespace
+
+Value Widen(Value a, int lanes) {
+  if (a.lanes() == 1 || a.lanes() == lanes) return Splat(a, lanes);
+  return Shuffle(a, a, Join(Sequence(0, a.lanes()), Dims(lanes - a.lanes())));
+}
 
 Value Splat(Value a, int lanes) {
   if (a.lanes() == lanes) return a;

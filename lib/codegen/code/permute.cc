@@ -17,15 +17,6 @@ using enum Scalar;
 
 bool IsArm(const Target& target) { return target.triple.starts_with("aarch64"); }
 
-Value Intrinsic(llvm::StringRef name, const Values& operands) {
-  mlir::Builder& builder = operands[0].code().state().builder;
-  const auto count = static_cast<int32_t>(operands.size());
-  return Make("llvm.call_intrinsic", operands[0].type(), operands[0].lanes(), operands,
-              {{"intrin", builder.getStringAttr(name)},
-               {"operandSegmentSizes", builder.getDenseI32ArrayAttr({count, 0})},
-               {"op_bundle_sizes", builder.getDenseI32ArrayAttr({})}});
-}
-
 // The same register, cut into lanes of another width.
 Value Recut(Value a, Scalar type) {
   return Make("llvm.bitcast", type, a.lanes() * ByteWidth(a.type()) / ByteWidth(type), {a});
@@ -69,13 +60,6 @@ Value ShuffleTable(Code& code, int lanes, int units) {
         units);
   }
   return Wrap(code, mlir::LLVM::AddressOfOp::create(s.builder, s.location, table), kPointer, 1);
-}
-
-// A whole register, with other lanes after those of `a`.
-Value FillRegister(Value a, int lanes) {
-  Dims picks = Sequence(0, lanes);
-  for (int64_t& pick : picks) pick %= a.lanes();
-  return Shuffle(a, a, picks);
 }
 
 // The lanes of `a` that the low bits of `picks` name. Both are registers of the same lanes.
@@ -127,13 +111,13 @@ Value LookUp(Value table, Scalar type, int size, Value offsets) {
   Values found;
   for (int first = 0; first < offsets.lanes(); first += lanes) {
     const int count = std::min(lanes, offsets.lanes() - first);
-    const Value picks = Cast(FillRegister(LaneRange(offsets, first, count), lanes), bits);
+    const Value picks = Cast(Widen(LaneRange(offsets, first, count), lanes), bits);
     Value elements;
     for (int start = 0; start < size; start += lanes) {
       const Value part =
           Load(Advance(table, bits, code.Index(start)), bits, std::min(lanes, size - start));
-      const Value picked = part.lanes() == 1 ? Splat(part, lanes)
-                                             : PermuteRegister(FillRegister(part, lanes), picks);
+      const Value picked =
+          part.lanes() == 1 ? Splat(part, lanes) : PermuteRegister(Widen(part, lanes), picks);
       elements = elements ? Select(picks >= start, picked, elements) : picked;
     }
     found.push_back(LaneRange(elements, 0, count));

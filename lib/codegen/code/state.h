@@ -24,6 +24,8 @@ struct Code::State {
   // named by text so that callers need not compile their dialect's header.
   mlir::Value Make(llvm::StringRef op, mlir::Type type, llvm::ArrayRef<mlir::Value> operands,
                    llvm::ArrayRef<mlir::NamedAttribute> attributes = {});
+  // Calls an intrinsic of LLVM's whose result is like its first operand.
+  mlir::Value Intrinsic(llvm::StringRef name, llvm::ArrayRef<mlir::Value> operands);
   // Adds an op that has no result.
   void Do(llvm::StringRef op, llvm::ArrayRef<mlir::Value> operands,
           llvm::ArrayRef<mlir::NamedAttribute> attributes = {});
@@ -54,6 +56,11 @@ Value Make(llvm::StringRef op, Scalar type, int lanes, llvm::ArrayRef<Value> ope
 // The same for an op that works lane by lane: scalar operands are repeated.
 Value MakeLanewise(llvm::StringRef op, Scalar type, llvm::ArrayRef<Value> operands,
                    llvm::ArrayRef<mlir::NamedAttribute> attributes = {});
+// State::Intrinsic on Values.
+Value Intrinsic(llvm::StringRef name, const Values& operands);
+
+// `a`, followed by lanes that nobody reads.
+Value Widen(Value a, int lanes);
 
 // The attribute of the constant that is in every lane of `value`, or null.
 mlir::TypedAttr UniformConstant(Value value);

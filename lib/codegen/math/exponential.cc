@@ -26,16 +26,14 @@ Value LogTail(Value f) {
 
 Value JoinLog(Value exponent, Value f) { return Fma(exponent, ln2, Fma(LogTail(f), f * f, f)); }
 
-// 2^n e^r. The power of two comes as two factors, to reach both denormals and infinity. One more
-// term makes up for any extra rounding.
+// 2^n e^r. One more term makes up for any extra rounding.
 Value JoinExp(const Nearest& n, Value r, bool rounds_more) {
   const Value e_to_r =
       rounds_more
           ? Polynomial(r,
                        {1, 1, 0.499999911, 0.166665211, 0.0416688956, 0.00836868025, 0.00137890212})
           : Polynomial(r, {1, 0.999999464, 0.499991447, 0.166681737, 0.0418985151, 0.0082626231});
-  const Value half = n.bits >> 1;
-  return e_to_r * PowerOfTwo(half) * PowerOfTwo(n.bits - half);
+  return TimesPowerOfTwo(e_to_r, n);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <utility>
 
+#include "codegen/code/avx512.h"
 #include "codegen/math/f64/functions.h"
 #include "codegen/math/functions.h"
 #include "codegen/math/operations.h"
@@ -84,6 +85,18 @@ Value ReducePrecision(Value x, const FloatFormat& format, const ReducePrecisionA
   return Select(IsNan(x), x, CopySign(Bitcast(bits, x.type()), x));
 }
 
+// Each of Newton's steps doubles the bits of an estimate. They give NaN only where it is exact.
+Value Rsqrt(Value x) {
+  if (!avx512::IsAvailable(x)) return Like(x, 1) / Sqrt(x);
+  const Value estimate = avx512::EstimateRsqrt(x);
+  Value y = estimate, error;
+  for (int step = x.type() == Scalar::kF32 ? 1 : 2; step > 0; --step) {
+    error = Fma(-(x * y), y, 1);
+    y = Fma(y * 0.5, error, y);
+  }
+  return Select(IsNan(error), estimate, y);
+}
+
 bool IsKnownNumber(Value a) { return !std::isnan(KnownFloat(a).value_or(kNotANumber)); }
 bool IsKnownZero(Value a, bool negative) {
   return KnownFloat(a) == 0 && std::signbit(*KnownFloat(a)) == negative;
@@ -135,7 +148,7 @@ Value EmitFloatOp(const HloInstruction& instruction, const Values& operands) {
     case Opcode::kSqrt:
       return Sqrt(x);
     case Opcode::kRsqrt:
-      return Like(x, 1) / Sqrt(x);
+      return Rsqrt(x);
     case Opcode::kDivide:
       return x / operands[1];
     case Opcode::kRemainder:

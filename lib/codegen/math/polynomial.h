@@ -10,6 +10,7 @@
 #include <iterator>
 #include <limits>
 
+#include "codegen/code/avx512.h"
 #include "codegen/code/primitives.h"
 
 namespace kiln::codegen {
@@ -58,6 +59,14 @@ inline Nearest NearestInteger(Value x, double factor, int bias = 0) {
 inline Value PowerOfTwo(Value field) {
   return field.type() == Scalar::kU32 ? Bitcast(field << 23, Scalar::kF32)
                                       : Bitcast(field << 52, Scalar::kF64);
+}
+
+// x 2^n, rounded once, for an `x` near 1. The bits of `n` have twice the type's bias, since it
+// takes two factors to reach both denormals and infinity.
+inline Value TimesPowerOfTwo(Value x, const Nearest& n) {
+  if (avx512::IsAvailable(x) && x.lanes() > 1) return avx512::Scale(x, n.number);
+  const Value half = n.bits >> 1;
+  return x * PowerOfTwo(half) * PowerOfTwo(n.bits - half);
 }
 
 }  // namespace kiln::codegen

@@ -49,18 +49,8 @@ Pair Plus(Value a, Pair b) {
   return {sum.high, sum.low + b.low};
 }
 
-// 2^n as two factors, to reach both denormals and infinity. `n` has twice the bias.
-struct Factors {
-  explicit Factors(const Nearest& n)
-      : first(PowerOfTwo(n.bits >> 1)), second(PowerOfTwo(n.bits - (n.bits >> 1))) {}
-  Value first, second;
-};
-
 // 2^n e^r
-Value JoinExp(const Nearest& n, Value r) {
-  const Factors power(n);
-  return Fma(RoughGrowth(r), power.first, power.first) * power.second;
-}
+Value JoinExp(const Nearest& n, Value r) { return TimesPowerOfTwo(RoughGrowth(r) + 1, n); }
 
 Value SubtractLn2(Value x, Value n) { return Fma(n, -kLn2Low, Fma(n, -kLn2High, x)); }
 
@@ -112,8 +102,7 @@ Value Exp2(Value x) {
 Value ExpOfPair(Pair x) {
   const auto [n, r] = Reduce(AtMost(AtLeast(x.high, kLeast), kMost), 2 * kBias);
   const Value low = Select(Abs(x.high) < -kLeast, x.low, Like(x.low, 0));
-  const Factors power(n);
-  return Plus(Like(low, 1), Growth({r.high, r.low + low})).Rounded() * power.first * power.second;
+  return TimesPowerOfTwo(Plus(Like(low, 1), Growth({r.high, r.low + low})).Rounded(), n);
 }
 
 Value Expm1(Value x) {
@@ -125,11 +114,11 @@ Value Expm1(Value x) {
 Value Logistic(Value x) {
   x = AtMost(AtLeast(x, kLeast), 40);
   const Nearest n = NearestInteger(x, log2e, 2 * kBias);
-  const Factors power(n);
-  const Pair base = ExactSum(power.first * power.second, Like(x, 1));
+  // 2^n comes as two factors, so that the quotient is never denormal.
+  const Value first = PowerOfTwo(n.bits >> 1), second = PowerOfTwo(n.bits - (n.bits >> 1));
+  const Pair base = ExactSum(first * second, Like(x, 1));
   const Pair sum = OrderedSum(base.high, RoughGrowth(-SubtractLn2(x, n.number)));
-  return Quotient({power.first, Like(x, 0)}, {sum.high, sum.low + base.low}).Rounded() *
-         power.second;
+  return Quotient({first, Like(x, 0)}, {sum.high, sum.low + base.low}).Rounded() * second;
 }
 
 Value Sinh(Value x) { return OddAndNearIdentity(x, Hyperbolic(Abs(x), -1)); }

@@ -15,6 +15,13 @@ constexpr int64_t kTinyCallee = 32, kHugeCallee = 5'000, kGrowthBudget = 250'000
 constexpr int64_t kMostTripsToUnroll = 8, kLargestUnrolledSize = 640, kLargeArray = 1024;
 // A result of this size may always be hoisted: keeping it through the loop costs a page.
 constexpr int64_t kAlwaysHoistedBytes = 4096;
+// A product of up to this many rows waits for its weights, so those of all trips are joined.
+constexpr int64_t kMostRowsOfTrip = 16;
+// Fewer trips or weights repay no kernel. The joined product is scratch memory, and is wasted on
+// rows that no trip reads.
+constexpr int64_t kFewestBatchedTrips = 8, kFewestBatchedWeights = 1024,
+                  kMostBatchedBytes = 16 << 20;
+constexpr double kRowsPerTrip = 1.5;
 // An update is sparse if its array is this many times larger. A scatter's windows are visited
 // often.
 constexpr int64_t kSparseWindow = 4, kSparseScatter = 16;

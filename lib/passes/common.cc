@@ -28,6 +28,7 @@ const Pass kBlockScans = {"block-scans", "Makes cumulative ops linear in time", 
 const Pass kPrune = {"prune-control", "Drops what control flow passes in vain", PruneControlFlow};
 const Pass kSink = {"sink-constants", "Moves constants into loops and branches", SinkConstants};
 const Pass kHoist = {"hoist-invariants", "Moves invariant work out of loops", HoistInvariants};
+const Pass kBatchTrips = {"batch-trips", "Multiplies the inputs of all trips at once", BatchTrips};
 const Pass kAccumulate = {"accumulate-in-place", "Adds only what is not zero to a sum",
                           AccumulateInPlace};
 const Pass kSkipMaskedKeys = {
@@ -61,7 +62,7 @@ Pipeline Optimise() {
       kChannelsLast,  // While pooling gradients and batch norms are still single ops.
       kExpand, kExpandComplex, kFlatten, kInline, kBlockScans,
       clean_up, kFoldScales, kSkipMaskedKeys, kUnmaskGroups, kBlockScans, kAccumulate, kHoist,
-      clean_up, kContract,
+      kBatchTrips, clean_up, kContract,
       // clang-format on
   };
 }

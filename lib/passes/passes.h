@@ -116,6 +116,12 @@ absl::StatusOr<bool> UnmaskGroupedProducts(HloModule& module, const PassOptions&
 // place. The result has the same bits.
 absl::StatusOr<bool> AccumulateInPlace(HloModule& module, const PassOptions& options);
 
+// A recurrent layer multiplies the input of each trip, a few rows, by the same weights. This does
+// so for all trips in one product before the loop, which reads the weights once.
+//
+// Requires: invariants are hoisted.
+absl::StatusOr<bool> BatchTrips(HloModule& module, const PassOptions& options);
+
 // Turns an f32 or f64 product whose one use is an add or subtract into a multiply-add. Deciding
 // this before fusion gives a value the same bits wherever it is recomputed. It does nothing under
 // strict numerics, or in computations that are applied to scalars.

@@ -128,6 +128,9 @@ constexpr int64_t kConflictingStride = 2048, kMaxConflictingRows = 6;
 constexpr int64_t kFarBytes = 1024, kRowsAhead = 12;
 // Deep enough that reloading the sums is negligible, shallow enough for a wide block of columns.
 constexpr int64_t kBlockDepth = 384;
+// Weights come from memory in the time that about the first number of rows take to use them. Up to
+// the second, waiting for one large block is a noticeable share of a kernel.
+constexpr int64_t kRowsToHideWeights = 48, kMostRowsThatWait = 256;
 // Steps of depth that share one count and branch.
 constexpr int64_t kDepthUnroll = 4;
 // With more rows, how the left operand is walked matters more than how the right one is.

@@ -260,8 +260,12 @@ class ContractionEmitter {
   }
 
   // Weights come from memory. While the row tiles work through one block of them, each prefetches
-  // its share of the next, so that none of them waits.
-  int64_t PrefetchBytesPerStep() const { return CeilDiv(kCacheLineBytes, plan_.row_tiles); }
+  // its share of the next, so that none of them waits. A task goes on to the next block of depth
+  // with its own row tiles alone.
+  int64_t PrefetchingTiles() const {
+    return plan_.row_tiles / (depth_blocks_ > 1 ? plan_.row_blocks : 1);
+  }
+  int64_t PrefetchBytesPerStep() const { return CeilDiv(kCacheLineBytes, PrefetchingTiles()); }
 
   Values Upcoming(const Affine& row_tile, const Affine& column, int columns) {
     if (plan_.right != Right::kInPanels || !plan_.columns_outermost || plan_.row_tiles == 1)
@@ -274,8 +278,9 @@ class ContractionEmitter {
     const Affine first = loops_.Name(
         loops_.Emit(column) + Select(moves_on, loops_.Emit(shift), loops_.code().Index(0)), 0,
         2 * plan_.sizes.columns);
+    const Affine turn = depth_blocks_ > 1 ? row_tile - row_tiles_.begin : row_tile;
     const Value share =
-        loops_.Emit(row_tile * Product(plan_.BlockDepth()) * kCacheLineBytes / plan_.row_tiles);
+        loops_.Emit(turn * Product(plan_.BlockDepth()) * kCacheLineBytes / PrefetchingTiles());
     const int64_t panel = kCacheLineBytes / ByteWidth(op_.type());
     Values upcoming;
     for (int64_t i = 0; i < columns; i += panel) {

@@ -92,10 +92,18 @@ Right ChooseRight(Generator& generator, const HloInstruction& contraction, TileP
   return is_view && (is_dense || plan.row_tiles <= 2) ? Right::kInPlace : Right::kRepacked;
 }
 
+// With few rows, weights take about as long to arrive as to use. Nothing prefetches a thread's
+// first block, so blocks are small; and a task keeps enough rows to cover the next block's arrival.
+bool WaitsForWeights(const TilePlan& plan) {
+  return plan.right == Right::kInPanels && plan.columns_outermost && plan.row_tiles > 1 &&
+         plan.sizes.rows <= kMostRowsThatWait;
+}
+
 void SplitDepth(TilePlan& plan, int64_t element_bytes, const Machine& machine) {
   const Dims& dims = plan.depth_dims;
   plan.split_chunk = dims[0];
-  const int64_t fitting = machine.l2_bytes / 2 / (plan.tile_columns * element_bytes);
+  const int64_t fitting =
+      machine.l2_bytes / (WaitsForWeights(plan) ? 8 : 2) / (plan.tile_columns * element_bytes);
   const bool takes_whole = plan.right == Right::kInPanels ||
                            (plan.right == Right::kRepacked && plan.sizes.depth <= fitting);
   const int64_t most = takes_whole ? fitting : 2 * kBlockDepth;
@@ -111,7 +119,7 @@ void SplitDepth(TilePlan& plan, int64_t element_bytes, const Machine& machine) {
 
 void ChooseBlocks(TilePlan& plan, int64_t element_bytes, const Machine& machine, int64_t wanted) {
   // A block of the right operand stays in the second-level cache, beside the next one and the sums.
-  const int64_t budget = machine.l2_bytes / 4 / element_bytes;
+  const int64_t budget = machine.l2_bytes / (WaitsForWeights(plan) ? 8 : 4) / element_bytes;
   const int64_t depth = std::max<int64_t>(Product(plan.BlockDepth()), kShallowestBlock);
   const int64_t tiles = std::max<int64_t>(budget / depth / plan.tile_columns, 1);
   plan.column_blocks = CeilDiv(plan.column_tiles, tiles);
@@ -128,10 +136,12 @@ void ChooseBlocks(TilePlan& plan, int64_t element_bytes, const Machine& machine,
   while (true) {
     const int64_t tasks = plan.sizes.batches * plan.row_blocks * plan.column_blocks;
     const bool can_halve_columns = plan.column_blocks < plan.column_tiles;
-    const int64_t least_rows = plan.right == Right::kRepacked && (tasks >= 8 || can_halve_columns)
-                                   ? 2 * kRowsToRepayPacking
-                                   : 2 * plan.tile_rows;
-    const bool can_halve_rows = plan.BlockRows() >= least_rows;
+    int64_t least_rows = plan.tile_rows;
+    if (plan.right == Right::kRepacked && (tasks >= kFewTasks || can_halve_columns))
+      least_rows = kRowsToRepayPacking;
+    if (WaitsForWeights(plan) && tasks >= (tasks % 2 == 0 ? kFewTasks / 2 : kFewTasks))
+      least_rows = kRowsToHideWeights;
+    const bool can_halve_rows = plan.BlockRows() >= 2 * least_rows;
     if (tasks >= wanted || !(can_halve_columns || can_halve_rows)) return;
     if (can_halve_columns && (plan.columns_outermost || !can_halve_rows)) {
       plan.column_blocks = std::min(2 * plan.column_blocks, plan.column_tiles);

@@ -74,6 +74,49 @@ Op DropIndexComparison(Rewriter& b, HloInstruction& reduce) {
   return b.Make(Opcode::kReduce, reduce.operands(), reduce.attrs(), {simpler});
 }
 
+// Then it takes the value where `a > b or a is NaN`, and the index also where `a == b`. If the
+// value is not read, it does not matter which of two equal ones stays, and `>=` decides for both.
+Op DropTieComparison(Rewriter& b, HloInstruction& reduce) {
+  const auto reads_index = [](const auto& use) {
+    return use.user->is(Opcode::kGetTupleElement) &&
+           use.user->template attrs<IndexAttrs>().index == 1;
+  };
+  if (reduce.operand_count() != 4 || reduce.IsRoot() ||
+      !std::ranges::all_of(reduce.uses(), reads_index))
+    return nullptr;
+  const auto comparison_in = [](const HloComputation& combiner) -> Op {
+    const Ops both = {combiner.parameter(0), combiner.parameter(2)};
+    const auto compares = [&](Op x, Comparison direction) {
+      return x->is(Opcode::kCompare) && x->operands() == both &&
+             x->attrs<CompareAttrs>() == CompareAttrs{direction};
+    };
+    Op root = combiner.root();
+    if (!root->is(Opcode::kTuple)) return nullptr;
+    Op value = root->operand(0), index = root->operand(1);
+    if (!value->is(Opcode::kSelect) || !index->is(Opcode::kSelect)) return nullptr;
+    Op wins = value->operand(0), either = index->operand(0);
+    if (value->operands() != Join(Ops{wins}, both) || !either->is(Opcode::kOr) ||
+        index->operands() != Ops{either, combiner.parameter(1), combiner.parameter(3)} ||
+        either->operand(0) != wins || !compares(either->operand(1), Comparison::kEq))
+      return nullptr;
+    Op strict = wins->is(Opcode::kOr) ? wins->operand(0) : wins;
+    Op is_nan = wins->is(Opcode::kOr) ? wins->operand(1) : nullptr;
+    if (is_nan != nullptr &&
+        !(is_nan->is(Opcode::kCompare) && is_nan->operands() == Ops(2, both[0]) &&
+          is_nan->attrs<CompareAttrs>() == CompareAttrs{Comparison::kNe}))
+      return nullptr;
+    return compares(strict, Comparison::kGt) || compares(strict, Comparison::kLt) ? strict
+                                                                                  : nullptr;
+  };
+  if (comparison_in(*reduce.callee()) == nullptr) return nullptr;
+  HloComputation* simpler = reduce.parent().module().AddClone(*reduce.callee());
+  Comparison& direction = comparison_in(*simpler)->mutable_attrs<CompareAttrs>().direction;
+  direction = direction == Comparison::kGt ? Comparison::kGe : Comparison::kLe;
+  Op either = simpler->root()->operand(1)->operand(0);
+  Replace(*either, either->operand(0));
+  return b.Make(Opcode::kReduce, reduce.operands(), reduce.attrs(), {simpler});
+}
+
 // A window's own padding stands for the init, which must make no difference.
 Op ReduceWindowOfPad(Rewriter& b, HloInstruction& reduce) {
   if (reduce.operand_count() != 2) return nullptr;
@@ -124,11 +167,9 @@ bool AddPadding(WindowDim& dim, const Padding& padding) {
 
 Rules ReduceRules() {
   return {
-      {Opcode::kReduce, ReduceOfOneElement},
-      {Opcode::kReduce, ReduceOfTranspose},
-      {Opcode::kReduce, DropIndexComparison},
-      {Opcode::kReduceWindow, ReduceWindowOfPad},
-      {Opcode::kReduceWindow, ReduceWindowOfBroadcast},
+      {Opcode::kReduce, ReduceOfOneElement},      {Opcode::kReduce, ReduceOfTranspose},
+      {Opcode::kReduce, DropIndexComparison},     {Opcode::kReduce, DropTieComparison},
+      {Opcode::kReduceWindow, ReduceWindowOfPad}, {Opcode::kReduceWindow, ReduceWindowOfBroadcast},
   };
 }
 

@@ -79,6 +79,9 @@ constexpr int64_t kMostLaneRuns = 4;
 constexpr int64_t kOpsWorthSkipping = 40, kOpsOfFunction = 24, kOpsOfQuotient = 8;
 // A reduction that keeps its order takes more registers if it has this many steps of them.
 constexpr int64_t kStepsToRepayOrder = 8;
+// So many registers of accumulators hide the latency of combining, and a run of fewer terms than
+// the second number does not repay joining it to the others.
+constexpr int64_t kBusyAccumulators = 8, kShortestFoldedRun = 8;
 
 // THE MEMORY PLAN.
 // A smaller copy of a loop's state costs no more than the kernels of a longer condition.

@@ -100,8 +100,12 @@ class Reduction {
     });
   }
 
+  std::vector<ReadCase> CasesOf(const Index& inner) {
+    return generator_.Cases(op_, index_, Reshape(inner, plan_.sizes, InnerDims(op_)));
+  }
+
   Values Step(const Index& inner, const Values& sums) {
-    const auto cases = generator_.Cases(op_, index_, Reshape(inner, plan_.sizes, InnerDims(op_)));
+    const auto cases = CasesOf(inner);
     if (cases.empty()) return sums;
     const auto accumulate = [&]() -> Values {
       const Values terms = generator_.Read(op_, cases[0]);
@@ -112,11 +116,52 @@ class Reduction {
     return loops_.Where(cases[0].conditions, accumulate, sums);
   }
 
+  // How many consecutive runs of the last loop are folded side by side. Each step waits for the one
+  // before it, and an op of few results has nothing else to do meanwhile.
+  int64_t RunCount() const {
+    if (plan_.lanes > 1 || op_.is(Opcode::kReduceWindow) || loops_.native_lanes() == 1) return 1;
+    int64_t registers = 0;
+    for (const Shape& leaf : op_.shape().Leaves()) {
+      registers += CeilDiv(leaf.element_count() * std::max(ByteWidth(leaf.type()), 4),
+                           4 * loops_.native_lanes());
+    }
+    return std::min({kBusyAccumulators / std::max<int64_t>(registers, 2),
+                     plan_.sizes.back() / kShortestFoldedRun, unrolled_steps_});
+  }
+
+  // The last loop. The first run goes on from `sums`, and the others start from their first term.
+  Values FoldRuns(const Index& outer, const Values& sums, int64_t count) {
+    const int64_t size = plan_.sizes.back(), length = size / count, arrays = std::ssize(sums);
+    const auto at = [&](const Affine& i) { return Join(outer, Index{i}); };
+    const auto start = [&](const Index& inner) {
+      const Values first = IsContraction(op_) ? Step(inner, SplatAll(Initial(), Lanes(index_)))
+                                              : generator_.Read(op_, CasesOf(inner)[0]);
+      return SplatAll(first, Lanes(index_));
+    };
+    const auto run_of = [&](const Values& runs, int64_t run) {
+      return Values(runs.begin() + run * arrays, runs.begin() + (run + 1) * arrays);
+    };
+    Values runs = Step(at(0), sums);
+    for (int64_t run = 1; run < count; ++run) runs = Join(runs, start(at(run * length)));
+    runs = loops_.For(1, length, runs, [&](const Affine& i, const Values& before) {
+      Values after;
+      for (int64_t run = 0; run < count; ++run)
+        after = Join(after, Step(at(i + run * length), run_of(before, run)));
+      return after;
+    });
+    Values total = run_of(runs, 0);
+    for (int64_t run = 1; run < count; ++run) total = Combine(total, run_of(runs, run));
+    for (int64_t i = count * length; i < size; ++i) total = Step(at(i), total);
+    return total;
+  }
+
   // The loops inside those whose positions are `outer`.
   Values Nest(const Index& outer, Values sums) {
     const size_t level = outer.size();
     if (level == plan_.sizes.size()) return Step(outer, sums);
-    const int lanes = level + 1 == plan_.sizes.size() ? plan_.lanes : 1;
+    const bool is_last = level + 1 == plan_.sizes.size();
+    if (is_last && RunCount() > 1) return FoldRuns(outer, sums, RunCount());
+    const int lanes = is_last ? plan_.lanes : 1;
     const auto step = [&](const Affine& first, int count, const Values& values) {
       return Nest(Join(outer, Index{first + loops_.context().Lane(count)}), values);
     };

@@ -55,8 +55,9 @@ bool SplitOnce(Builder& b, Op reduce) {
   Dims reduced = reduce->attrs<DimsAttrs>().dims;
   std::sort(reduced.begin(), reduced.end());
   if (reduced.empty()) return false;
-  const bool is_contiguous = Product(Dims(dims.begin() + reduced.back() + 1, dims.end())) == 1;
-  const int64_t longest = is_contiguous ? kLongestContiguous : kLongestStrided;
+  const int64_t stride = Product(Dims(dims.begin() + reduced.back() + 1, dims.end()));
+  const int64_t longest =
+      stride <= kNearStride ? kLongestContiguous / std::max<int64_t>(stride, 1) : kLongestStrided;
   if (Product(InnerDims(*reduce)) <= longest) return false;
 
   const int64_t target = longest / 4;

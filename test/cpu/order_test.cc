@@ -48,6 +48,29 @@ TEST(Order, ArgMaxFindsTheFirstNan) {
   }
 }
 
+// Maps x => a x + b compose in order, and wrapping integers do so exactly.
+TEST(Order, RunsThatAreFoldedSideBySideJoinInOrder) {
+  for (const Dims& dims : {Dims{16, 2}, Dims{37, 3}, Dims{35, 8}, Dims{100, 16}, Dims{3, 33, 4}}) {
+    const Shape shape(ElementType::kS32, dims);
+    const std::string text = absl::Substitute(R"(HloModule m
+      f {
+        a = s32[] parameter(0)  b = s32[] parameter(1)  c = s32[] parameter(2)  d = s32[] parameter(3)
+        ROOT r = tuple(multiply(a, c), add(multiply(b, c), d))
+      }
+      ENTRY e {
+        x = $0 parameter(0)
+        y = $0 parameter(1)
+        ROOT r = reduce(x, y, s32[] constant(1), s32[] constant(0)), dimensions={$1}, to_apply=f
+      })",
+                                              shape.ToString(), dims.size() == 2 ? "0" : "0,1");
+    std::mt19937_64 random(dims[0]);
+    Literal odd(shape);
+    for (int64_t i = 0; i < shape.element_count(); ++i)
+      odd.SetDouble(i, static_cast<double>(random() % 1000 | 1));
+    ExpectSameAsInterpreter(text, {odd, CornerLiteral(random, shape)});
+  }
+}
+
 void ExpectRunningSumHolds(ElementType type, int64_t rows, int64_t length, bool reverse,
                            bool strict) {
   SCOPED_TRACE(absl::StrCat(std::string(Name(type)), " ", length, " ", reverse, " ", strict));

@@ -15,6 +15,8 @@ constexpr int64_t kTinyCallee = 32, kHugeCallee = 5'000, kGrowthBudget = 250'000
 constexpr int64_t kMostTripsToUnroll = 8, kLargestUnrolledSize = 640, kLargeArray = 1024;
 // A result of this size may always be hoisted: keeping it through the loop costs a page.
 constexpr int64_t kAlwaysHoistedBytes = 4096;
+// Fewer trips do not repay the kernels of a cumulative op. The body is followed by recursion.
+constexpr int64_t kFewestVectorisedTrips = 64, kLargestVectorisedBody = 1000;
 // A product of up to this many rows waits for its weights, so those of all trips are joined.
 constexpr int64_t kMostRowsOfTrip = 16;
 // Fewer trips or weights repay no kernel. The joined product is scratch memory, and is wasted on

@@ -29,6 +29,8 @@ const Pass kPrune = {"prune-control", "Drops what control flow passes in vain", 
 const Pass kSink = {"sink-constants", "Moves constants into loops and branches", SinkConstants};
 const Pass kHoist = {"hoist-invariants", "Moves invariant work out of loops", HoistInvariants};
 const Pass kBatchTrips = {"batch-trips", "Multiplies the inputs of all trips at once", BatchTrips};
+const Pass kVectorise = {"vectorise-loops", "Writes a loop over scalars as ops on arrays",
+                         VectoriseLoops};
 const Pass kAccumulate = {"accumulate-in-place", "Adds only what is not zero to a sum",
                           AccumulateInPlace};
 const Pass kSkipMaskedKeys = {
@@ -61,8 +63,8 @@ Pipeline Optimise() {
       kUnrollPivots, kInlineSmallLapack, kCustomCallLayouts,
       kChannelsLast,  // While pooling gradients and batch norms are still single ops.
       kExpand, kExpandComplex, kFlatten, kInline, kBlockScans,
-      clean_up, kFoldScales, kSkipMaskedKeys, kUnmaskGroups, kBlockScans, kAccumulate, kHoist,
-      kBatchTrips, clean_up, kContract,
+      clean_up, kFoldScales, kSkipMaskedKeys, kUnmaskGroups, kVectorise, kBlockScans, kAccumulate,
+      kHoist, kBatchTrips, clean_up, kContract,
       // clang-format on
   };
 }

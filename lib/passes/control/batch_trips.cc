@@ -11,6 +11,7 @@
 #include "kiln/formula.h"
 #include "passes/control/hoist.h"
 #include "passes/control/rebuild.h"
+#include "passes/control/trips.h"
 #include "passes/match.h"
 #include "passes/passes.h"
 
@@ -19,21 +20,6 @@ namespace {
 
 using namespace formula;
 using enum Opcode;
-
-// Of a loop that counts up by one between constants, as a scan does. Zero for any other.
-double TripCount(const HloInstruction& loop) {
-  Op test = loop.callee(1)->root();
-  if (!test->is(kCompare) || test->attrs<CompareAttrs>().direction != Comparison::kLt) return 0;
-  const std::optional<int64_t> counter = ParameterElement(*test->operand(0));
-  if (!counter) return 0;
-  Op next = Element(loop.callee(0)->root(), *counter);
-  if (!next->is(kAdd) || ParameterElement(*next->operand(0)) != counter ||
-      !IsSplat(next->operand(1), 1))
-    return 0;
-  const auto begin = SplatValue(Element(loop.operand(0), *counter)),
-             end = SplatValue(test->operand(1));
-  return begin && end ? *end - *begin : 0;
-}
 
 // A dynamic slice that takes one place along `dim` and all of the other dimensions.
 struct Row {
@@ -80,7 +66,7 @@ class Batcher {
     const Row row = {x, std::ranges::mismatch(whole, x->dims()).in1 - whole.begin()};
     if (row.dim == std::ssize(whole) || row.count() * Product(x->dims()) != Product(whole) ||
         row.count() < kFewestBatchedTrips ||
-        static_cast<double>(row.count()) > kRowsPerTrip * trips_)
+        static_cast<double>(row.count()) > kRowsPerTrip * static_cast<double>(trips_))
       return std::nullopt;
     return row;
   }
@@ -140,7 +126,7 @@ class Batcher {
 
   HloInstruction& loop_;
   Builder b_;
-  const double trips_;
+  const int64_t trips_;
   Ops products_;
 };
 

@@ -12,7 +12,7 @@ weights as arguments and as constants, and keeps the faster. Its cost of calling
 from Python is subtracted from its time; nothing is subtracted from Kiln's. Compile time (to a
 loaded executable for XLA, the whole hlo-compile process for Kiln) and scratch memory are for the
 module with the weights as arguments. Every ratio is the other side over Kiln: above 1, Kiln is
-ahead.
+ahead. A share of the machine's peak is of the better of two readings, before and after the timing.
 """
 
 import argparse
@@ -25,7 +25,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from timing import best_seconds, spread
+from timing import best_seconds, machine_limits, spread
 
 
 def all_workloads():
@@ -133,7 +133,10 @@ def measure(name, options):
             artifact.close()
             kiln_caller(Path(folder, "plain.so"), work, expected, work.weights)
             callers["kiln"] = kiln_caller(library, work, expected)
+    finds_peak = work.flops and not options.threads
+    peak_before = machine_limits()[0] if finds_peak else 0
     best = best_seconds(callers)
+    row["peak_gigaflops"] = max(peak_before, machine_limits()[0]) if finds_peak else None
     xla = min(seconds for side, seconds in best.items() if side.startswith("xla"))
     return row | {
         "flops": work.flops,
@@ -175,7 +178,10 @@ def describe(name, row):
     if "kiln_baked_compile_s" in row:
         text += f" | {row['kiln_baked_compile_s']:.1f} s with weights"
     if row["flops"]:
-        text += f" | {row['flops'] / (row['kiln_s'] or row['xla_s']) / 1e9:.0f} GFLOP/s"
+        gigaflops = row["flops"] / (row["kiln_s"] or row["xla_s"]) / 1e9
+        text += f" | {gigaflops:.0f} GFLOP/s"
+        if peak := row["peak_gigaflops"]:
+            text += f", {gigaflops / peak:.0%} of {peak:.0f}"
     return text + "".join(
         f" | {peer} {seconds * 1e3:.3f} ms" for peer, seconds in row["peers"].items()
     )

@@ -6,8 +6,8 @@ Measures the machine's limits, then times one kernel of each kind with the hlo-r
 import re
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
+
+from timing import machine_limits
 
 HEAD = """HloModule m
 sum { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = add(a, b) }
@@ -68,10 +68,7 @@ def output(*command, given=None):
     ).stdout
 
 
-with tempfile.TemporaryDirectory() as folder:
-    source, peak = Path(__file__).with_name("peak.c"), Path(folder, "peak")
-    output("cc", "-O2", "-march=native", "-ffp-contract=fast", "-pthread", source, "-o", peak)
-    gigaflops, gigabytes = map(float, output(peak).split())
+gigaflops, gigabytes = machine_limits()
 print(f"The machine reaches {gigaflops:.0f} GFLOP/s, and reads {gigabytes:.0f} GB/s from memory.")
 
 for name in sys.argv[1:] or KERNELS:

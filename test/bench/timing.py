@@ -1,7 +1,10 @@
 """How every side of the benchmark is timed."""
 
 import statistics
+import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 ROUNDS = 5
 
@@ -24,6 +27,15 @@ def best_seconds(callers, budget=0.15):
         for _ in range(ROUNDS)
     ]
     return {side: min(r[side] for r in rounds) for side in callers}
+
+
+def machine_limits():
+    """The GFLOP/s, and the GB/s of reads from memory, that all the cores reach just now."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, peak = Path(__file__).with_name("peak.c"), Path(folder, "peak")
+        flags = ["-O2", "-march=native", "-ffp-contract=fast", "-pthread"]
+        subprocess.run(["cc", *flags, source, "-o", peak], check=True)
+        return tuple(map(float, subprocess.check_output(peak).split()))
 
 
 def spread(ratios):

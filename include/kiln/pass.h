@@ -13,6 +13,8 @@ namespace kiln {
 struct PassOptions {
   // Rules out the rewrites that change rounding.
   bool strict_numerics = false;
+  // Scratch memory has a limit, so rewrites that spend it for speed should hold back.
+  bool limits_memory = false;
 };
 
 struct Pass {

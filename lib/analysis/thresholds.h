@@ -17,10 +17,12 @@ constexpr int64_t kMostTripsToUnroll = 8, kLargestUnrolledSize = 640, kLargeArra
 constexpr int64_t kAlwaysHoistedBytes = 4096;
 // Fewer trips do not repay the kernels of a cumulative op. The body is followed by recursion.
 constexpr int64_t kFewestVectorisedTrips = 64, kLargestVectorisedBody = 1000;
+// Beyond this, the arrays of a cumulative op leave the cache, and the loop is as quick.
+constexpr int64_t kMostCumulativeTrips = 1 << 14;
 // A product of up to this many rows waits for its weights, so those of all trips are joined.
 constexpr int64_t kMostRowsOfTrip = 16;
-// Fewer trips or weights repay no kernel. The joined product is scratch memory, and is wasted on
-// rows that no trip reads.
+// Fewer trips or weights repay no kernel. A loop's joined products are scratch memory, and are
+// wasted on rows that no trip reads.
 constexpr int64_t kFewestBatchedTrips = 8, kFewestBatchedWeights = 1024,
                   kMostBatchedBytes = 16 << 20;
 constexpr double kRowsPerTrip = 1.5;

@@ -14,6 +14,7 @@ struct Target {
   // How many 32-bit elements a register holds.
   int lanes = 1;
   bool has_fma = false;
+  bool has_avx512 = false;
   bool has_f16_conversion = false;
   // Whether a gather instruction beats single loads, for elements of 32 bits and more.
   bool has_fast_gather = false;

@@ -54,7 +54,8 @@ std::string EnabledFeatures(const llvm::MCSubtargetInfo& cpu) {
 void DescribeX86(const llvm::MCSubtargetInfo& cpu, Target& target) {
   target.has_fma = cpu.checkFeatures("+fma");
   target.has_f16_conversion = cpu.checkFeatures("+f16c");
-  if (cpu.checkFeatures("+avx512f,+avx512vl,+avx512bw,+avx512dq")) {
+  target.has_avx512 = cpu.checkFeatures("+avx512f,+avx512vl,+avx512bw,+avx512dq");
+  if (target.has_avx512) {
     target.machine = {.vector_bytes = 64, .vector_registers = 32, .l2_bytes = 1 << 20};
     target.has_fast_gather = true;  // Before AVX-512, gathers lose on many processors.
     target.machine.multiplies_bytes = cpu.checkFeatures("+avx512vnni");

@@ -131,6 +131,8 @@ constexpr int64_t kBlockDepth = 384;
 // Weights come from memory in the time that about the first number of rows take to use them. Up to
 // the second, waiting for one large block is a noticeable share of a kernel.
 constexpr int64_t kRowsToHideWeights = 48, kMostRowsThatWait = 256;
+// So many of their blocks fill the second-level cache. Smaller ones gained no more on Zen 5.
+constexpr int64_t kWaitingBlocksPerCache = 8;
 // Steps of depth that share one count and branch.
 constexpr int64_t kDepthUnroll = 4;
 // With more rows, how the left operand is walked matters more than how the right one is.

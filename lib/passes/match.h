@@ -27,6 +27,10 @@ std::optional<double> SplatValue(Op x);
 bool IsSplat(Op x, double value);
 bool AreEqualSplats(Op a, Op b);
 
+inline bool IsLess(Op x) {
+  return x->is(Opcode::kCompare) && x->attrs<CompareAttrs>().direction == Comparison::kLt;
+}
+
 // Whether it is an iota along `dim`, or a broadcast of one.
 bool CountsAlong(Op x, int64_t dim);
 

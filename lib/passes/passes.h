@@ -116,15 +116,16 @@ absl::StatusOr<bool> UnmaskGroupedProducts(HloModule& module, const PassOptions&
 // place. The result has the same bits.
 absl::StatusOr<bool> AccumulateInPlace(HloModule& module, const PassOptions& options);
 
-// Does all the trips of a counted loop at once, if it sweeps along vectors an element at a time,
-// and what it carries is a running sum of integers, a running extremum, or the one within the
-// other. The result has the same bits.
+// Does all the trips of a counted loop at once, if it sweeps along vectors an element at a time and
+// what it carries regroups exactly. An extremum of sums does so unless they wrap, and for that case
+// the loop stays. The result has the same bits. It does nothing under a memory limit.
 //
 // Ensures: the cumulative ops that it adds still need BlockScans.
 absl::StatusOr<bool> VectoriseLoops(HloModule& module, const PassOptions& options);
 
 // A recurrent layer multiplies the input of each trip, a few rows, by the same weights. This does
-// so for all trips in one product before the loop, which reads the weights once.
+// so for all trips in one product before the loop, which reads the weights once. It does nothing
+// under a memory limit.
 //
 // Requires: invariants are hoisted.
 absl::StatusOr<bool> BatchTrips(HloModule& module, const PassOptions& options);

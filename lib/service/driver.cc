@@ -83,7 +83,9 @@ absl::Status Driver::RunPasses(HloModule& module, const std::vector<std::string>
     log_.Report(Concat("optimising, after ", name));
     if (changed) log_.DumpModule(name, module);
   };
-  const PassRunner runner = {{options_.strict_numerics}, options_.verify_each_pass, after_pass};
+  const PassRunner runner = {{options_.strict_numerics, options_.memory_limit >= 0},
+                             options_.verify_each_pass,
+                             after_pass};
   return runner.Run(steps, module);
 }
 

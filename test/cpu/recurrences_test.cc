@@ -56,7 +56,7 @@ std::string Scan(const std::string& type, const std::string& step, const std::st
 // Checks the results on small numbers and on ones that wrap, and gives the optimised text.
 std::string Checked(const std::string& text) {
   const auto module = ParseModule(text).value();
-  const Shape shape = module->entry().parameter(0)->shape();
+  const Shape shape = module->entry()->parameter(0)->shape();
   std::mt19937_64 random(1);
   std::vector<Literal> small(2, Literal(shape));
   for (Literal& argument : small) {
@@ -154,9 +154,30 @@ TEST(BatchTrips, InputsAreMultipliedBeforeTheLoop) {
   // The last trips read the last row again.
   ExpectPathAgrees(Layer(joined, 25), all_rows);
 
-  const auto few_trips = ParseModule(kCombiners + Layer(joined, 10)).value();
-  ASSERT_EQ(RunPasses(*few_trips, {"optimise"}, {}), absl::OkStatus());
-  EXPECT_THAT(PrintModule(*few_trips), Not(testing::ContainsRegex(all_rows)));
+  const auto expect_unbatched = [&](const std::string& body, const CompileOptions& options) {
+    const auto module = ParseModule(kCombiners + body).value();
+    ASSERT_EQ(RunPasses(*module, {"default"}, options), absl::OkStatus());
+    EXPECT_THAT(PrintModule(*module), Not(testing::ContainsRegex(all_rows)));
+  };
+  expect_unbatched(Layer(joined, 10), {});
+  expect_unbatched(Layer(joined), {.memory_limit = 1 << 20});
+}
+
+TEST(BatchTrips, AWindowOfARowsSizeIsNoRow) {
+  ExpectPathAgrees(Layer(R"(window = dynamic-slice(xs, zero, i, zero), dynamic_slice_sizes={2,2,20}
+    flat = f32[2,40] reshape(window)
+    part = slice(w), slice={[8:48], [0:48]}
+    product = dot(flat, part), lhs_contracting_dims={1}, rhs_contracting_dims={0})"),
+                   "dynamic_slice_sizes=.2,2,20");
+}
+
+TEST(BatchTrips, ADeadProductIsNotHoisted) {
+  const auto module = ParseModule(kCombiners + Layer(R"(part = slice(w), slice={[8:48], [0:48]}
+    dead = dot(x, part), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+    product = negate(h))"))
+                          .value();
+  ASSERT_EQ(RunPasses(*module, {"batch-trips"}, {}), absl::OkStatus());
+  EXPECT_THAT(PrintModule(*module), Not(HasSubstr("dot(")));
 }
 
 }  // namespace

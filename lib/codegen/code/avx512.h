@@ -6,7 +6,7 @@
 
 namespace kiln::codegen::avx512 {
 
-inline bool IsAvailable(Value a) { return a.code().target().lanes == 16; }
+inline bool IsAvailable(Value a) { return a.code().target().has_avx512; }
 
 // a 2^n for a whole `n` of the same type, rounded once.
 Value Scale(Value a, Value n);

@@ -102,8 +102,8 @@ bool WaitsForWeights(const TilePlan& plan) {
 void SplitDepth(TilePlan& plan, int64_t element_bytes, const Machine& machine) {
   const Dims& dims = plan.depth_dims;
   plan.split_chunk = dims[0];
-  const int64_t fitting =
-      machine.l2_bytes / (WaitsForWeights(plan) ? 8 : 2) / (plan.tile_columns * element_bytes);
+  const int64_t fitting = machine.l2_bytes / (WaitsForWeights(plan) ? kWaitingBlocksPerCache : 2) /
+                          (plan.tile_columns * element_bytes);
   const bool takes_whole = plan.right == Right::kInPanels ||
                            (plan.right == Right::kRepacked && plan.sizes.depth <= fitting);
   const int64_t most = takes_whole ? fitting : 2 * kBlockDepth;
@@ -119,7 +119,8 @@ void SplitDepth(TilePlan& plan, int64_t element_bytes, const Machine& machine) {
 
 void ChooseBlocks(TilePlan& plan, int64_t element_bytes, const Machine& machine, int64_t wanted) {
   // A block of the right operand stays in the second-level cache, beside the next one and the sums.
-  const int64_t budget = machine.l2_bytes / (WaitsForWeights(plan) ? 8 : 4) / element_bytes;
+  const int64_t budget =
+      machine.l2_bytes / (WaitsForWeights(plan) ? kWaitingBlocksPerCache : 4) / element_bytes;
   const int64_t depth = std::max<int64_t>(Product(plan.BlockDepth()), kShallowestBlock);
   const int64_t tiles = std::max<int64_t>(budget / depth / plan.tile_columns, 1);
   plan.column_blocks = CeilDiv(plan.column_tiles, tiles);
@@ -139,8 +140,9 @@ void ChooseBlocks(TilePlan& plan, int64_t element_bytes, const Machine& machine,
     int64_t least_rows = plan.tile_rows;
     if (plan.right == Right::kRepacked && (tasks >= kFewTasks || can_halve_columns))
       least_rows = kRowsToRepayPacking;
-    if (WaitsForWeights(plan) && tasks >= (tasks % 2 == 0 ? kFewTasks / 2 : kFewTasks))
-      least_rows = kRowsToHideWeights;
+    // An odd few would leave one of two threads waiting.
+    const bool has_enough_tasks = tasks >= (tasks % 2 == 0 ? kFewTasks / 2 : kFewTasks);
+    if (WaitsForWeights(plan) && has_enough_tasks) least_rows = kRowsToHideWeights;
     const bool can_halve_rows = plan.BlockRows() >= 2 * least_rows;
     if (tasks >= wanted || !(can_halve_columns || can_halve_rows)) return;
     if (can_halve_columns && (plan.columns_outermost || !can_halve_rows)) {

@@ -85,9 +85,6 @@ class SwapLoop {
   static bool IsIndex(Op x) {
     return x->type() == ElementType::kS32 || x->type() == ElementType::kS64;
   }
-  static bool IsLess(Op x) {
-    return x->is(kCompare) && x->attrs<CompareAttrs>().direction == Comparison::kLt;
-  }
 
   bool FactorsHaveRows() const {
     const Dims factors = pivots->operand(0)->operand(0)->shape().Leaves()[0].dims();

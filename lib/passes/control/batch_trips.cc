@@ -39,12 +39,13 @@ class Batcher {
       : loop_(loop), b_(*loop.callee()), trips_(TripCount(loop)) {}
 
   bool Run() {
+    const bool had_dead_ops = loop_.callee()->RemoveDeadInstructions();
     for (Op op : loop_.callee()->PostOrder()) {
       if (!op->is(kDot) || !op->attrs<DotAttrs>().lhs_batch.empty()) continue;
       if (Op batched = Batch(*op, IsFixed(op->operand(1)) ? 0 : 1)) op->ReplaceAllUsesWith(batched);
     }
     KILN_CHECK(b_.status().ok());
-    if (products_.empty()) return false;
+    if (products_.empty()) return had_dead_ops;
     loop_.callee()->RemoveDeadInstructions();
     HoistOutOf(loop_, products_);
     return true;
@@ -58,14 +59,14 @@ class Batcher {
     return x->is(kConstant) || (element && IsInvariant(loop_, *element));
   }
 
-  // The row of a fixed array that `x` is, if the loop is likely to read most of its rows.
+  // The row of a fixed array that `x` is, if the loop has trips enough for most of its rows.
   std::optional<Row> RowOf(Op x) const {
     if (x->is(kReshape)) x = x->operand(0);
     if (!x->is(kDynamicSlice) || !IsFixed(x->operand(0))) return std::nullopt;
     const Dims& whole = x->operand(0)->dims();
     const Row row = {x, std::ranges::mismatch(whole, x->dims()).in1 - whole.begin()};
-    if (row.dim == std::ssize(whole) || row.count() * Product(x->dims()) != Product(whole) ||
-        row.count() < kFewestBatchedTrips ||
+    if (row.dim == std::ssize(whole) || x->dims()[row.dim] != 1 ||
+        row.count() * Product(x->dims()) != Product(whole) || row.count() < kFewestBatchedTrips ||
         static_cast<double>(row.count()) > kRowsPerTrip * static_cast<double>(trips_))
       return std::nullopt;
     return row;
@@ -107,8 +108,9 @@ class Batcher {
   Value RowOfProduct(const HloInstruction& dot, int side, Value x, Value weights) {
     const std::optional<Row> row = RowOf(x.op);
     if (!row || weights.shape().element_count() < kFewestBatchedWeights ||
-        row->count() * dot.shape().byte_size() > kMostBatchedBytes)
+        row->count() * dot.shape().byte_size() > bytes_left_)
       return {};
+    bytes_left_ -= row->count() * dot.shape().byte_size();
     const auto first = [](int64_t dim, int64_t rank) {
       return Join(Dims{dim}, Complement(rank, {dim}));
     };
@@ -127,12 +129,14 @@ class Batcher {
   HloInstruction& loop_;
   Builder b_;
   const int64_t trips_;
+  int64_t bytes_left_ = kMostBatchedBytes;
   Ops products_;
 };
 
 }  // namespace
 
-absl::StatusOr<bool> BatchTrips(HloModule& module, const PassOptions&) {
+absl::StatusOr<bool> BatchTrips(HloModule& module, const PassOptions& options) {
+  if (options.limits_memory) return false;
   return EditLoopBodies(module, [](HloInstruction& loop) { return Batcher(loop).Run(); });
 }
 

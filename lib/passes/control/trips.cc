@@ -30,10 +30,6 @@ std::optional<Progression> Counter(const HloInstruction& loop, int64_t element) 
   return first && step ? std::optional(Progression{*first, *step}) : std::nullopt;
 }
 
-bool IsLessThan(Op x) {
-  return x->is(kCompare) && x->attrs<CompareAttrs>().direction == Comparison::kLt;
-}
-
 std::optional<Progression> Follow(const HloInstruction& loop, Op x, int ops_left) {
   if (ops_left < 0 || !IsInteger(x->type())) return std::nullopt;
   const auto operand = [&](int64_t i) { return Follow(loop, x->operand(i), ops_left - 1); };
@@ -52,7 +48,7 @@ std::optional<Progression> Follow(const HloInstruction& loop, Op x, int ops_left
     const auto a = operand(0), b = operand(1);
     const int sign = x->is(kAdd) ? 1 : -1;
     if (a && b) values = {a->first + sign * b->first, a->step + sign * b->step};
-  } else if (x->is(kSelect) && IsLessThan(x->operand(0))) {
+  } else if (x->is(kSelect) && IsLess(x->operand(0))) {
     // A negative index counts from the end.
     const Ops& sides = x->operand(0)->operands();
     if (sides[0] == x->operand(2) && IsSplat(sides[1], 0)) values = operand(2);
@@ -66,7 +62,7 @@ std::optional<Progression> Follow(const HloInstruction& loop, Op x, int ops_left
 
 int64_t TripCount(const HloInstruction& loop) {
   Op test = loop.callee(1)->root();
-  const auto element = IsLessThan(test) ? ParameterElement(*test->operand(0)) : std::nullopt;
+  const auto element = IsLess(test) ? ParameterElement(*test->operand(0)) : std::nullopt;
   const auto counter = element ? Counter(loop, *element) : std::nullopt;
   const auto end = counter ? SmallInteger(test->operand(1)) : std::nullopt;
   return end && counter->step == 1 ? std::max<int64_t>(*end - counter->first, 0) : 0;

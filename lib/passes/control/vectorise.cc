@@ -55,7 +55,10 @@ class Vectoriser {
     Value all_hold = Full(b_, Shape(ElementType::kPred, {}), 1);
     for (Value holds : guesses_hold_) all_hold = Total(kAnd, holds, all_hold);
     for (int64_t i = 0; i < std::ssize(state); ++i) {
-      if (!IsInvariant(loop_, i)) state[i] = Select(all_hold, state[i], Initial(i));
+      if (IsInvariant(loop_, i)) continue;
+      // Choosing costs all of a vector, where the loop cost only what it wrote.
+      if (state[i].shape().element_count() > 2 * trips_) return false;
+      state[i] = Select(all_hold, state[i], Initial(i));
     }
     if (!all_hold.op) return false;
     loop_.SetOperand(0, b_.Tuple(OpsOf(state)));
@@ -80,10 +83,9 @@ class Vectoriser {
     if (IsInvariant(loop_, element)) return Initial(element);
     Op next = Next(element);
     if (HasOneElement(next)) {
-      if (!Before(element).op) return Null();
-      Op term = TermOf(next, element);
-      if (term && !RepeatedElement(Lift(term).op))
+      if (Op term = TermOf(next, element))
         return Total(next->opcode(), Lift(term), Initial(element));
+      if (!Before(element).op) return Null();
       return Reshape(Slice(Lift(next), 0, trips_ - 1, trips_), next->dims());
     }
     const std::optional<Progression> places = PlacesWritten(element);
@@ -173,14 +175,17 @@ class Vectoriser {
 
   Value Total(Opcode opcode, Value terms, Value start) {
     if (!terms.op) return Null();
-    return Apply(opcode, {start, Reshape(Fold(opcode, terms, false), start.dims())});
+    const Value total = opcode == kAdd && RepeatedElement(terms.op)
+                            ? Slice(Running(opcode, terms), 0, trips_ - 1, trips_)
+                            : Fold(opcode, terms, false);
+    return Apply(opcode, {start, Reshape(total, start.dims())});
   }
 
   Value Running(Opcode opcode, Value terms) {
     if (!terms.op) return Null();
     if (opcode == kAdd && RepeatedElement(terms.op))
       return terms * (Iota(b_, terms.shape(), 0) + 1);
-    return Fold(opcode, terms, true);
+    return trips_ <= kMostCumulativeTrips ? Fold(opcode, terms, true) : Null();
   }
 
   Value Fold(Opcode opcode, Value terms, bool is_cumulative) {
@@ -224,6 +229,7 @@ class Vectoriser {
 }  // namespace
 
 absl::StatusOr<bool> VectoriseLoops(HloModule& module, const PassOptions& options) {
+  if (options.limits_memory) return false;
   return VisitControlFlow(
       module, [&](HloInstruction& op) { return op.is(kWhile) && Vectoriser(op, options).Run(); });
 }

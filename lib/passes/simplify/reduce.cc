@@ -74,7 +74,7 @@ Op DropIndexComparison(Rewriter& b, HloInstruction& reduce) {
   return b.Make(Opcode::kReduce, reduce.operands(), reduce.attrs(), {simpler});
 }
 
-// Then it takes the value where `a > b or a is NaN`, and the index also where `a == b`. If the
+// An argmax takes the value where `a > b or a is NaN`, and the index also where `a == b`. If the
 // value is not read, it does not matter which of two equal ones stays, and `>=` decides for both.
 Op DropTieComparison(Rewriter& b, HloInstruction& reduce) {
   const auto reads_index = [](const auto& use) {

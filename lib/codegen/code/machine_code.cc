@@ -28,8 +28,10 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> NewTargetMachine(const Targ
   if (backend == nullptr) return Internal(error);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  // With VBMI, LLVM 22 never finishes lowering some shuffles of 64 bytes.
+  const std::string features = target.features + (target.has_avx512 ? ",-avx512vbmi" : "");
   return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, target.cpu, target.features, options, llvm::Reloc::PIC_,
+      backend->createTargetMachine(triple, target.cpu, features, options, llvm::Reloc::PIC_,
                                    llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 

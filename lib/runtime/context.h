@@ -31,6 +31,8 @@ struct kiln_context {
   bool inside_pool;
   kiln_trial trial;
   int64_t jobs;  // Of this call: the kernels that had several tasks.
+  bool times_jobs;
+  int64_t nanoseconds_in_jobs;
 
   atomic_bool cancelled;
   const kiln_observer* observer;  // Null unless the call is profiled.

@@ -23,9 +23,8 @@ static void run_hosted_share(void* argument, size_t share) {
   set_float_mode(hosts_mode);
 }
 
-__attribute__((noinline)) static void run_shared(kiln_context* context, kiln_kernel kernel,
-                                                 void* const* buffers, int64_t tasks) {
-  ++context->jobs;
+static void run_job(kiln_context* context, kiln_kernel kernel, void* const* buffers,
+                    int64_t tasks) {
   if (context->trial.is_alone && context->observer == NULL) {
     kernel(buffers, 0, tasks, context->scratch[0]);
     return;
@@ -44,6 +43,14 @@ __attribute__((noinline)) static void run_shared(kiln_context* context, kiln_ker
     return;
   }
   kiln_pool_run(context->pool, &job, context->threads);
+}
+
+__attribute__((noinline)) static void run_shared(kiln_context* context, kiln_kernel kernel,
+                                                 void* const* buffers, int64_t tasks) {
+  ++context->jobs;
+  const int64_t start = context->times_jobs ? kiln_nanoseconds() : 0;
+  run_job(context, kernel, buffers, tasks);
+  if (context->times_jobs) context->nanoseconds_in_jobs += kiln_nanoseconds() - start;
 }
 
 // `buffers` has the source, the destination and the size. The last task takes the remainder too.
@@ -201,10 +208,12 @@ int kiln_run(kiln_context* context, void* const* arguments, void* const* results
   const bool is_timed =
       context->threads > 1 && context->observer == NULL && kiln_trial_times_call(&context->trial);
   const int64_t start = is_timed ? kiln_nanoseconds() : 0;
-  context->jobs = 0;
+  context->jobs = context->nanoseconds_in_jobs = 0;
+  context->times_jobs = is_timed && kiln_trial_times_jobs(&context->trial);
   status = run_block(context, context->program->entry);
   if (is_timed)
-    kiln_trial_report(&context->trial, kiln_nanoseconds() - start, context->jobs, context->threads);
+    kiln_trial_report(&context->trial, kiln_nanoseconds() - start, context->jobs,
+                      context->nanoseconds_in_jobs, context->threads);
   set_float_mode(callers_mode);
 
   if (context->inside_pool) {

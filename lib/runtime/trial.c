@@ -19,13 +19,20 @@ static void finish(kiln_trial* trial, bool is_alone, int64_t pause) {
 
 static int64_t least(int64_t a, int64_t b) { return a != 0 && a < b ? a : b; }
 
-void kiln_trial_report(kiln_trial* trial, int64_t nanoseconds, int64_t jobs, size_t threads) {
+// One call of several, so that reading the clock does not count against the threads.
+bool kiln_trial_times_jobs(const kiln_trial* trial) {
+  return !trial->is_alone && trial->calls - trial->pause == USUAL_CALLS;
+}
+
+void kiln_trial_report(kiln_trial* trial, int64_t nanoseconds, int64_t jobs, int64_t in_jobs,
+                       size_t threads) {
   const uint32_t timed = trial->calls - trial->pause;
   const int64_t each = jobs > 0 ? nanoseconds / jobs + 1 : INT32_MAX;
   if (timed <= USUAL_CALLS) {
     trial->usual = least(trial->usual, each);
     if (timed < USUAL_CALLS) return;
-    if (!trial->is_alone && trial->usual * (int64_t)threads > MOST_JOB_NANOSECONDS) {
+    const int64_t job = jobs > 0 ? least(trial->usual, in_jobs / jobs) : each;
+    if (!trial->is_alone && job * (int64_t)threads > MOST_JOB_NANOSECONDS) {
       finish(trial, false, LONGEST_PAUSE);
     } else {
       trial->is_alone = !trial->is_alone;

@@ -25,8 +25,12 @@ static inline bool kiln_trial_times_call(kiln_trial* trial) {
   return ++trial->calls > trial->pause;
 }
 
-// `jobs` is how many of its kernels had several tasks.
-void kiln_trial_report(kiln_trial* trial, int64_t nanoseconds, int64_t jobs, size_t threads);
+// Whether the jobs of such a call are to be timed too.
+bool kiln_trial_times_jobs(const kiln_trial* trial);
+
+// `jobs` is how many of its kernels had several tasks, and `in_jobs` their part of the time.
+void kiln_trial_report(kiln_trial* trial, int64_t nanoseconds, int64_t jobs, int64_t in_jobs,
+                       size_t threads);
 
 #pragma GCC visibility pop
 

@@ -181,7 +181,7 @@ def describe(name, row):
         gigaflops = row["flops"] / (row["kiln_s"] or row["xla_s"]) / 1e9
         text += f" | {gigaflops:.0f} GFLOP/s"
         if peak := row["peak_gigaflops"]:
-            text += f", {gigaflops / peak:.0%} of {peak:.0f}"
+            text += f", {gigaflops / peak:.0%} of the f32 peak of {peak:.0f}"
     return text + "".join(
         f" | {peer} {seconds * 1e3:.3f} ms" for peer, seconds in row["peers"].items()
     )

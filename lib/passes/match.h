@@ -31,6 +31,13 @@ inline bool IsLess(Op x) {
   return x->is(Opcode::kCompare) && x->attrs<CompareAttrs>().direction == Comparison::kLt;
 }
 
+// Whether it is `i < 0 ? anything : i`, which is how a negative index is made to count from the
+// end.
+inline bool KeepsIndexUnlessNegative(Op x) {
+  Op test = x->is(Opcode::kSelect) ? x->operand(0) : nullptr;
+  return test && IsLess(test) && test->operand(0) == x->operand(2) && IsSplat(test->operand(1), 0);
+}
+
 // Whether it is an iota along `dim`, or a broadcast of one.
 bool CountsAlong(Op x, int64_t dim);
 

@@ -143,12 +143,8 @@ class SwapLoop {
       case kConvert:
       case kReshape:
         return IsIndex(x) ? only_if_single(RoleOf(x->operand(0))) : Role::kOther;
-      case kSelect: {  // It wraps a negative index, and there is none.
-        Op test = x->operand(0);
-        const bool wraps =
-            IsLess(test) && test->operand(0) == x->operand(2) && IsSplat(test->operand(1), 0);
-        return wraps ? only_if_single(RoleOf(x->operand(2))) : Role::kOther;
-      }
+      case kSelect:  // It wraps a negative index, and there is none.
+        return KeepsIndexUnlessNegative(x) ? only_if_single(RoleOf(x->operand(2))) : Role::kOther;
       case kDynamicSlice:
       case kGather:
         return x->operand_count() == 2 ? RoleOfRead(x) : Role::kOther;

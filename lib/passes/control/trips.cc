@@ -48,10 +48,8 @@ std::optional<Progression> Follow(const HloInstruction& loop, Op x, int ops_left
     const auto a = operand(0), b = operand(1);
     const int sign = x->is(kAdd) ? 1 : -1;
     if (a && b) values = {a->first + sign * b->first, a->step + sign * b->step};
-  } else if (x->is(kSelect) && IsLess(x->operand(0))) {
-    // A negative index counts from the end.
-    const Ops& sides = x->operand(0)->operands();
-    if (sides[0] == x->operand(2) && IsSplat(sides[1], 0)) values = operand(2);
+  } else if (KeepsIndexUnlessNegative(x)) {
+    values = operand(2);
     if (values && !lies_in(*values, {0, RangeOfType(x->type()).high})) return std::nullopt;
   }
   if (!values || std::abs(values->step) > kLargestNumber) return std::nullopt;

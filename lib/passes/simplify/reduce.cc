@@ -86,8 +86,8 @@ Op DropTieComparison(Rewriter& b, HloInstruction& reduce) {
     return nullptr;
   const auto comparison_in = [](const HloComputation& combiner) -> Op {
     const Ops both = {combiner.parameter(0), combiner.parameter(2)};
-    const auto compares = [&](Op x, Comparison direction) {
-      return x->is(Opcode::kCompare) && x->operands() == both &&
+    const auto compares = [](Op x, const Ops& sides, Comparison direction) {
+      return x->is(Opcode::kCompare) && x->operands() == sides &&
              x->attrs<CompareAttrs>() == CompareAttrs{direction};
     };
     Op root = combiner.root();
@@ -97,16 +97,14 @@ Op DropTieComparison(Rewriter& b, HloInstruction& reduce) {
     Op wins = value->operand(0), either = index->operand(0);
     if (value->operands() != Join(Ops{wins}, both) || !either->is(Opcode::kOr) ||
         index->operands() != Ops{either, combiner.parameter(1), combiner.parameter(3)} ||
-        either->operand(0) != wins || !compares(either->operand(1), Comparison::kEq))
+        either->operand(0) != wins || !compares(either->operand(1), both, Comparison::kEq))
       return nullptr;
-    Op strict = wins->is(Opcode::kOr) ? wins->operand(0) : wins;
-    Op is_nan = wins->is(Opcode::kOr) ? wins->operand(1) : nullptr;
-    if (is_nan != nullptr &&
-        !(is_nan->is(Opcode::kCompare) && is_nan->operands() == Ops(2, both[0]) &&
-          is_nan->attrs<CompareAttrs>() == CompareAttrs{Comparison::kNe}))
-      return nullptr;
-    return compares(strict, Comparison::kGt) || compares(strict, Comparison::kLt) ? strict
-                                                                                  : nullptr;
+    const bool keeps_nan =
+        wins->is(Opcode::kOr) && compares(wins->operand(1), Ops(2, both[0]), Comparison::kNe);
+    Op strict = keeps_nan ? wins->operand(0) : wins;
+    const bool orders =
+        compares(strict, both, Comparison::kGt) || compares(strict, both, Comparison::kLt);
+    return orders ? strict : nullptr;
   };
   if (comparison_in(*reduce.callee()) == nullptr) return nullptr;
   HloComputation* simpler = reduce.parent().module().AddClone(*reduce.callee());

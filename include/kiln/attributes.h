@@ -237,6 +237,10 @@ struct FusionAttrs {
   std::vector<BufferPair> in_place;
   // The result may take the buffer of the operand, which has its size, if nothing reads it later.
   std::vector<BufferPair> may_overwrite;
+  // Nothing needs the element at an offset unless (offset / stride) % count is below a size. These
+  // are the strides and counts, and the fusion's last operands are their sizes, each an s64[]. An
+  // offset is one of the contraction, of the update, or else of the result.
+  std::vector<std::pair<int64_t, int64_t>> extents;
   bool operator==(const FusionAttrs&) const = default;
 };
 

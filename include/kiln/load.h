@@ -2,6 +2,7 @@
 #ifndef KILN_LOAD_H_
 #define KILN_LOAD_H_
 
+#include <map>
 #include <optional>
 
 #include "absl/status/statusor.h"
@@ -14,6 +15,9 @@ struct LoadOptions {
   // A module is refused if it has an attribute or field that Kiln does not know, unless it is named
   // here as the error names it.
   std::vector<std::string> ignore_attributes;
+  // Each symbol in a StableHLO module's shapes needs one of these: the most that a call may give
+  // it, or the one value that it is compiled for.
+  std::map<std::string, int64_t> bounds, sizes;
 };
 
 // Both recognise the format by its content, and verify the module. An error starts with the path

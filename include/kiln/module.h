@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "kiln/abseil.h"
 #include "kiln/shape.h"
+#include "kiln/sizes.h"
 
 namespace kiln {
 
@@ -51,6 +52,9 @@ class HloModule {
   InputOutputAliasConfig& alias_config() { return alias_config_; }
   const InputOutputAliasConfig& alias_config() const { return alias_config_; }
 
+  SymbolicShapes& symbolic_shapes() { return symbolic_shapes_; }
+  const SymbolicShapes& symbolic_shapes() const { return symbolic_shapes_; }
+
   // Whether compiled code keeps denormals, as PyTorch does. Otherwise it may flush them, as XLA
   // does.
   bool keeps_denormals() const { return keeps_denormals_; }
@@ -74,6 +78,7 @@ class HloModule {
   std::vector<std::unique_ptr<HloComputation>> computations_;
   HloComputation* entry_ = nullptr;
   InputOutputAliasConfig alias_config_;
+  SymbolicShapes symbolic_shapes_;
   bool keeps_denormals_ = false;
 };
 

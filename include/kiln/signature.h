@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kiln/shape.h"
+#include "kiln/sizes.h"
 
 namespace kiln {
 
@@ -20,6 +21,8 @@ struct Signature {
     bool must_alias = false;
   };
   std::vector<Buffer> arguments, results;
+  // If it has symbols, the shapes above are the bounds.
+  SymbolicShapes symbolic;
 };
 
 // A kernel, copy or custom call.

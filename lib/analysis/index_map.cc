@@ -110,6 +110,14 @@ std::vector<ReadCase> PadCases(const HloInstruction& pad, Index index) {
   return {{std::move(inside), {{0, std::move(index)}}}, {{}, {{1, {}}}}};
 }
 
+std::vector<ReadCase> MaskCases(const HloInstruction& mask, const Index& index,
+                                const StartFn& start) {
+  if (mask.operand_count() == 2) return {ReadEach(1, index)};
+  const int64_t dim = mask.attrs<IndexAttrs>().index;
+  const Affine size = start(*mask.operand(1), {}, mask.dims()[dim]);
+  return {ReadEach(1, index, {size - 1 - index[dim]}), {{}, {{2, {}}}}};
+}
+
 std::vector<ReadCase> ConcatenateCases(const HloInstruction& concatenate, const Index& index) {
   const int64_t dim = concatenate.attrs<IndexAttrs>().index;
   std::vector<ReadCase> cases;
@@ -200,6 +208,8 @@ std::vector<ReadCase> AllCases(const HloInstruction& op, const Index& index, con
   switch (op.opcode()) {
     case Opcode::kPad:
       return PadCases(op, index);
+    case Opcode::kMask:
+      return MaskCases(op, index, start);
     case Opcode::kConcatenate:
       return ConcatenateCases(op, index);
     case Opcode::kReduce:
@@ -224,6 +234,7 @@ bool MovesData(Opcode opcode) {
     case Opcode::kConcatenate:
     case Opcode::kDynamicSlice:
     case Opcode::kGather:
+    case Opcode::kMask:
     case Opcode::kPad:
     case Opcode::kReshape:
     case Opcode::kReverse:

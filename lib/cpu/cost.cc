@@ -107,6 +107,7 @@ double OpCycles(const HloInstruction& instruction) {
     case Opcode::kGetTupleElement:
     case Opcode::kBitcastConvert:
       return 0;
+    case Opcode::kMask:
     case Opcode::kPad:
     case Opcode::kConcatenate:
       return kBlendCycles;

@@ -225,7 +225,8 @@ Fields Describe(Opcode, FusionAttrs& a) {
   return {{"kind", "fusion_kind", OneOf(kFusionKinds, a.kind, kXlaFusionKinds), kShown},
           Same("rows", &a.rows),
           Same("in_place", &a.in_place),
-          Same("may_overwrite", &a.may_overwrite)};
+          Same("may_overwrite", &a.may_overwrite),
+          Same("extents", &a.extents)};
 }
 
 }  // namespace

@@ -119,6 +119,7 @@ Literal EvaluateArray(const HloInstruction& op, Leaves in) {
     case kTranspose:          return Transpose(in[0], dims());
     case kSlice:              return Slice(in[0], op.attrs<SliceAttrs>());
     case kPad:                return Pad(in[0], in[1], op.attrs<PadAttrs>().padding);
+    case kMask:               return Mask(in, index());
     case kConcatenate:        return Concatenate(in, index());
     case kDynamicSlice:       return DynamicSlice(in[0], from(1), dims());
     case kDynamicUpdateSlice: return DynamicUpdateSlice(std::move(in[0]), in[1], from(2));

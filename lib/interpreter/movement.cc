@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "interpreter/numbers.h"
 #include "interpreter/ops.h"
@@ -112,6 +113,15 @@ Literal Pad(const Literal& x, const Literal& value, const std::vector<Padding>& 
   }
   CopyBlock(kept, x, source, result, target);
   return result;
+}
+
+Literal Mask(const Leaves& operands, int64_t dimension) {
+  if (operands.size() == 2) return operands[0];
+  Dims kept = operands[0].shape().dims();
+  const int64_t size = std::clamp<int64_t>(operands[1].GetInteger(0), 0, kept[dimension]);
+  std::vector<Padding> padding(kept.size());
+  padding[dimension].high = std::exchange(kept[dimension], size) - size;
+  return Pad(Resize(operands[0], kept), operands[2], padding);
 }
 
 Literal Resize(const Literal& x, const Dims& dims) {

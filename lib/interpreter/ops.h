@@ -38,6 +38,8 @@ Literal Reverse(const Literal& x, const Dims& dimensions);
 Literal Shuffle(Literal x, const ShuffleAttrs& attrs);
 Literal Slice(const Literal& x, const SliceAttrs& attrs);
 Literal Pad(const Literal& x, const Literal& value, const std::vector<Padding>& padding);
+// `operands` are those of the op.
+Literal Mask(const Leaves& operands, int64_t dimension);
 // Cuts each dimension short, or extends it with zeros.
 Literal Resize(const Literal& x, const Dims& dims);
 Literal Concatenate(const Leaves& operands, int64_t dimension);

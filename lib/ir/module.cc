@@ -39,6 +39,7 @@ const Shape& HloModule::result_shape() const {
 std::unique_ptr<HloModule> HloModule::Clone() const {
   auto clone = std::make_unique<HloModule>(name());
   clone->alias_config() = alias_config();
+  clone->symbolic_shapes() = symbolic_shapes();
   clone->set_keeps_denormals(keeps_denormals());
   absl::flat_hash_map<const HloComputation*, HloComputation*> copies;
   for (const HloComputation* original : Computations(*this)) {

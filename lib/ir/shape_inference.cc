@@ -47,6 +47,7 @@ Rule RuleFor(Opcode opcode) {
     case kBroadcast:              return {Broadcast, kArrays | kDeclaredArray};
     case kGetDimensionSize:
     case kSetDimensionSize:       return {DimensionSize, kArrays};
+    case kMask:                   return {Mask, kArrays};
     case kReverse:                return {Reverse, kArrays};
     case kShuffle:                return {Shuffle, kArrays};
     case kTranspose:              return {Transpose, kArrays};

@@ -32,6 +32,8 @@ struct Kernel {
   int64_t scratch_bytes = 0;
   LinkNeeds needs;
   int64_t tasks = 1;
+  // It may have fewer in a call, and says how many as KILN_THUNK_SIZED_KERNEL asks.
+  bool counts_tasks = false;
   // If not empty, each entry of `buffers` points this far into its array.
   Dims skipped_bytes;
   // Set for a call that a plug-in has claimed, whose record names its functions.

@@ -133,9 +133,10 @@ class ThunkBuilder {
       AddAddress(KILN_ARENA, 0);  // The runtime puts the state in its place.
     }
     const bool is_call = op.is(Opcode::kCustomCall);
-    return {.kind = kernel.plugin_data ? KILN_THUNK_PLUGIN
-                    : is_call          ? KILN_THUNK_CUSTOM_CALL
-                                       : KILN_THUNK_KERNEL,
+    return {.kind = kernel.plugin_data    ? KILN_THUNK_PLUGIN
+                    : is_call             ? KILN_THUNK_CUSTOM_CALL
+                    : kernel.counts_tasks ? KILN_THUNK_SIZED_KERNEL
+                                          : KILN_THUNK_KERNEL,
             .first_buffer = first_buffer,
             .count = kernel.tasks,
             .symbol = kernel.symbol,

@@ -41,6 +41,7 @@ std::optional<double> Steps(const HloInstruction& x) {
     case Opcode::kReverse:
     case Opcode::kTranspose:
     case Opcode::kSlice:
+    case Opcode::kMask:
     case Opcode::kPad:
     case Opcode::kConcatenate:
     case Opcode::kDynamicSlice:

@@ -11,10 +11,12 @@
 #include "kiln/runtime.h"
 #include "runtime/custom_call.h"
 
-enum { KILN_PROGRAM_VERSION = 2 };
+enum { KILN_PROGRAM_VERSION = 3 };
 
 typedef void (*kiln_kernel)(void* const* buffers, int64_t first_task, int64_t end_task,
                             void* scratch);
+
+enum { KILN_COUNT_TASKS = -1 };
 
 // A copy is shared between threads in tasks of this many bytes.
 enum { KILN_COPY_TASK_BYTES = 256 << 10 };
@@ -31,6 +33,9 @@ typedef enum kiln_thunk_kind {
   // Fails unless its pred buffer is true. `attributes` is the message, in which the `count` s64
   // buffers after that take the places of "{}".
   KILN_THUNK_CHECK = 8,
+  // As a kernel, but it has at most `count` tasks. Called with KILN_COUNT_TASKS as its first task,
+  // it only stores how many it has this time, as an int64_t at the start of its scratch.
+  KILN_THUNK_SIZED_KERNEL = 9,
 } kiln_thunk_kind;
 
 // Its thunk's buffers are the inputs, the result, the data, and an entry that holds the state.

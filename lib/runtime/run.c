@@ -53,6 +53,16 @@ __attribute__((noinline)) static void run_shared(kiln_context* context, kiln_ker
   if (context->times_jobs) context->nanoseconds_in_jobs += kiln_nanoseconds() - start;
 }
 
+static void run_sized_kernel(kiln_context* context, const kiln_thunk* thunk, void* const* buffers) {
+  int64_t tasks = 0;
+  thunk->kernel(buffers, KILN_COUNT_TASKS, 0, &tasks);
+  if (tasks > 1 && context->threads > 1) {
+    run_shared(context, thunk->kernel, buffers, tasks);
+  } else if (tasks > 0) {
+    thunk->kernel(buffers, 0, tasks, context->scratch[0]);
+  }
+}
+
 // `buffers` has the source, the destination and the size. The last task takes the remainder too.
 static void copy_kernel(void* const* buffers, int64_t first_task, int64_t end_task, void* scratch) {
   (void)scratch;
@@ -160,6 +170,10 @@ __attribute__((always_inline)) static inline int run_thunk(kiln_context* context
     } else {
       run_shared(context, thunk->kernel, buffers, thunk->count);
     }
+    return KILN_OK;
+  }
+  if (thunk->kind == KILN_THUNK_SIZED_KERNEL) {
+    run_sized_kernel(context, thunk, buffers);
     return KILN_OK;
   }
   if (thunk->kind == KILN_THUNK_COPY) {

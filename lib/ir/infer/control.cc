@@ -75,6 +75,12 @@ Result Fusion(const OpView& op) {
   KILN_RETURN_IF_ERROR(CheckExtent("the number of rows", fusion.rows, 0));
   KILN_RETURN_IF_ERROR(CheckInPlace(op, results, fusion.in_place));
   KILN_RETURN_IF_ERROR(CheckBufferPairs(op, results, fusion.may_overwrite));
+  KILN_REQUIRE(fusion.extents.size() <= op.count(), "it has more extents than operands");
+  for (int64_t i = op.count() - std::ssize(fusion.extents); auto [stride, count] : fusion.extents) {
+    KILN_RETURN_IF_ERROR(CheckExtent("the stride of an extent", stride, 1));
+    KILN_RETURN_IF_ERROR(CheckExtent("the count of an extent", count, 1));
+    KILN_RETURN_IF_ERROR(CheckSame("a size", op.operand(i++), ScalarOf(ElementType::kS64)));
+  }
   return shape;
 }
 

@@ -59,6 +59,17 @@ Result DimensionSize(const OpView& op) {
   return x.WithDynamic(dimension);
 }
 
+Result Mask(const OpView& op) {
+  KILN_REQUIRE(op.count() == 2 || op.count() == 3, "found ", op.count(),
+               " operands but needs an array, a size and perhaps a fill");
+  const Shape& x = op.operand(0);
+  KILN_RETURN_IF_ERROR(CheckDimension("dimension", op.attrs<IndexAttrs>().index, x.rank()));
+  KILN_RETURN_IF_ERROR(CheckSame("the size", op.operand(1), ScalarOf(ElementType::kS64)));
+  if (op.count() == 3)
+    KILN_RETURN_IF_ERROR(CheckSame("the fill", op.operand(2), ScalarOf(x.type())));
+  return x;
+}
+
 Result Broadcast(const OpView& op) {
   const Dims& mapping = op.attrs<DimsAttrs>().dims;
   KILN_RETURN_IF_ERROR(CheckDimensions("dimensions", mapping, op.declared->rank()));

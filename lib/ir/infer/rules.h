@@ -85,6 +85,7 @@ Result BitcastConvert(const OpView& op);
 Result Reshape(const OpView& op);
 Result DynamicReshape(const OpView& op);
 Result DimensionSize(const OpView& op);
+Result Mask(const OpView& op);
 Result Broadcast(const OpView& op);
 Result Reverse(const OpView& op);
 Result Shuffle(const OpView& op);

@@ -49,6 +49,7 @@ bool HasCanonicalForm(const HloInstruction& instruction) {
     case kFft:
     case kGather:
     case kIota:
+    case kMask:
     case kPad:
     case kReduce:
     case kReduceWindow:

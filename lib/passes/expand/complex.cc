@@ -203,6 +203,7 @@ Expanded SplitInstruction(const Site& site, const std::vector<Shape>& whole) {
     case kDynamicSlice:
     case kDynamicUpdateSlice:
     case kGather:
+    case kMask:
     case kPad:
     case kReshape:
     case kReverse:

@@ -41,14 +41,15 @@ LAYERS = {
     "tools/hlo-compile": SERVICE,
     "tools/hlo-opt": SERVICE,
     "tools/hlo-run": SERVICE,
-    "tools/python": {PUBLIC, CXX, "Abseil", "Python", "formats/fields.h", "service/option_table.h"},
+    "tools/python": {PUBLIC, CXX, "Abseil", "Python"}
+    | {"formats/fields.h", "ir/sizes/builder.h", "service/option_table.h"},
     "test/backend": {PUBLIC, CXX, "Abseil", "GoogleTest", "service/native_backend.h"},
 }
 
 # The files of include/kiln, by the folder that they belong to.
 PUBLIC_HEADERS = {
     "ir": "abseil attributes builder computation element_type formula instruction literal module "
-    "opcode ops shape signature",
+    "opcode ops shape signature sizes",
     "formats": "load",
     "analysis": "alias_analysis dataflow",
     "passes": "pass pass_plugin rewrite",

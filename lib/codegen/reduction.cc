@@ -5,11 +5,11 @@
 #include <numeric>
 #include <optional>
 
-#include "analysis/combiner.h"
 #include "analysis/contraction.h"
 #include "analysis/thresholds.h"
 #include "codegen/math/elements.h"
 #include "codegen/math/elementwise.h"
+#include "ir/combiner.h"
 #include "ir/dims.h"
 
 namespace kiln::codegen {

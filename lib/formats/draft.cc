@@ -7,6 +7,7 @@
 #include "formats/names.h"
 #include "formats/refusals.h"
 #include "formats/special_functions.h"
+#include "formats/symbolic.h"
 #include "ir/dims.h"
 #include "ir/shape_inference.h"
 #include "ir/status.h"
@@ -147,6 +148,13 @@ class ComputationAssembler {
     return absl::OkStatus();
   }
 
+  // For an instruction that is in no computation of the draft.
+  static absl::StatusOr<Op> AddAlone(const std::vector<HloComputation*>& computations,
+                                     const DraftInstruction& draft, const Ops& operands,
+                                     HloComputation& target) {
+    return ComputationAssembler({}, computations, target).AddValue(draft, operands);
+  }
+
  private:
   absl::Status CheckParameterNumbers() const {
     std::vector<const DraftInstruction*> parameters;
@@ -174,7 +182,7 @@ class ComputationAssembler {
   absl::Status Expand(int64_t i) {
     const DraftInstruction& draft = draft_.instructions[i];
     const int64_t first_id = target_.id_limit();
-    const absl::StatusOr<HloInstruction*> value = AddValue(draft);
+    const absl::StatusOr<HloInstruction*> value = AddValue(draft, Pick(values_, draft.operands));
     if (!value.ok()) return Blame(draft_, draft, value.status());
     values_[i] = *value;
     values_[i]->set_name(draft.name);
@@ -185,8 +193,7 @@ class ComputationAssembler {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<HloInstruction*> AddValue(const DraftInstruction& draft) {
-    const std::vector<HloInstruction*> operands = Pick(values_, draft.operands);
+  absl::StatusOr<HloInstruction*> AddValue(const DraftInstruction& draft, const Ops& operands) {
     if (!draft.demands.empty()) return AddDemanding(draft, operands);
     if (draft.opcode == Opcode::kConstant && operands.empty()) {
       const Literal* next = draft.literals.data();
@@ -284,6 +291,11 @@ const T* Numbered(const std::vector<T>& table, int64_t id) {
 
 }  // namespace
 
+bool IsOpen(const Shape& shape) {
+  return shape.has_dynamic_dims() &&
+         (Contains(shape.dims(), kOpen) || std::ranges::any_of(shape.elements(), IsOpen));
+}
+
 absl::Status ReadFrontendAttribute(std::string_view key, std::string_view value,
                                    DraftModule& module) {
   if (!key.starts_with("kiln.")) return CheckMeshes(value);
@@ -325,6 +337,9 @@ absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft,
   auto module = std::make_unique<HloModule>(draft.name);
   std::vector<HloComputation*> computations(draft.computations.size());
   for (int64_t i : ordering.order) {
+    if (std::ranges::any_of(draft.computations[i].instructions, IsSymbolic) ||
+        std::ranges::count(Pick(computations, callees[i]), nullptr) > 0)
+      continue;
     computations[i] = module->AddComputation(draft.computations[i].name);
     KILN_RETURN_IF_ERROR(
         ComputationAssembler(draft.computations[i], computations, *computations[i]).Run());
@@ -332,6 +347,11 @@ absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft,
   module->set_entry(computations[draft.entry]);
   module->alias_config() = draft.alias_config;
   module->set_keeps_denormals(draft.keeps_denormals);
+  if (module->entry() == nullptr) {
+    KILN_RETURN_IF_ERROR(AssembleSymbolic(
+        draft, options, computations,
+        std::bind_front(ComputationAssembler::AddAlone, std::cref(computations)), *module));
+  }
   module->RemoveDeadComputations();
   KILN_RETURN_IF_ERROR(Verify(*module));
   return module;

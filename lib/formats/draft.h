@@ -19,6 +19,12 @@
 
 namespace kiln {
 
+// The size of a dynamic dimension that has no bound, and whether a shape has such a one.
+inline constexpr int64_t kOpen = -1;
+bool IsOpen(const Shape& shape);
+// The custom call in which JAX asserts something of sizes. Its backend config is the message.
+inline constexpr char kShapeAssertion[] = "shape_assertion";
+
 struct DraftAlias {
   ShapeIndex result_index;
   int64_t operand = 0;
@@ -36,6 +42,8 @@ struct DraftInstruction {
   Demands demands;
   std::vector<int64_t> operands, control_predecessors, callees;
   std::shared_ptr<const SourceInfo> source;
+  // Its last operands hold sizes, as those of StableHLO's dynamic_pad do.
+  bool takes_sizes = false;
 
   // A constant's value: a literal for each leaf of its shape.
   std::vector<Literal> literals;

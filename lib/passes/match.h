@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "analysis/combiner.h"
+#include "ir/combiner.h"
 #include "ir/dims.h"
 #include "kiln/computation.h"
 #include "kiln/rewrite.h"

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "analysis/combiner.h"
 #include "analysis/index_map.h"
 #include "cpu/passes/lower.h"
 #include "cpu/thresholds.h"
+#include "ir/combiner.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/builder.h"

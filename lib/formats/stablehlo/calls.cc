@@ -67,6 +67,8 @@ absl::Status ReadCustomCall(const Operation& op, const std::vector<Shape>& opera
           op.attributes.Find("mhlo.backend_config") ? "mhlo.backend_config" : "backend_config");
   const bool is_dictionary = config.spelling.starts_with('{');
   attrs.backend_config = is_dictionary ? config.spelling : config.text;
+  if (attrs.target == kShapeAssertion)
+    attrs.backend_config = Get(op.attributes, "error_message").text;
   KILN_ASSIGN_OR_RETURN(const int64_t version,
                         IntegerOr(Get(op.attributes, "api_version"), 1, file));
   if (version < 0 || version > kTypedFfi)

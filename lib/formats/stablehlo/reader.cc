@@ -11,6 +11,7 @@
 #include "formats/stablehlo/attributes.h"
 #include "formats/stablehlo/calls.h"
 #include "formats/stablehlo/scope.h"
+#include "formats/stablehlo/sized.h"
 #include "ir/dims.h"
 #include "ir/float_format.h"
 #include "ir/status.h"
@@ -289,7 +290,7 @@ class Reader {
   // HLO's broadcast cannot stretch a dimension of size 1, so a reshape drops those first.
   static void DropStretched(Scope& scope, const Shape& result, int64_t& operand, Dims& places) {
     const Shape from = scope.ShapeOf(operand);
-    if (std::ssize(places) != from.rank() || !from.is_array()) return;
+    if (std::ssize(places) != from.rank() || !from.is_array() || IsOpen(from)) return;
     Dims kept;
     for (int64_t i = 0; i < from.rank(); ++i) {
       const bool is_place = places[i] >= 0 && places[i] < result.rank();
@@ -347,14 +348,22 @@ class Reader {
       KILN_ASSIGN_OR_RETURN(const int64_t constant, Constant(scope, op));
       return Dims{constant};
     }
+    if (const std::optional<Opcode> opcode = SizedOpcode(op, name, scope.ShapesOf(operands))) {
+      KILN_ASSIGN_OR_RETURN(Attrs attrs,
+                            ReadSizedAttributes(*opcode, op, scope.ShapesOf(operands), file_));
+      KILN_ASSIGN_OR_RETURN(const Dims callees, Callees(scope, op, kCustomCall, operands));
+      const int64_t value = scope.Add(*opcode, shape, operands, std::move(attrs), callees);
+      scope[value].takes_sizes = true;
+      if (opcode == kCustomCall)
+        KILN_RETURN_IF_ERROR(ReadCustomCall(op, scope.ShapesOf(operands), file_, scope[value]));
+      return op.result_shapes.size() == 1 ? Dims{value} : Unpack(scope, value, op.result_shapes);
+    }
     if (const std::optional<int64_t> value = Abbreviation(scope, name, shape, operands))
       return Dims{*value};
 
     const std::optional<Opcode> opcode = OpcodeNamed(name);
     if (!opcode || opcode == kParameter || opcode == kBitcast || opcode == kFusion) {
-      return name.starts_with("dynamic-") || name.starts_with("real-dynamic")
-                 ? RefuseUnboundedDimension()
-                 : RefuseOpcode(name.empty() ? op.name : name);
+      return RefuseOpcode(name.empty() ? op.name : name);
     }
     // The third operand is the result's shape, which its type also gives.
     if (opcode == kRng && operands.size() == 3) operands.pop_back();

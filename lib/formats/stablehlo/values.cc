@@ -3,6 +3,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "formats/draft.h"
 #include "formats/names.h"
 #include "formats/refusals.h"
 #include "formats/stablehlo/syntax.h"
@@ -63,7 +64,7 @@ Shape ParseTensor(Scanner& in) {
   Dims dims, dynamic;
   for (; in.AtDigit() || in.At('?'); in.Expect("x")) {
     if (in.At('?')) dynamic.push_back(dims.size());
-    dims.push_back(in.Accept("?") ? -1 : in.Integer());
+    dims.push_back(in.Accept("?") ? kOpen : in.Integer());
   }
   if (in.At('*')) in.Fail(RefuseUnboundedDimension());
   if (in.At('!')) in.Fail(RefuseElementType(in.rest().substr(0, in.rest().find('<'))));
@@ -73,14 +74,14 @@ Shape ParseTensor(Scanner& in) {
       in.Fail(Unimplemented("a tensor's encoding is not supported"));
     size_t dim = 0;
     in.List("<>", [&] {
-      const int64_t bound = in.Accept("?") ? -1 : in.Integer();
+      const int64_t bound = in.Accept("?") ? kOpen : in.Integer();
       if (dim < dims.size() && dims[dim] < 0) dims[dim] = bound;
       ++dim;
     });
   }
-  if (std::ranges::count(dims, -1) > 0) in.Fail(RefuseUnboundedDimension());
   Shape shape(type, dims);
-  in.Fail(CheckShape(shape));
+  std::ranges::replace(dims, kOpen, 1);
+  in.Fail(CheckShape(Shape(type, dims)));
   if (!in.ok()) return Shape(type, {});
   for (int64_t dim : dynamic) shape = shape.WithDynamic(dim);
   in.Expect(">");

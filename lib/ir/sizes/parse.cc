@@ -1,10 +1,11 @@
+#include "ir/sizes/parse.h"
+
 #include <algorithm>
 #include <charconv>
 
 #include "absl/strings/ascii.h"
 #include "ir/sizes/limits.h"
 #include "ir/status.h"
-#include "kiln/sizes.h"
 
 namespace kiln {
 namespace {
@@ -13,8 +14,8 @@ constexpr int kDeepestNesting = 64, kHighestPower = 8;
 
 class Parser {
  public:
-  Parser(std::string_view text, const std::vector<Size>& symbols)
-      : rest_(text), symbols_(symbols) {}
+  Parser(std::string_view text, const std::map<std::string, Size>& meanings)
+      : rest_(text), meanings_(meanings) {}
 
   std::optional<Size> Whole() {
     const Size size = Sum(0);
@@ -70,9 +71,9 @@ class Parser {
     int64_t number = 0;
     const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
     if (error == std::errc() && end == word.data() + word.size()) return number;
-    const auto symbol = std::ranges::find(symbols_, word, &Size::ToString);
-    ok_ &= symbol != symbols_.end();
-    return ok_ ? *symbol : 0;
+    const auto symbol = meanings_.find(std::string(word));
+    ok_ &= symbol != meanings_.end();
+    return ok_ ? symbol->second : 0;
   }
 
   Size Call(std::string_view name, int depth) {
@@ -87,14 +88,20 @@ class Parser {
   }
 
   std::string_view rest_;
-  const std::vector<Size>& symbols_;
+  const std::map<std::string, Size>& meanings_;
   bool ok_ = true;
 };
 
 }  // namespace
 
 absl::StatusOr<Size> Size::Parse(std::string_view text, const std::vector<Size>& symbols) {
-  if (const std::optional<Size> size = Parser(text, symbols).Whole()) return *size;
+  std::map<std::string, Size> meanings;
+  for (const Size& symbol : symbols) meanings[symbol.ToString()] = symbol;
+  return ParseSize(text, meanings);
+}
+
+absl::StatusOr<Size> ParseSize(std::string_view text, const std::map<std::string, Size>& meanings) {
+  if (const std::optional<Size> size = Parser(text, meanings).Whole()) return *size;
   return InvalidArgument("it is no expression of the known symbols, or too large a one");
 }
 

@@ -21,6 +21,7 @@ bool IsView(const HloInstruction& x) {
     case Opcode::kConstant:
     case Opcode::kGetTupleElement:
     case Opcode::kIota:
+    case Opcode::kMask:
     case Opcode::kPad:
     case Opcode::kReshape:
     case Opcode::kReverse:

@@ -1,6 +1,8 @@
 // The ops that read or write at computed indices. Those are held against the run-time sizes, and a
 // window shrinks along with a dimension that is shorter than it.
-#include "passes/dynamic/padded.h"
+#include <algorithm>
+
+#include "ir/padded/padded.h"
 
 namespace kiln::dynamic {
 namespace {
@@ -15,13 +17,34 @@ Values StartsOf(const Site& site, size_t first) {
   return starts;
 }
 
-// `limits` has a scalar for each component of the index vectors.
+// Writes only the part of `update` that is within `sizes`, as a window for each of those positions.
+Value ScatterWithin(Value x, Value update, const Values& starts, const Sizes& sizes) {
+  Builder& builder = *x.builder;
+  ScatterAttrs attrs = {.scatter_dims_to_operand_dims = Sequence(0, x.rank()),
+                        .index_vector_dim = std::ssize(sizes)};
+  Dims& scattered = attrs.inserted_window_dims;
+  for (const auto& [d, size] : sizes) scattered.push_back(d);
+  attrs.update_window_dims = Complement(x.rank(), scattered);
+  const Shape places(ElementType::kS64, Pick(update.dims(), scattered));
+  Values indices;
+  for (Value start : starts) indices.push_back(formula::Broadcast(start, places.dims()));
+  for (int64_t i = 0; i < std::ssize(scattered); ++i) {
+    Value& index = indices[scattered[i]];
+    index = Masked(index + formula::Iota(builder, places, i), {{i, sizes.at(scattered[i])}},
+                   Index(builder, -1));
+  }
+  const Shape element(x.type(), {});
+  HloComputation* second =
+      Function(x, "second", {element, element}, [](const Values& both) { return both[1]; });
+  return Apply(Opcode::kScatter, {x, Stack(indices, places.rank()), update}, attrs, {second});
+}
+
+}  // namespace
+
 Value LimitOfEachIndex(const Values& limits, const Dims& dims, int64_t vector_dim) {
   if (vector_dim == std::ssize(dims)) return formula::Broadcast(limits[0], dims);
   return formula::Broadcast(Stack(limits, 0), dims, {vector_dim});
 }
-
-}  // namespace
 
 Result DynamicSlice(const Site& site) {
   const Padded& x = site.operands[0];
@@ -32,29 +55,23 @@ Result DynamicSlice(const Site& site) {
     starts[d] = ClampIndices(starts[d], Max(x.Size(d) - window[d], 0));
     if (x.is_short(d)) sizes[d] = Min(x.Size(d), window[d]);
   }
-  return Padded{site.Apply(Join(Values{x.value}, starts)), sizes};
+  return Padded{site.Apply(Join(Values{Cropped(x.value, x.sizes)}, starts)), sizes};
 }
 
 Result DynamicUpdateSlice(const Site& site) {
   const Padded &x = site.operands[0], &update = site.operands[1];
   Values starts = StartsOf(site, 2);
-  // The padding of the update may hang over the end, and must leave what is under it.
-  std::vector<Padding> overhang(starts.size());
+  Sizes short_of_x = update.sizes;
   for (int64_t d = 0; d < std::ssize(starts); ++d) {
     starts[d] = ClampIndices(starts[d], Max(x.Size(d) - update.Size(d), 0));
-    if (update.is_short(d)) overhang[d].high = update.value.dims()[d];
+    if (x.is_short(d) && update.is_short(d) && x.Size(d).op == update.Size(d).op &&
+        x.value.dims()[d] == update.value.dims()[d])
+      short_of_x.erase(d);
   }
-  if (update.sizes.empty()) {
-    return Padded{site.Apply(Join(Values{x.value, update.value}, starts)), x.sizes};
-  }
-  const Value zero = formula::Zeros(site.builder, Shape(x.value.type(), {}));
-  Value wide = Apply(Opcode::kPad, {x.value, zero}, PadAttrs{overhang});
-  const Value under =
-      Apply(Opcode::kDynamicSlice, Join(Values{wide}, starts), DimsAttrs{update.value.dims()});
-  wide = Apply(Opcode::kDynamicUpdateSlice,
-               Join(Values{wide, Masked(update.value, update.sizes, under)}, starts));
-  for (const auto& [d, size] : update.sizes) wide = formula::Slice(wide, d, 0, site.op.dims()[d]);
-  return Padded{wide, x.sizes};
+  const Value written = Cropped(update.value, update.sizes);
+  return Padded{short_of_x.empty() ? site.Apply(Join(Values{x.value, written}, starts))
+                                   : ScatterWithin(x.value, written, starts, short_of_x),
+                x.sizes};
 }
 
 Result Gather(const Site& site) {
@@ -71,16 +88,17 @@ Result Gather(const Site& site) {
   }
   GatherAttrs unsorted = attrs;  // The padding of the indices is in no order.
   unsorted.indices_are_sorted = false;
+  const Dims dropped = Join(attrs.collapsed_slice_dims, attrs.operand_batching_dims);
   // Only an array that is empty at run time is read beyond its size.
-  Padded result{Apply(Opcode::kGather, {Zeroed(x.value, x.sizes), starts}, unsorted)};
+  const Value source = Zeroed(Cropped(x.value, x.sizes), Only(x.sizes, dropped));
+  Padded result{Apply(Opcode::kGather, {source, starts}, unsorted)};
 
   const Dims batch = Complement(site.op.shape().rank(), attrs.offset_dims);
   const Dims index_batch = Complement(indices.value.rank(), {attrs.index_vector_dim});
   for (size_t i = 0; i < batch.size(); ++i) {
     ShrinkTo(result.sizes, batch[i], indices.sizes, index_batch[i]);
   }
-  const Dims window =
-      Complement(x.value.rank(), Join(attrs.collapsed_slice_dims, attrs.operand_batching_dims));
+  const Dims window = Complement(x.value.rank(), dropped);
   for (size_t i = 0; i < window.size(); ++i) {
     if (!x.is_short(window[i])) continue;
     result.sizes[attrs.offset_dims[i]] = Min(x.Size(window[i]), attrs.slice_sizes[window[i]]);
@@ -118,14 +136,22 @@ Result Scatter(const Site& site) {
     window[window_dims[i]] = Min(update.Size(attrs.update_window_dims[i]), x.Size(window_dims[i]));
     ShrinkTo(short_window, window_dims[i], update.sizes, attrs.update_window_dims[i]);
   }
+  // A window as long as its operand's size can only start at 0, and may as well go on to the bound.
+  std::erase_if(short_window, [&](const auto& each) {
+    const auto& [d, size] = each;
+    const int64_t place = std::ranges::find(window_dims, d) - window_dims.begin();
+    return x.is_short(d) && x.Size(d).op == size.op &&
+           x.value.dims()[d] == update.value.dims()[attrs.update_window_dims[place]];
+  });
   if (!Only(short_window, indexed).empty())
     return Refuse(site, "window along an indexed dimension");
 
-  Values operands = site.values();
+  Values operands;
+  for (const Padded& each : site.operands) operands.push_back(Cropped(each.value, each.sizes));
   if (!indexed.empty()) {
     Values limits;
     for (int64_t d : indexed) limits.push_back(x.Size(d) - window[d]);
-    const Value starts = Convert(indices.value, ElementType::kS64);
+    const Value starts = Convert(operands[count], ElementType::kS64);
     const Value keep = Within(site.builder, index_dims, batch_sizes) &
                        (starts <= LimitOfEachIndex(limits, index_dims, attrs.index_vector_dim));
     operands[count] = Apply(Opcode::kSelect, {keep, starts, Like(starts, -1)});

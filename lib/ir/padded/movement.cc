@@ -1,9 +1,9 @@
 // The ops that move elements by a fixed rule.
+#include <algorithm>
 #include <optional>
 
+#include "ir/padded/padded.h"
 #include "ir/reshape_groups.h"
-#include "passes/dynamic/padded.h"
-#include "passes/match.h"
 
 namespace kiln::dynamic {
 namespace {
@@ -11,7 +11,8 @@ namespace {
 // The size that an operand gives to dimension `d`. Nothing if it is known to be the bound.
 std::optional<Value> GivenSize(const Site& site, int64_t operand, int64_t d) {
   const Value size = site.operands[operand].value;
-  if (SplatValue(size.op) == site.op.dims()[d]) return std::nullopt;
+  const auto* constant = size.op->attrs_if<ConstantAttrs>();
+  if (constant && constant->literal.GetInteger(0) == site.op.dims()[d]) return std::nullopt;
   return CheckedSize(size, site.op, d, site.op.dims()[d]);
 }
 
@@ -19,45 +20,15 @@ Value Positions(Builder& builder, const Dims& dims, int64_t dimension) {
   return formula::Iota(builder, Shape(ElementType::kS64, dims), dimension);
 }
 
-// Replaces dimension `d` of `x` by those of `indices`, which say where along it to read.
-Value Take(Value x, int64_t d, Value indices) {
-  if (x.op == nullptr) return x;
-  GatherAttrs gather{.collapsed_slice_dims = {d},
-                     .start_index_map = {d},
-                     .index_vector_dim = indices.rank(),
-                     .slice_sizes = x.dims()};
-  gather.slice_sizes[d] = 1;
-  gather.offset_dims =
-      Join(Sequence(0, d), Sequence(d + indices.rank(), x.rank() - 1 + indices.rank()));
-  return Apply(Opcode::kGather, {x, indices}, std::move(gather));
-}
-
-// Deals out the elements within the sizes of `x`, in row-major order, to those within `sizes`.
-// Zeros follow if they run out.
+// Zeros follow if the elements run out.
 Padded Repack(const Padded& x, const Dims& dims, const Sizes& sizes) {
   Builder& builder = *x.value.builder;
-  Padded result{formula::Zeros(builder, Shape(x.value.type(), dims)), sizes};
+  const Value zeros = formula::Zeros(builder, Shape(x.value.type(), dims));
   const int64_t count = x.value.shape().element_count();
-  if (count == 0 || result.value.shape().element_count() == 0) return result;
-
-  Value ordinal = Broadcast(Index(builder, 0), dims);
-  for (int64_t d = 0; d < std::ssize(dims); ++d) {
-    ordinal = ordinal * Broadcast(result.Size(d), dims) + Positions(builder, dims, d);
-  }
-  const Dims strides = Strides(x.value.dims());
-  Value offset = Like(ordinal, 0);
-  for (int64_t d = x.value.rank() - 1; d >= 0; --d) {
-    const Value size = Broadcast(x.Size(d), dims);
-    const Value rest = ordinal / size;
-    offset = offset + (ordinal - rest * size) * strides[d];
-    ordinal = rest;
-  }
-  Value is_there = Equal(ordinal, 0);
-  for (const auto& [d, size] : x.sizes) is_there = is_there & Broadcast(size > 0, dims);
-  result.value =
-      Apply(Opcode::kSelect,
-            {is_there, Take(formula::Reshape(x.value, {count}), 0, offset), result.value});
-  return result;
+  if (count == 0 || zeros.shape().element_count() == 0) return {zeros, sizes};
+  const auto [offsets, is_there] = RepackedOffsets(builder, x.value.dims(), x.sizes, dims, sizes);
+  const Value all = formula::Reshape(Cropped(x.value, x.sizes), {count});
+  return {Apply(Opcode::kSelect, {is_there, Take(all, 0, offsets), zeros}), sizes};
 }
 
 // Whether the elements within `sizes` are the first of the group, with no padding between them.
@@ -71,6 +42,39 @@ bool IsDense(const Dims& bounds, const Dims& group, const Sizes& sizes) {
 }
 
 }  // namespace
+
+Value Take(Value x, int64_t d, Value indices) {
+  if (x.op == nullptr) return x;
+  GatherAttrs gather{.collapsed_slice_dims = {d},
+                     .start_index_map = {d},
+                     .index_vector_dim = indices.rank(),
+                     .slice_sizes = x.dims()};
+  gather.slice_sizes[d] = 1;
+  gather.offset_dims =
+      Join(Sequence(0, d), Sequence(d + indices.rank(), x.rank() - 1 + indices.rank()));
+  return Apply(Opcode::kGather, {x, indices}, std::move(gather));
+}
+
+std::pair<Value, Value> RepackedOffsets(Builder& builder, const Dims& from, const Sizes& from_sizes,
+                                        const Dims& to, const Sizes& to_sizes) {
+  const Shape shape(formula::IndexType(std::max(Product(from), Product(to))), to);
+  const auto size_of = [&](const Dims& dims, const Sizes& sizes, int64_t d) {
+    return Broadcast(
+        Convert(sizes.contains(d) ? sizes.at(d) : Index(builder, dims[d]), shape.type()), to);
+  };
+  Value ordinal = formula::Zeros(builder, shape), offset = ordinal;
+  for (int64_t d = 0; d < std::ssize(to); ++d)
+    ordinal = ordinal * size_of(to, to_sizes, d) + formula::Iota(builder, shape, d);
+  const Dims strides = Strides(from);
+  for (int64_t d = std::ssize(from) - 1; d >= 0; --d) {
+    const Value size = size_of(from, from_sizes, d), rest = ordinal / size;
+    offset = offset + (ordinal - rest * size) * strides[d];
+    ordinal = rest;
+  }
+  Value is_there = Equal(ordinal, 0);
+  for (const auto& [d, size] : from_sizes) is_there = is_there & Broadcast(size > 0, to);
+  return {offset, is_there};
+}
 
 Result Elementwise(const Site& site) { return Padded{site.Apply(), CommonSizes(site.operands)}; }
 
@@ -107,7 +111,7 @@ Result Reverse(const Site& site) {
   for (int64_t d : site.op.attrs<DimsAttrs>().dims) {
     const Dims line = {site.op.dims()[d]};
     x.value = x.is_short(d)
-                  ? Take(x.value, d,
+                  ? Take(Cropped(x.value, Only(x.sizes, {d})), d,
                          formula::Broadcast(x.Size(d) - 1, line) - Positions(site.builder, line, 0))
                   : Apply(Opcode::kReverse, {x.value}, DimsAttrs{{d}});
   }
@@ -127,23 +131,39 @@ Result Slice(const Site& site) {
 Result Pad(const Site& site) {
   const Padded& x = site.operands[0];
   const Value fill = site.operands[1].value;
-  Padded result{site.Apply({Masked(x.value, x.sizes, fill), fill}), x.sizes};
+  const std::vector<Padding>& paddings = site.op.attrs<PadAttrs>().padding;
+  Sizes exposed = x.sizes;
+  std::erase_if(exposed, [&](const auto& each) { return paddings[each.first].high <= 0; });
+  Padded result{site.Apply({Masked(x.value, exposed, fill), fill}), x.sizes};
   for (auto& [d, size] : result.sizes) {
-    const Padding& padding = site.op.attrs<PadAttrs>().padding[d];
+    const Padding& padding = paddings[d];
     size = Max(size + Max(size - 1, 0) * padding.interior + (padding.low + padding.high), 0);
   }
   return result;
 }
 
-// Each part is written over the padding of the one before.
+// A part that follows a short one is moved down, over the padding before it.
 Result Concatenate(const Site& site) {
   const int64_t d = site.op.attrs<IndexAttrs>().index;
   Padded result{site.Apply(), CommonSizes(site.operands)};
   if (!result.is_short(d)) return result;
-  result.value = formula::Zeros(site.builder, result.value.shape());
+  const int64_t length = result.value.dims()[d];
+  Values settled;
   Value end = Index(site.builder, 0);
-  for (const Padded& part : site.operands) {
-    result.value = formula::DynamicUpdateSlice(result.value, part.value, d, end);
+  bool moves = false;
+  for (int64_t room = 0; const Padded& part : site.operands) {
+    const int64_t own = part.value.dims()[d];
+    const Value x = Cropped(part.value, Only(part.sizes, {d}));
+    if (moves) {
+      const Value wide = PadWithZeros(x, d, room, length - own);
+      result.value =
+          Masked(result.value, {{d, end}},
+                 formula::DynamicSlice(wide, d, static_cast<double>(room) - end, length));
+    } else if (settled.push_back(x); part.is_short(d)) {
+      moves = true;
+      result.value = PadWithZeros(formula::Concatenate(settled, d), d, 0, length - room - own);
+    }
+    room += own;
     end = end + part.Size(d);
   }
   result.sizes[d] = end;

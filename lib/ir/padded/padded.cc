@@ -1,4 +1,4 @@
-#include "passes/dynamic/padded.h"
+#include "ir/padded/padded.h"
 
 #include "ir/check.h"
 #include "ir/status.h"
@@ -76,12 +76,25 @@ Value Within(Builder& builder, const Dims& dims, const Sizes& sizes) {
 
 Value Masked(Value x, const Sizes& sizes, Value fill) {
   if (sizes.empty() || x.op == nullptr) return x;
-  return Apply(Opcode::kSelect, {Within(*x.builder, x.dims(), sizes), x,
-                                 fill.rank() == 0 ? Broadcast(fill, x.dims()) : fill});
+  if (fill.rank() > 0)
+    return Apply(Opcode::kSelect, {Within(*x.builder, x.dims(), sizes), x, fill});
+  for (const auto& [d, size] : sizes) x = Apply(Opcode::kMask, {x, size, fill}, IndexAttrs{d});
+  return x;
+}
+
+Value Cropped(Value x, const Sizes& sizes) {
+  using enum Opcode;
+  // Nothing is saved on these, which are in memory as they are.
+  if (x.op == nullptr || x.op->is(kParameter) || x.op->is(kCustomCall) ||
+      (x.op->is(kGetTupleElement) &&
+       (x.op->operand(0)->is(kParameter) || x.op->operand(0)->is(kWhile))))
+    return x;
+  for (const auto& [d, size] : sizes) x = Apply(kMask, {x, size}, IndexAttrs{d});
+  return x;
 }
 
 Value Zeroed(Value x, const Sizes& sizes) {
-  return sizes.empty() ? x : Masked(x, sizes, formula::Zeros(*x.builder, x.shape()));
+  return sizes.empty() ? x : Masked(x, sizes, formula::Zeros(*x.builder, Shape(x.type(), {})));
 }
 
 Values Site::values() const {
@@ -98,6 +111,44 @@ Value Site::Apply(const Values& new_operands) const {
 absl::Status Refuse(const Site& site, std::string_view what) {
   return Unimplemented(Name(site.op.opcode()), " is not supported with a dynamic ", what,
                        "; give it operands of fixed size");
+}
+
+Result ApplyRule(const Site& site) {
+  using enum Opcode;
+  if (IsElementwise(site.op.opcode())) return Elementwise(site);
+  // clang-format off
+  switch (site.op.opcode()) {
+    case kAddDependency:
+    case kCopy:
+    case kDomain:
+    case kOptBarrier:         return Padded{site.Apply(), site.operands[0].sizes};
+    case kMask:
+    case kMap:                return Elementwise(site);
+    case kBitcastConvert:     return BitcastConvert(site);
+    case kBroadcast:          return Broadcast(site);
+    case kTranspose:          return Transpose(site);
+    case kReverse:            return Reverse(site);
+    case kSlice:              return Slice(site);
+    case kPad:                return Pad(site);
+    case kConcatenate:        return Concatenate(site);
+    case kReshape:            return Reshape(site);
+    case kDynamicSlice:       return DynamicSlice(site);
+    case kDynamicUpdateSlice: return DynamicUpdateSlice(site);
+    case kGather:             return Gather(site);
+    case kScatter:            return Scatter(site);
+    case kReduce:             return Reduce(site);
+    case kReduceWindow:       return ReduceWindow(site);
+    case kSelectAndScatter:   return SelectAndScatter(site);
+    case kDot:                return Dot(site);
+    case kConvolution:        return Convolution(site);
+    case kSort:               return Sort(site);
+    case kTopK:               return TopK(site);
+    case kCholesky:
+    case kTriangularSolve:    return Batched(site, 2);
+    case kFft:                return Batched(site, std::ssize(site.op.attrs<FftAttrs>().lengths));
+    default:                  return Refuse(site, "dimension");
+  }
+  // clang-format on
 }
 
 Padded EachWith(Value result, const Sizes& sizes) {

@@ -9,8 +9,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "ir/padded/padded.h"
 #include "ir/status.h"
-#include "passes/dynamic/padded.h"
 #include "passes/passes.h"
 
 namespace kiln::dynamic {
@@ -49,15 +49,6 @@ Varying DeclaredDynamic(const Shape& shape) {
   return declared;
 }
 
-Value Pack(const Padded& x) {
-  Values parts = {x.value};
-  const Dims bounds = AllBounds(x.value.shape());
-  for (int64_t d = 0; d < std::ssize(bounds); ++d) {
-    parts.push_back(x.is_short(d) ? x.sizes.at(d) : Index(*x.value.builder, bounds[d]));
-  }
-  return Tuple(*x.value.builder, parts);
-}
-
 Shape PackedShape(const Shape& shape) {
   std::vector<Shape> parts(1 + AllBounds(shape).size(), Shape(ElementType::kS64, {}));
   parts[0] = Static(shape);
@@ -86,55 +77,29 @@ Padded ElementOf(const Padded& tuple, int64_t index) {
   for (int64_t i = 0; i < index; ++i) {
     first += shapes[i].is_tuple() ? std::ssize(AllBounds(shapes[i])) : shapes[i].rank();
   }
-  return {Element(tuple.value, index),
+  const Op whole = tuple.value.op;
+  return {whole != nullptr && whole->is(kTuple) ? tuple.value.With(whole->operand(index))
+                                                : Element(tuple.value, index),
           Rearranged(tuple.sizes, Sequence(first, first + std::ssize(AllBounds(shapes[index]))))};
 }
 
-Value ZeroPadding(const Padded& x) {
-  if (x.sizes.empty() || !x.value.shape().is_tuple()) return Zeroed(x.value, x.sizes);
+// Zeroed or Cropped, for each array.
+Value EachArray(const Padded& x, Value (*treat)(Value, const Sizes&)) {
+  if (x.sizes.empty() || !x.value.shape().is_tuple()) return treat(x.value, x.sizes);
   Values elements;
   for (size_t i = 0; i < x.value.shape().elements().size(); ++i) {
-    elements.push_back(ZeroPadding(ElementOf(x, i)));
+    elements.push_back(EachArray(ElementOf(x, i), treat));
   }
   return Tuple(*x.value.builder, elements);
 }
 
-// An op that runs no computation on whole arrays, and has a short operand.
-Result ApplyRule(const Site& site) {
-  if (IsElementwise(site.op.opcode())) return Elementwise(site);
-  // clang-format off
-  switch (site.op.opcode()) {
-    case kAddDependency:
-    case kCopy:
-    case kDomain:
-    case kOptBarrier:         return Padded{site.Apply(), site.operands[0].sizes};
-    case kTuple:              return TupleOf(site);
-    case kGetTupleElement:    return ElementOf(site.operands[0], site.op.attrs<IndexAttrs>().index);
-    case kMap:                return Elementwise(site);
-    case kBitcastConvert:     return BitcastConvert(site);
-    case kBroadcast:          return Broadcast(site);
-    case kTranspose:          return Transpose(site);
-    case kReverse:            return Reverse(site);
-    case kSlice:              return Slice(site);
-    case kPad:                return Pad(site);
-    case kConcatenate:        return Concatenate(site);
-    case kReshape:            return Reshape(site);
-    case kDynamicSlice:       return DynamicSlice(site);
-    case kDynamicUpdateSlice: return DynamicUpdateSlice(site);
-    case kGather:             return Gather(site);
-    case kScatter:            return Scatter(site);
-    case kReduce:             return Reduce(site);
-    case kReduceWindow:       return ReduceWindow(site);
-    case kDot:                return Dot(site);
-    case kConvolution:        return Convolution(site);
-    case kSort:               return Sort(site);
-    case kTopK:               return TopK(site);
-    case kCholesky:
-    case kTriangularSolve:    return Batched(site, 2);
-    case kFft:                return Batched(site, std::ssize(site.op.attrs<FftAttrs>().lengths));
-    default:                  return Refuse(site, "dimension");
+Value Pack(const Padded& x) {
+  Values parts = {EachArray(x, Cropped)};
+  const Dims bounds = AllBounds(x.value.shape());
+  for (int64_t d = 0; d < std::ssize(bounds); ++d) {
+    parts.push_back(x.is_short(d) ? x.sizes.at(d) : Index(*x.value.builder, bounds[d]));
   }
-  // clang-format on
+  return Tuple(*x.value.builder, parts);
 }
 
 class Rebuilder {
@@ -157,7 +122,7 @@ class Rebuilder {
     KILN_ASSIGN_OR_RETURN(const Padded result,
                           Body(builder, entry, EntryParameters(builder, entry)));
 
-    Values results = {ZeroPadding(result)};
+    Values results = {EachArray(result, Zeroed)};
     const Dims bounds = AllBounds(module_.result_shape());
     for (int64_t d : DeclaredDynamic(module_.result_shape())) {
       if (bounds[d] > std::numeric_limits<int32_t>::max()) {
@@ -208,6 +173,7 @@ class Rebuilder {
               const std::vector<Padded>& parameters) {
     KILN_RETURN_IF_ERROR(builder.status());
     std::vector<Padded> values(original.id_limit());
+    const HloComputation& built = Index(builder, 0).op->parent();
     for (const HloInstruction* op : original.PostOrder()) {
       if (op->is(kParameter)) {
         values[op->id()] = parameters[op->attrs<IndexAttrs>().index];
@@ -216,11 +182,12 @@ class Rebuilder {
       Site site{builder, *op};
       for (const HloInstruction* operand : op->operands())
         site.operands.push_back(values[operand->id()]);
+      const int64_t first_id = built.id_limit();
       const Result value = Rebuild(site);
       if (!value.ok() || !builder.status().ok()) {
         return At(*op, value.ok() ? builder.status() : value.status());
       }
-      if (HloInstruction& made = *value->value.op; made.is(op->opcode())) {
+      if (HloInstruction& made = *value->value.op; made.is(op->opcode()) && made.id() >= first_id) {
         made.set_name(op->name());
         made.set_source(op->source());
       }
@@ -244,6 +211,8 @@ class Rebuilder {
     if (op.is(kCall) || op.is(kFusion)) return Call(site);
     if (op.is(kConditional)) return Conditional(site);
     if (op.is(kWhile)) return While(site);
+    if (op.is(kTuple)) return TupleOf(site);
+    if (op.is(kGetTupleElement)) return ElementOf(site.operands[0], op.attrs<IndexAttrs>().index);
     return CallsDynamic(op) ? Refuse(site, "dimension in its computation") : ApplyRule(site);
   }
 

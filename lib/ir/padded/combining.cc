@@ -1,16 +1,25 @@
 // The ops that combine elements, which must not see the padding.
-#include "passes/dynamic/padded.h"
+#include "ir/combiner.h"
+#include "ir/padded/padded.h"
 
 namespace kiln::dynamic {
 namespace {
 
-// The operands of a reduction, with each array's init value beyond `sizes`.
+// The operands of a reduction, with what changes nothing beyond `sizes`.
 Values MaskedWithInits(const Site& site, const Sizes& sizes) {
   Values operands = site.values();
   const size_t count = operands.size() / 2;
-  for (size_t k = 0; k < count; ++k) operands[k] = Masked(operands[k], sizes, operands[count + k]);
+  const std::optional<Literal> identity = IdentityOf(*site.op.callee());
+  for (size_t k = 0; k < count && !sizes.empty(); ++k) {
+    const Value init = operands[count + k];
+    operands[k] =
+        Masked(operands[k], sizes, identity ? init.With(site.builder.Constant(*identity)) : init);
+  }
   return operands;
 }
+
+// Whether a window may hang over the end of its operand.
+bool PassesEnd(const WindowDim& window) { return window.pad_high > 0; }
 
 // How many windows fit in `size`.
 Value WindowCount(Value size, const WindowDim& window) {
@@ -18,23 +27,6 @@ Value WindowCount(Value size, const WindowDim& window) {
   const int64_t span = (window.size - 1) * window.window_dilation + 1;
   return Max(dilated + (window.pad_low + window.pad_high - span + window.stride), 0) /
          window.stride;
-}
-
-// Sorts along a dimension of `size`. The padding stays at the end.
-Values SortWithin(Values arrays, Value size, SortAttrs attrs, HloComputation* less) {
-  if (less == nullptr) return arrays;
-  arrays.push_back(Within(*size.builder, arrays[0].dims(), {{attrs.dimension, size}}));
-  std::vector<Shape> parameters;
-  for (Value array : arrays) parameters.insert(parameters.end(), 2, Shape(array.type(), {}));
-  HloComputation* padding_last = Function(size, "padding_last", parameters, [&](const Values& all) {
-    const Value a_counts = all[all.size() - 2], b_counts = all.back();
-    return a_counts &
-           (~b_counts | Apply(Opcode::kCall, {all.begin(), all.end() - 2}, NoAttrs{}, {less}));
-  });
-  const Value sorted = Apply(Opcode::kSort, arrays, attrs, {padding_last});
-  arrays.pop_back();
-  for (size_t k = 0; k < arrays.size(); ++k) arrays[k] = Element(sorted, k);
-  return arrays;
 }
 
 }  // namespace
@@ -48,9 +40,21 @@ Result Reduce(const Site& site) {
 
 Result ReduceWindow(const Site& site) {
   Sizes sizes = CommonSizes(site.operands);
-  const Value result = site.Apply(MaskedWithInits(site, sizes));
-  for (auto& [d, size] : sizes) size = WindowCount(size, site.op.attrs<WindowAttrs>().window[d]);
+  const Window& window = site.op.attrs<WindowAttrs>().window;
+  Sizes exposed = sizes;
+  std::erase_if(exposed, [&](const auto& each) { return !PassesEnd(window[each.first]); });
+  const Value result = site.Apply(MaskedWithInits(site, exposed));
+  for (auto& [d, size] : sizes) size = WindowCount(size, window[d]);
   return EachWith(result, sizes);
+}
+
+Result SelectAndScatter(const Site& site) {
+  const Sizes sizes = CommonSizes(site.operands);
+  for (const auto& [d, size] : sizes) {
+    if (site.op.attrs<WindowAttrs>().window[d] != WindowDim())
+      return Refuse(site, "dimension that its window moves along");
+  }
+  return Padded{site.Apply(), sizes};
 }
 
 // Both sides are masked, because the padding may hold infinities.
@@ -87,7 +91,11 @@ Result Convolution(const Site& site) {
   }
   Sizes kernel_sizes;
   ShrinkTo(kernel_sizes, conv.kernel_input_feature, input.sizes, conv.input_feature);
-  const Sizes summed = Only(input.sizes, Join(conv.input_spatial, Dims{conv.input_feature}));
+  Sizes summed = Only(input.sizes, {conv.input_feature});
+  for (size_t i = 0; i < conv.window.size(); ++i) {
+    if (PassesEnd(conv.window[i]))
+      ShrinkTo(summed, conv.input_spatial[i], input.sizes, conv.input_spatial[i]);
+  }
   Padded result{site.Apply({Zeroed(input.value, summed), Zeroed(kernel.value, kernel_sizes)})};
   ShrinkTo(result.sizes, conv.output_batch, input.sizes, conv.input_batch);
   for (size_t i = 0; i < conv.window.size(); ++i) {
@@ -98,40 +106,14 @@ Result Convolution(const Site& site) {
   return result;
 }
 
-Result Sort(const Site& site) {
-  const auto& attrs = site.op.attrs<SortAttrs>();
-  const Sizes sizes = CommonSizes(site.operands);
-  if (!sizes.contains(attrs.dimension)) return EachWith(site.Apply(), sizes);
-  return EachWith(
-      AsResult(SortWithin(site.values(), sizes.at(attrs.dimension), attrs, site.op.callee())),
-      sizes);
-}
-
-Result TopK(const Site& site) {
-  const auto& attrs = site.op.attrs<TopKAttrs>();
-  const auto& [x, sizes] = site.operands[0];
-  const int64_t last = x.rank() - 1;
-  if (!sizes.contains(last)) return EachWith(site.Apply(), sizes);
-
-  const Shape element(x.type(), {}), index(ElementType::kS32, {});
-  const CompareAttrs order{attrs.largest ? Comparison::kGt : Comparison::kLt, IsFloat(x.type())};
-  HloComputation* ahead =
-      Function(x, "ahead", {element, element, index, index},
-               [&](const Values& all) { return Apply(Opcode::kCompare, {all[0], all[1]}, order); });
-  const Value indices = formula::Iota(site.builder, x.shape().WithType(index.type()), last);
-  Values best = SortWithin({x, indices}, sizes.at(last), {last, true}, ahead);
-  for (Value& array : best) array = formula::Slice(array, last, 0, attrs.k);
-  Sizes best_sizes = sizes;
-  Shrink(best_sizes, last, Index(site.builder, attrs.k));
-  return EachWith(AsResult(best), best_sizes);
-}
-
 Result Batched(const Site& site, int64_t core_rank) {
   const Sizes sizes = CommonSizes(site.operands);
   if (sizes.rbegin()->first >= site.op.shape().rank() - core_rank) {
     return Refuse(site, "dimension other than a batch dimension");
   }
-  return Padded{site.Apply(), sizes};
+  Values operands;
+  for (const Padded& x : site.operands) operands.push_back(Cropped(x.value, x.sizes));
+  return Padded{site.Apply(operands), sizes};
 }
 
 }  // namespace kiln::dynamic

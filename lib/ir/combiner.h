@@ -1,6 +1,6 @@
 // Recognises the computations that reductions commonly combine with.
-#ifndef KILN_ANALYSIS_COMBINER_H_
-#define KILN_ANALYSIS_COMBINER_H_
+#ifndef KILN_IR_COMBINER_H_
+#define KILN_IR_COMBINER_H_
 
 #include <optional>
 
@@ -21,4 +21,4 @@ std::optional<Literal> IdentityOf(const HloComputation& combiner);
 
 }  // namespace kiln
 
-#endif  // KILN_ANALYSIS_COMBINER_H_
+#endif  // KILN_IR_COMBINER_H_

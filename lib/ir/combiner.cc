@@ -1,4 +1,4 @@
-#include "analysis/combiner.h"
+#include "ir/combiner.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 // Values that are held at their bounds, and the rules that compute with them.
-#ifndef KILN_PASSES_DYNAMIC_PADDED_H_
-#define KILN_PASSES_DYNAMIC_PADDED_H_
+#ifndef KILN_IR_PADDED_PADDED_H_
+#define KILN_IR_PADDED_PADDED_H_
 
 #include <cstdint>
 #include <map>
@@ -54,6 +54,17 @@ Value Within(Builder& builder, const Dims& dims, const Sizes& sizes);
 // `x` with `fill` beyond `sizes`. `fill` is a scalar or has the dimensions of `x`.
 Value Masked(Value x, const Sizes& sizes, Value fill);
 Value Zeroed(Value x, const Sizes& sizes);
+// `x`, with the promise that nothing depends on what lies beyond `sizes`. An op that might read
+// anywhere needs that, or all of its operand is computed.
+Value Cropped(Value x, const Sizes& sizes);
+// Replaces dimension `d` of `x` by those of `indices`, which say where along it to read.
+Value Take(Value x, int64_t d, Value indices);
+// Deals out the elements within `from_sizes`, in row-major order, to those within `to_sizes`. Gives
+// for each of the latter the offset of its element, and whether one was left for it.
+std::pair<Value, Value> RepackedOffsets(Builder& builder, const Dims& from, const Sizes& from_sizes,
+                                        const Dims& to, const Sizes& to_sizes);
+// `limits` has a scalar for each component of the index vectors.
+Value LimitOfEachIndex(const Values& limits, const Dims& dims, int64_t vector_dim);
 
 // One op, and its operands at their bounds.
 struct Site {
@@ -70,6 +81,9 @@ struct Site {
 using Result = absl::StatusOr<Padded>;
 // "OP is not supported with a dynamic `what`".
 absl::Status Refuse(const Site& site, std::string_view what);
+
+// For an op that has a short operand, takes no tuple and runs no computation on whole arrays.
+Result ApplyRule(const Site& site);
 
 // movement.cc
 Result Elementwise(const Site& site);
@@ -95,14 +109,17 @@ Result Reduce(const Site& site);
 Result ReduceWindow(const Site& site);
 Result Dot(const Site& site);
 Result Convolution(const Site& site);
-Result Sort(const Site& site);
-Result TopK(const Site& site);
+Result SelectAndScatter(const Site& site);
 // An op that treats each index of its leading dimensions alone. It works on the last `core_rank`.
 Result Batched(const Site& site, int64_t core_rank);
+
+// sorting.cc
+Result Sort(const Site& site);
+Result TopK(const Site& site);
 
 // For an op that gives one array, or a tuple of arrays that all have `sizes`.
 Padded EachWith(Value result, const Sizes& sizes);
 
 }  // namespace kiln::dynamic
 
-#endif  // KILN_PASSES_DYNAMIC_PADDED_H_
+#endif  // KILN_IR_PADDED_PADDED_H_

@@ -34,7 +34,8 @@ class Executable {
 
   virtual const Signature& signature() const = 0;
 
-  // Checks the arguments' shapes, and leaves the arguments as they are.
+  // Checks the arguments' shapes, and leaves the arguments as they are. With symbols, every array
+  // has its true shape, padded or not, and the symbols' own arguments may be left out.
   absl::StatusOr<std::vector<Literal>> Run(const std::vector<Literal>& arguments);
   // The contract is that of kiln_run in kiln/runtime.h.
   virtual absl::Status RunOnBuffers(std::span<void* const> arguments,

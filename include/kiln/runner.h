@@ -11,7 +11,8 @@
 namespace kiln {
 
 // Floats are multiples of 1/64 between -1 and 1, so that short sums of products are exact.
-// Integers lie between -4 (or 0) and 11.
+// Integers lie between -4 (or 0) and 11. Symbols, whose values come last, are as large as they may
+// be.
 std::vector<Literal> RandomArguments(const Signature& signature, uint64_t seed);
 // Runs on such arguments. While they fail one of the program's checks, as a negative size does,
 // their integers are halved and lose their sign.

@@ -54,6 +54,37 @@ size_t kiln_program_result_count(const kiln_program* program);
 const kiln_buffer_info* kiln_program_argument(const kiln_program* program, size_t index);
 const kiln_buffer_info* kiln_program_result(const kiln_program* program, size_t index);
 
+/* A program that was compiled with --bound has symbols: sizes that each call chooses. Their values
+ * are its last arguments, an int32_t each, and its buffers' `dims` and `bytes` are the bounds.
+ * Below, `sizes` has a value for each symbol, `buffer` is one of this program's, and `error`,
+ * unless it is NULL, gets the cause of a failure. All these work for a program with no symbols too.
+ */
+typedef struct kiln_symbol_info {
+  const char* name;
+  int32_t least, most;
+} kiln_symbol_info;
+
+size_t kiln_program_symbol_count(const kiln_program* program);
+/* NULL if there is no such symbol. */
+const kiln_symbol_info* kiln_program_symbol(const kiln_program* program, size_t index);
+/* The dimension in terms of the symbols, such as "2*batch". NULL if it is fixed. */
+const char* kiln_program_dim_text(const kiln_program* program, const kiln_buffer_info* buffer,
+                                  size_t dimension);
+/* Nonzero if the buffer keeps the room and the strides of its bounds, whatever the sizes. */
+int kiln_program_is_padded(const kiln_program* program, const kiln_buffer_info* buffer);
+
+/* KILN_CHECK_FAILED if kiln_run would refuse the sizes. */
+int kiln_program_check_sizes(const kiln_program* program, const int32_t* sizes, char* error,
+                             size_t error_bytes);
+/* Fills `sizes` from the dimensions of each argument but the symbols' own, and checks that those
+ * agree and that kiln_run would take them. dims[i] has as many as argument i's rank. */
+int kiln_program_find_sizes(const kiln_program* program, const int64_t* const* dims, int32_t* sizes,
+                            char* error, size_t error_bytes);
+/* Returns how many elements the buffer needs room for, and stores its dimensions unless `dims` is
+ * NULL. Returns -1 if a size or a dimension is outside its bounds. */
+int64_t kiln_program_dims(const kiln_program* program, const kiln_buffer_info* buffer,
+                          const int32_t* sizes, int64_t* dims);
+
 /* All the working memory of a context with one thread, and with `threads` of them. */
 size_t kiln_program_scratch_bytes(const kiln_program* program);
 size_t kiln_program_scratch_bytes_for(const kiln_program* program, size_t threads);

@@ -10,6 +10,7 @@
 #include "buffers/packing.h"
 #include "buffers/timeline.h"
 #include "ir/dims.h"
+#include "ir/sizes/interface.h"
 
 namespace kiln {
 namespace {
@@ -78,7 +79,8 @@ class Assigner {
       const int64_t earlier = earlier_buffers[i];
       // A complex number is aligned as its parts are.
       const ElementType type = shapes[i].type();
-      loans.push_back({.size = buffer.slice.size,
+      const bool has_room = !IsDense(entry_.module().symbolic_shapes().results, i);
+      loans.push_back({.size = has_room ? buffer.slice.size : 0,
                        .begin = earlier == kNoIndex ? 0 : buffers_[earlier].life.end + 1,
                        .end = buffer.life.begin - 1,
                        .alignment = ByteWidth(type) / (IsComplex(type) ? 2 : 1)});

@@ -45,6 +45,10 @@ class DonorPairing {
       is_offered_[alias.argument] = false;
       is_paired_[alias.result] = true;
     }
+    const SymbolicShapes& symbolic = module.symbolic_shapes();
+    for (const auto& [argument, array] : symbolic.arguments) is_offered_[argument] = false;
+    for (const auto& [result, array] : symbolic.results) is_paired_[result] = true;
+    std::fill_n(is_offered_.rbegin(), symbolic.symbols.size(), false);
   }
 
   void Run() {

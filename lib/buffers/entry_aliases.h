@@ -11,7 +11,7 @@ namespace kiln {
 
 // Turns buffer donors into may-aliases of free results of their size. A donor goes to the result
 // that updates it in place; failing that, to one that may overwrite it, then to one of its shape,
-// then to any.
+// then to any. Symbols, and arrays whose shapes have any, take no part.
 //
 // Requires: the module is normalised.
 void PairDonors(HloModule& module, const AliasAnalysis& aliases);

@@ -9,6 +9,7 @@
 #include "buffers/assignment.h"
 #include "buffers/checker.h"
 #include "buffers/copy_insertion.h"
+#include "buffers/dense_checker.h"
 #include "buffers/entry_aliases.h"
 #include "buffers/normalize.h"
 #include "buffers/recompute.h"
@@ -51,6 +52,7 @@ absl::StatusOr<MemoryPlan> PlanAsItIs(HloModule& module) {
   const ModuleSharing sharing = CopyAndSchedule(module, aliases, plan);
   AssignBuffers(module, sharing, plan);
   KILN_RETURN_IF_ERROR(InContext("the memory plan is wrong", CheckPlan(module, plan)));
+  KILN_RETURN_IF_ERROR(CheckDenseBuffers(module, plan));
   return plan;
 }
 

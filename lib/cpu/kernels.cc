@@ -16,6 +16,7 @@
 #include "cpu/thresholds.h"
 #include "ir/check.h"
 #include "ir/dims.h"
+#include "ir/sizes/interface.h"
 #include "ir/status.h"
 #include "llvm/Support/Parallel.h"
 
@@ -32,7 +33,8 @@ std::string SymbolFor(const HloInstruction& fusion, size_t number) {
 // The fusions, regions and custom calls that thunks run.
 void AddKernelsOf(const HloComputation& computation, std::vector<const HloInstruction*>& all) {
   for (const HloInstruction* op : computation.schedule()) {
-    if (op->is(Opcode::kFusion) || (op->is(Opcode::kCustomCall) && !IsCheck(*op)))
+    if (op->is(Opcode::kFusion) ||
+        (op->is(Opcode::kCustomCall) && !IsCheck(*op) && !SpreadsOrCompacts(*op)))
       all.push_back(op);
     if (IsRegion(*op)) {
       all.push_back(op);

@@ -8,6 +8,7 @@
 #include "formats/refusals.h"
 #include "formats/special_functions.h"
 #include "formats/symbolic.h"
+#include "formats/symbolic_shapes.h"
 #include "ir/dims.h"
 #include "ir/shape_inference.h"
 #include "ir/status.h"
@@ -299,6 +300,10 @@ bool IsOpen(const Shape& shape) {
 absl::Status ReadFrontendAttribute(std::string_view key, std::string_view value,
                                    DraftModule& module) {
   if (!key.starts_with("kiln.")) return CheckMeshes(value);
+  if (key == kSizesKey) {
+    KILN_ASSIGN_OR_RETURN(module.symbolic_shapes, ParseSymbolicShapes(value));
+    return absl::OkStatus();
+  }
   if (key != kDenormalsKey || value != kKeepDenormals)
     return Unimplemented("unknown frontend attribute ", Excerpt(key), " = ", Excerpt(value));
   module.keeps_denormals = true;
@@ -346,6 +351,7 @@ absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft,
   }
   module->set_entry(computations[draft.entry]);
   module->alias_config() = draft.alias_config;
+  module->symbolic_shapes() = draft.symbolic_shapes;
   module->set_keeps_denormals(draft.keeps_denormals);
   if (module->entry() == nullptr) {
     KILN_RETURN_IF_ERROR(AssembleSymbolic(

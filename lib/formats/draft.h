@@ -65,6 +65,7 @@ struct DraftModule {
   int64_t entry = 0;
   InputOutputAliasConfig alias_config;
   bool keeps_denormals = false;
+  SymbolicShapes symbolic_shapes;
 };
 
 // The frontend attribute of a module that keeps denormals.

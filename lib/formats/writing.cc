@@ -1,6 +1,16 @@
 #include "formats/writing.h"
 
+#include "formats/symbolic_shapes.h"
+
 namespace kiln {
+
+std::vector<std::pair<std::string, std::string>> FrontendAttributes(const HloModule& module) {
+  std::vector<std::pair<std::string, std::string>> attributes;
+  if (module.keeps_denormals()) attributes.emplace_back(kDenormalsKey, kKeepDenormals);
+  if (module.symbolic_shapes() != SymbolicShapes{})
+    attributes.emplace_back(kSizesKey, SymbolicShapesText(module.symbolic_shapes()));
+  return attributes;
+}
 
 std::vector<HloInstruction*> WritingOrder(const HloComputation& computation) {
   return computation.schedule().empty() ? computation.PostOrder() : computation.schedule();

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "formats/draft.h"
@@ -11,6 +12,9 @@
 #include "kiln/computation.h"
 
 namespace kiln {
+
+// Keys and values.
+std::vector<std::pair<std::string, std::string>> FrontendAttributes(const HloModule& module);
 
 // The schedule if there is one.
 std::vector<HloInstruction*> WritingOrder(const HloComputation& computation);

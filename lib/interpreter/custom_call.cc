@@ -11,6 +11,7 @@
 #include "ir/check.h"
 #include "ir/dims.h"
 #include "ir/float_format.h"
+#include "ir/sizes/boundary.h"
 #include "ir/status.h"
 #include "ir/steps.h"
 
@@ -114,6 +115,33 @@ Leaves TridiagonalSolve(const Leaves& in, const Shapes& out) {
   return {Convert(wide[3], out[0].type())};
 }
 
+// The sizes that a spread or compact is given. One outside its bounds counts as the nearest inside.
+Dims SizesWithin(const Leaves& in) {
+  Dims sizes = in[0].shape().dims();
+  for (size_t d = 0; d < sizes.size(); ++d)
+    sizes[d] = std::clamp<int64_t>(in[1 + d].GetInteger(0), 0, sizes[d]);
+  return sizes;
+}
+
+// The padding is arbitrary. All ones, which is NaN in the wider floats, shows if anything reads it.
+Leaves Spread(const Leaves& in, const Shapes& out) {
+  const Dims sizes = SizesWithin(in);
+  Literal result(out[0]);
+  if (BitWidth(out[0].type()) >= 8 && out[0].type() != ElementType::kPred)
+    std::ranges::fill(result.mutable_bytes(), std::byte{0xFF});
+  CopyBlock(sizes, in[0], {0, Strides(sizes)}, result, {0, Strides(out[0].dims())});
+  return {result};
+}
+
+Leaves Compact(const Leaves& in, const Shapes& out) {
+  const Dims sizes = SizesWithin(in);
+  Literal result(out[0]);
+  CopyBlock(sizes, in[0], {0, Strides(out[0].dims())}, result, {0, Strides(sizes)});
+  return {result};
+}
+
+bool IsVerifiedAlready(const Shapes&, const Shapes&) { return true; }
+
 struct Target {
   std::string_view name;
   bool (*fits)(const Shapes& operands, const Shapes& results);
@@ -138,6 +166,8 @@ constexpr Target kTargets[] = {
      [](const Leaves& in, const Shapes& out) { return TopK(in[0], {out[0].dims().back()}); }},
     {"cpu_csr_sparse_dense_ffi", FitsSparseProduct, SparseProduct},
     {"kiln.sparse_product", FitsSparseProduct, SparseProduct},
+    {kSpreadTarget, IsVerifiedAlready, Spread},
+    {kCompactTarget, IsVerifiedAlready, Compact},
     {"dce_sink", [](const Shapes&, const Shapes& out) { return out.empty(); },
      [](const Leaves&, const Shapes&) { return Leaves(); }},
     {"tridiagonal_solve_perturbed_ffi", FitsTridiagonalSolve, TridiagonalSolve},

@@ -8,6 +8,7 @@
 #include "ir/infer/rules.h"
 #include "ir/limits.h"
 #include "ir/shape_inference.h"
+#include "ir/sizes/interface.h"
 
 namespace kiln {
 namespace {
@@ -56,6 +57,7 @@ absl::Status VerifyOp(const HloInstruction& instruction) {
   KILN_RETURN_IF_ERROR(InferShape(instruction.opcode(), instruction.operands(), instruction.attrs(),
                                   instruction.callees(), &instruction.shape())
                            .status());
+  if (SpreadsOrCompacts(instruction)) return VerifySpreadOrCompact(instruction);
   if (!instruction.is(Opcode::kParameter)) return absl::OkStatus();
   const int64_t number = instruction.attrs<IndexAttrs>().index;
   const std::vector<HloInstruction*>& parameters = instruction.parent().parameters();
@@ -165,7 +167,8 @@ absl::Status Verify(const HloModule& module) {
   for (const HloComputation* computation : Computations(module)) {
     KILN_RETURN_IF_ERROR(VerifyComputation(*computation, depths));
   }
-  return InContext("input/output aliasing", VerifyAliases(module));
+  KILN_RETURN_IF_ERROR(InContext("input/output aliasing", VerifyAliases(module)));
+  return InContext("symbolic shapes", VerifySymbolicShapes(module));
 }
 
 }  // namespace kiln

@@ -94,6 +94,16 @@ void DataObject::Export(const std::string& name, int64_t position, int64_t size)
   globals_.push_back({name, position, size});
 }
 
+std::shared_ptr<const void> DataObject::InMemory() const {
+  const auto words = std::make_shared<uintptr_t[]>(data_.size() / sizeof(uintptr_t) + 1);
+  std::memcpy(words.get(), data_.data(), data_.size());
+  for (const auto& [at, symbol, position] : pointers_) {
+    KILN_CHECK(symbol == kDataSymbol);
+    words[at / sizeof(uintptr_t)] = reinterpret_cast<uintptr_t>(words.get()) + position;
+  }
+  return words;
+}
+
 std::string DataObject::Finish(std::string_view triple) const {
   const bool is_x86 = triple.starts_with("x86_64");
   ElfFile elf;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,6 +38,8 @@ class DataObject {
   void Export(const std::string& name, int64_t position, int64_t size);
 
   std::string Finish(std::string_view triple) const;
+  // The data, ready to be read in this process. It must point only at data.
+  std::shared_ptr<const void> InMemory() const;
 
  private:
   struct Pointer {

@@ -62,7 +62,8 @@ struct KernelRequest {
 };
 
 struct KernelLibrary {
-  // For each fusion and custom call that runs, checks aside, and for any loop that is a region.
+  // For each fusion and custom call that runs, but for checks, spreads and compacts, and for any
+  // loop that is a region.
   absl::flat_hash_map<const HloInstruction*, Kernel> kernels;
   // Position-independent ELF objects, in which the kernels are hidden symbols.
   std::vector<std::string> objects;

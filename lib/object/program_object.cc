@@ -4,16 +4,15 @@
 
 #include <cstddef>
 
-#include "ir/dims.h"
-#include "object/buffer_infos.h"
 #include "object/cpu_features.h"
 #include "object/data_object.h"
+#include "object/size_tables.h"
 
 namespace kiln::object {
 namespace {
 
 static_assert(sizeof(kiln_buffer_info) == 48 && sizeof(kiln_thunk) == 32 &&
-                  sizeof(kiln_address) == 16 && sizeof(kiln_program) == 168,
+                  sizeof(kiln_address) == 16 && sizeof(kiln_program) == 208,
               "stored programs have these layouts");
 
 int64_t AddThunks(const std::vector<Thunk>& thunks, DataObject& object) {
@@ -47,18 +46,15 @@ int64_t AddStrings(const std::vector<std::string_view>& strings, DataObject& obj
 
 // With no pointers yet.
 kiln_program SizesOf(const Signature& signature, const ThunkTable& table) {
-  return {
-      .version = KILN_PROGRAM_VERSION,
-      .argument_count = static_cast<uint32_t>(signature.arguments.size()),
-      .result_count = static_cast<uint32_t>(signature.results.size()),
-      .entry = table.entry,
-      .caller_address_count = table.caller_address_count,
-      .address_count = static_cast<uint32_t>(table.addresses.size()),
-      .arena_bytes = table.arena_bytes,
-      .caller_scratch_bytes = table.caller_scratch_bytes,
-      .worker_scratch_bytes = table.worker_scratch_bytes,
-      .most_tasks = table.most_tasks,
-  };
+  kiln_program program = CountsOf(signature);
+  program.entry = table.entry;
+  program.caller_address_count = table.caller_address_count;
+  program.address_count = table.addresses.size();
+  program.arena_bytes = table.arena_bytes;
+  program.caller_scratch_bytes = table.caller_scratch_bytes;
+  program.worker_scratch_bytes = table.worker_scratch_bytes;
+  program.most_tasks = table.most_tasks;
+  return program;
 }
 
 // The program for one target and, behind it, those for the later ones.
@@ -77,8 +73,7 @@ int64_t AddVariants(const Artifact& artifact, const Program& program, size_t tar
   const int64_t at = object.AddArray<kiln_program>({record});
   const auto point = [&](size_t field, int64_t data) { object.PointAtData(at + field, data); };
   point(offsetof(kiln_program, name), object.AddString(program.name));
-  point(offsetof(kiln_program, buffers),
-        AddBufferInfos(Join(program.signature.arguments, program.signature.results), object));
+  AddSignature(program.signature, at, object);
   point(offsetof(kiln_program, cpuid), object.AddArray(features.cpuid));
   point(offsetof(kiln_program, cpu), object.AddString(needed.cpu));
   point(offsetof(kiln_program, feature_names), AddStrings(features.names, object));

@@ -1,11 +1,15 @@
 #include "object/thunks.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <utility>
 
 #include "analysis/work.h"
 #include "ir/check.h"
 #include "ir/dims.h"
+#include "ir/limits.h"
+#include "ir/sizes/interface.h"
+#include "runtime/spread.h"
 
 namespace kiln::object {
 namespace {
@@ -33,7 +37,8 @@ class ThunkBuilder {
  public:
   ThunkBuilder(const HloModule& module, const MemoryPlan& plan, const KernelLibrary& kernels,
                Weights& weights)
-      : plan_(plan),
+      : symbolic_(module.symbolic_shapes()),
+        plan_(plan),
         kernels_(kernels),
         weights_(weights),
         arguments_(Shape::Tuple(module.parameter_shapes()).Leaves()),
@@ -73,6 +78,8 @@ class ThunkBuilder {
       case Opcode::kFusion:
       case Opcode::kCustomCall: {
         const uint32_t buffers = AddBuffersOf(instruction);
+        if (SpreadsOrCompacts(instruction))
+          return thunks.push_back(SpreadThunk(instruction, buffers));
         return thunks.push_back(IsCheck(instruction) ? CheckThunk(instruction, buffers)
                                                      : KernelThunk(instruction, buffers));
       }
@@ -153,6 +160,32 @@ class ThunkBuilder {
             .step = StepOf(check, check.name())};
   }
 
+  Thunk SpreadThunk(const HloInstruction& call, uint32_t first_buffer) {
+    static_assert(kMaxRank <= KILN_MOST_DIMENSIONS);
+    const bool compacts = IsCallOf(call, kCompactTarget);
+    const BufferSlice& dense = SlicesOf(compacts ? call : *call.operand(0))[0];
+    const bool is_short =
+        (dense.space == Space::kArgument && IsDense(symbolic_.arguments, dense.index)) ||
+        (dense.space == Space::kResult && IsDense(symbolic_.results, dense.index));
+    const kiln_spread record = {
+        .element_bytes = ByteWidth(call.type()),
+        .compacts = compacts,
+        .dense_buffer =
+            is_short ? static_cast<int32_t>(AllocationOf(dense) - KILN_FIRST_CALLER_BUFFER) : -1};
+    const auto write = [record, bounds = call.dims()](DataObject& object) {
+      const int64_t at = object.AddArray<kiln_spread>({record});
+      object.PointAtData(at + offsetof(kiln_spread, bounds), object.AddArray(bounds));
+      return at;
+    };
+    const int64_t tasks = std::max<int64_t>(dense.size / KILN_COPY_TASK_BYTES, 1);
+    RaiseTo(table_.most_tasks, tasks);
+    return {.kind = KILN_THUNK_SPREAD,
+            .first_buffer = first_buffer,
+            .count = call.shape().rank(),
+            .attributes = write,
+            .step = StepOf(call, call.name(), tasks)};
+  }
+
   // The region, and then its checks on the record that it leaves at the end of the arena.
   kiln_block RegionBlock(const HloInstruction& loop) {
     std::vector<Thunk> thunks = {KernelThunk(loop, AddBuffers(kernels_.kernels.at(&loop).buffers))};
@@ -222,6 +255,7 @@ class ThunkBuilder {
     return offset;
   }
 
+  const SymbolicShapes& symbolic_;
   const MemoryPlan& plan_;
   const KernelLibrary& kernels_;
   Weights& weights_;

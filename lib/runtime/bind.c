@@ -1,5 +1,7 @@
 #include "runtime/bind.h"
 
+#include "runtime/sizes.h"
+
 void kiln_resolve_addresses(kiln_context* context, uint32_t first, uint32_t end) {
   const kiln_address* addresses = context->program->addresses;
   for (const kiln_address* address = addresses + first; address != addresses + end; ++address) {
@@ -11,6 +13,10 @@ void kiln_resolve_addresses(kiln_context* context, uint32_t first, uint32_t end)
 // Here, buffers are numbered through the arguments and on through the results.
 static uintptr_t start_of(const kiln_context* context, uint32_t buffer) {
   return (uintptr_t)context->allocations[KILN_FIRST_CALLER_BUFFER + buffer];
+}
+
+static int64_t bytes_of(const kiln_context* context, uint32_t buffer) {
+  return context->bytes != NULL ? context->bytes[buffer] : context->program->buffers[buffer].bytes;
 }
 
 static const char* side_of(const kiln_program* program, uint32_t buffer) {
@@ -30,7 +36,7 @@ static int check_each(kiln_context* context, uint32_t count) {
   const kiln_program* program = context->program;
   for (uint32_t i = 0; i < count; ++i) {
     const kiln_buffer_info* buffer = &program->buffers[i];
-    if (buffer->bytes == 0) continue;
+    if (bytes_of(context, i) == 0) continue;
     if (start_of(context, i) == 0) {
       return kiln_fail(context, KILN_INVALID_ARGUMENT, "%s %u is null, or a span of the wrong size",
                        side_of(program, i), index_of(program, i));
@@ -81,7 +87,7 @@ static int check_overlaps(kiln_context* context, uint32_t count) {
   for (uint32_t i = 0; i < count; ++i) {
     const uint32_t buffer = context->by_address[i];
     const bool is_result = buffer >= program->argument_count;
-    if (program->buffers[buffer].bytes == 0 || (!is_result && in_place[buffer])) continue;
+    if (bytes_of(context, buffer) == 0 || (!is_result && in_place[buffer])) continue;
     const uintptr_t start = start_of(context, buffer);
     const reach other = is_result ? any : written;
     if (start < other.end) {
@@ -89,7 +95,7 @@ static int check_overlaps(kiln_context* context, uint32_t count) {
                        side_of(program, buffer), index_of(program, buffer),
                        side_of(program, other.buffer), index_of(program, other.buffer));
     }
-    const reach own = {start + program->buffers[buffer].bytes, buffer};
+    const reach own = {start + bytes_of(context, buffer), buffer};
     if (own.end > any.end) any = own;
     if (is_result) written = own;
   }
@@ -107,6 +113,29 @@ static bool update(void** known, void* const* given, uint32_t count) {
   return changed;
 }
 
+// Reads the symbols' values, and checks them unless they are those that the buffers were checked
+// for.
+__attribute__((noinline)) static int bind_sizes(kiln_context* context, void* const* arguments) {
+  const kiln_program* program = context->program;
+  arguments += program->argument_count - program->symbol_count;
+  for (uint32_t i = 0; i < program->symbol_count; ++i) {
+    if (arguments[i] == NULL) {
+      return kiln_fail(context, KILN_INVALID_ARGUMENT, "the size %s is null",
+                       program->symbols[i].name);
+    }
+    const int32_t size = *(const int32_t*)arguments[i];
+    if (size != context->sizes[i]) context->bound = false;
+    context->sizes[i] = size;
+  }
+  if (context->bound) return KILN_OK;
+  const int status =
+      kiln_program_check_sizes(program, context->sizes, context->error, sizeof context->error);
+  if (status != KILN_OK) return status;
+  for (uint32_t i = 0; i < program->argument_count + program->result_count; ++i)
+    context->bytes[i] = kiln_bytes_at(program, i, context->sizes);
+  return KILN_OK;
+}
+
 int kiln_bind(kiln_context* context, void* const* arguments, void* const* results) {
   const kiln_program* program = context->program;
   if ((arguments == NULL && program->argument_count != 0) ||
@@ -117,6 +146,10 @@ int kiln_bind(kiln_context* context, void* const* arguments, void* const* result
   if (update(known, arguments, program->argument_count)) context->bound = false;
   if (update(known + program->argument_count, results, program->result_count)) {
     context->bound = false;
+  }
+  if (context->sizes != NULL) {
+    const int status = bind_sizes(context, arguments);
+    if (status != KILN_OK) return status;
   }
   if (context->bound) return KILN_OK;
 

@@ -22,6 +22,9 @@ struct kiln_context {
   bool bound;            // Whether the caller's allocations are checked and in `addresses`.
   uint32_t* by_address;  // The caller's buffers, in the order that the last check found.
   bool* in_place;        // For each argument: whether its result is at its address.
+  // Both are null unless the program has symbols.
+  int32_t* sizes;  // Their values in the last call.
+  int64_t* bytes;  // What each of the caller's buffers takes at those.
 
   kiln_pool* pool;  // May be null if `threads` is 1.
   size_t threads;

@@ -18,7 +18,7 @@ enum { FIRST_RNG_STATE = 0x7012395 };
 // Where each part starts. The arena starts at 0.
 typedef struct layout {
   size_t worker_scratch, caller_scratch, context;
-  size_t addresses, scratch, allocations, by_address, in_place, end;
+  size_t addresses, scratch, allocations, bytes, sizes, by_address, in_place, end;
 } layout;
 
 static size_t useful_threads(const kiln_program* program, size_t threads) {
@@ -28,6 +28,7 @@ static size_t useful_threads(const kiln_program* program, size_t threads) {
 
 static layout lay_out(const kiln_program* program, size_t threads) {
   const size_t buffers = program->argument_count + program->result_count;
+  const size_t symbols = kiln_program_symbol_count(program);
   layout at;
   at.worker_scratch = program->arena_bytes;
   at.caller_scratch = at.worker_scratch + (threads - 1) * program->worker_scratch_bytes;
@@ -36,7 +37,9 @@ static layout lay_out(const kiln_program* program, size_t threads) {
   at.addresses = at.context + (sizeof(kiln_context) / KILN_CACHE_LINE + 1) * KILN_CACHE_LINE;
   at.scratch = at.addresses + program->address_count * sizeof(void*);
   at.allocations = at.scratch + threads * sizeof(void*);
-  at.by_address = at.allocations + (KILN_FIRST_CALLER_BUFFER + buffers) * sizeof(void*);
+  at.bytes = at.allocations + (KILN_FIRST_CALLER_BUFFER + buffers) * sizeof(void*);
+  at.sizes = at.bytes + (symbols > 0 ? buffers * sizeof(int64_t) : 0);
+  at.by_address = at.sizes + symbols * sizeof(int32_t);
   at.in_place = at.by_address + buffers * sizeof(uint32_t);
   at.end = at.in_place + program->argument_count * sizeof(bool);
   return at;
@@ -85,6 +88,10 @@ static kiln_context* place_context(char* memory, const kiln_program* program, si
     context->scratch[i] = memory + at.worker_scratch + (i - 1) * program->worker_scratch_bytes;
   }
 
+  if (kiln_program_symbol_count(program) > 0) {
+    context->sizes = (int32_t*)(memory + at.sizes);
+    context->bytes = (int64_t*)(memory + at.bytes);
+  }
   context->in_place = (bool*)(memory + at.in_place);
   context->by_address = (uint32_t*)(memory + at.by_address);
   for (uint32_t i = 0; i < program->argument_count + program->result_count; ++i) {

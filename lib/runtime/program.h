@@ -36,7 +36,17 @@ typedef enum kiln_thunk_kind {
   // As a kernel, but it has at most `count` tasks. Called with KILN_COUNT_TASKS as its first task,
   // it only stores how many it has this time, as an int64_t at the start of its scratch.
   KILN_THUNK_SIZED_KERNEL = 9,
+  // Copies between a dense array and one with the strides of its bounds, as the kiln_spread in
+  // `attributes` says. Its buffers are the source, `count` s64 sizes, and the destination.
+  KILN_THUNK_SPREAD = 10,
 } kiln_thunk_kind;
+
+typedef struct kiln_spread {
+  const int64_t* bounds;
+  int64_t element_bytes;
+  int32_t compacts;      // Nonzero if the destination is the dense one.
+  int32_t dense_buffer;  // Which of the caller's buffers that is, or -1 if it has the bounds' room.
+} kiln_spread;
 
 // Its thunk's buffers are the inputs, the result, the data, and an entry that holds the state.
 typedef struct kiln_plugin_call {
@@ -97,6 +107,34 @@ typedef struct kiln_weights_header {
   uint64_t padding[3];
 } kiln_weights_header;
 
+// An expression in prefix form. A constant is followed by its value, a symbol by its number, and
+// any other step by two expressions.
+typedef enum kiln_size_step {
+  KILN_SIZE_CONSTANT = 0,
+  KILN_SIZE_SYMBOL = 1,
+  KILN_SIZE_ADD = 2,
+  KILN_SIZE_MULTIPLY = 3,
+  KILN_SIZE_FLOOR_DIVIDE = 4,  // A divisor below 1 counts as 1.
+  KILN_SIZE_MIN = 5,
+  KILN_SIZE_MAX = 6,
+} kiln_size_step;
+
+typedef struct kiln_size {
+  const int64_t* code;
+  const char* text;
+} kiln_size;
+
+typedef struct kiln_sized_buffer {
+  const kiln_size* dims;  // Null if it has one shape.
+  uint32_t element_bytes, is_padded;
+} kiln_sized_buffer;
+
+// A dimension that is linear in a symbol, once those of the earlier sources are known.
+typedef struct kiln_size_source {
+  int32_t symbol;
+  int32_t argument, dimension;  // The argument is -1 if no dimension is.
+} kiln_size_source;
+
 struct kiln_program {
   uint32_t version;
   uint32_t flush_denormals;
@@ -130,6 +168,13 @@ struct kiln_program {
   const char* cpu;                   // As --cpu spells it.
   const char* const* feature_names;  // One for each of `cpuid`.
   uint64_t weights_checksum;         // Of the weights in the file; see checksum.h.
+
+  // From version 3 on. The pointers are null if there are no symbols.
+  uint32_t symbol_count, condition_count;
+  const kiln_symbol_info* symbols;
+  const kiln_size_source* sources;         // One for each symbol.
+  const kiln_size* conditions;             // None may be negative.
+  const kiln_sized_buffer* sized_buffers;  // One for each of `buffers`.
 };
 
 #endif  // KILN_RUNTIME_PROGRAM_H_

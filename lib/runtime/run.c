@@ -5,6 +5,7 @@
 #include "runtime/plugins.h"
 #include "runtime/pool.h"
 #include "runtime/processor.h"
+#include "runtime/spread.h"
 #include "runtime/system.h"
 
 typedef struct hosted_job {
@@ -73,9 +74,7 @@ static void copy_kernel(void* const* buffers, int64_t first_task, int64_t end_ta
   memcpy((char*)buffers[1] + first, (const char*)buffers[0] + first, end - first);
 }
 
-static inline void run_copy(kiln_context* context, const kiln_thunk* thunk, void* const* buffers) {
-  void *from = buffers[0], *to = buffers[1];
-  const int64_t bytes = thunk->count;
+static inline void run_copy(kiln_context* context, void* from, void* to, int64_t bytes) {
   if (from == to) return;
   if (bytes == 4) {
     memcpy(to, from, 4);
@@ -84,9 +83,35 @@ static inline void run_copy(kiln_context* context, const kiln_thunk* thunk, void
   } else if (bytes < 2 * KILN_COPY_TASK_BYTES || context->threads == 1) {
     memcpy(to, from, bytes);
   } else {
-    void* const job_buffers[] = {from, to, (void*)&thunk->count};
+    int64_t size = bytes;
+    void* const job_buffers[] = {from, to, &size};
     run_shared(context, copy_kernel, job_buffers, bytes / KILN_COPY_TASK_BYTES);
   }
+}
+
+__attribute__((noinline)) static int run_spread(kiln_context* context, const kiln_thunk* thunk,
+                                                void* const* buffers) {
+  kiln_runs runs;
+  kiln_find_runs(thunk, buffers, &runs);
+  const int64_t bytes = runs.bytes * runs.count;
+  if (bytes == 0) return KILN_OK;
+  const int32_t dense = ((const kiln_spread*)thunk->attributes)->dense_buffer;
+  if (dense >= 0 && bytes > context->bytes[dense]) {
+    return kiln_fail(context, KILN_CHECK_FAILED,
+                     "the module gives %.96s larger sizes than its symbolic shape does",
+                     context->program->buffers[dense].name);
+  }
+  void* const job_buffers[] = {&runs};
+  if (runs.count == 1) {
+    run_copy(context, buffers[0], buffers[thunk->count + 1], bytes);
+  } else if (bytes < 2 * KILN_COPY_TASK_BYTES || context->threads == 1) {
+    kiln_copy_runs(job_buffers, 0, 1, NULL);
+  } else {
+    runs.tasks = bytes / KILN_COPY_TASK_BYTES;
+    if (runs.tasks > runs.count) runs.tasks = runs.count;
+    run_shared(context, kiln_copy_runs, job_buffers, runs.tasks);
+  }
+  return KILN_OK;
 }
 
 // `job` has the thunk and its buffers.
@@ -177,7 +202,7 @@ __attribute__((always_inline)) static inline int run_thunk(kiln_context* context
     return KILN_OK;
   }
   if (thunk->kind == KILN_THUNK_COPY) {
-    run_copy(context, thunk, buffers);
+    run_copy(context, buffers[0], buffers[1], thunk->count);
     return KILN_OK;
   }
   if (thunk->kind == KILN_THUNK_CHECK) {
@@ -186,6 +211,7 @@ __attribute__((always_inline)) static inline int run_thunk(kiln_context* context
   }
   if (thunk->kind == KILN_THUNK_CUSTOM_CALL) return run_custom_call(context, thunk, buffers);
   if (thunk->kind == KILN_THUNK_PLUGIN) return run_plugin(context, thunk, buffers);
+  if (thunk->kind == KILN_THUNK_SPREAD) return run_spread(context, thunk, buffers);
   return run_control_flow(context, thunk, buffers);
 }
 

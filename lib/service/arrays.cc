@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "ir/status.h"
 #include "kiln/runner.h"
+#include "service/call_buffers.h"
 
 namespace kiln {
 namespace {
@@ -95,8 +96,12 @@ absl::Status Compare(const Literal& actual, const Literal& expected, bool exact)
 std::vector<Literal> RandomArguments(const Signature& signature, uint64_t seed) {
   std::mt19937_64 random(seed);
   std::vector<Literal> arguments;
-  for (const Signature::Buffer& buffer : signature.arguments) {
-    Literal array(RealShape(buffer.shape));
+  // If no sizes meet the conditions, a run at the bounds says which they fail.
+  const absl::StatusOr<CallShapes> shapes = SizeSolver(signature).Largest();
+  for (size_t k = 0; k < ArrayCount(signature); ++k) {
+    const Shape& bound = signature.arguments[k].shape;
+    const Shape shape = shapes.ok() ? Shape(bound.type(), shapes->arguments[k]) : bound;
+    Literal array(RealShape(shape));
     const ElementType type = array.shape().type();
     for (int64_t i = 0, count = array.shape().element_count(); i < count; ++i) {
       const int64_t draw = static_cast<int64_t>(random() >> 1);
@@ -106,9 +111,9 @@ std::vector<Literal> RandomArguments(const Signature& signature, uint64_t seed) 
         array.SetInteger(i, IsSigned(type) ? draw % 16 - 4 : draw % (IsUnsigned(type) ? 12 : 2));
       }
     }
-    arguments.push_back(array.Reinterpret(buffer.shape));
+    arguments.push_back(array.Reinterpret(shape));
   }
-  return arguments;
+  return shapes.ok() ? WithSizes(std::move(arguments), *shapes) : arguments;
 }
 
 std::string Summary(const Literal& array) {

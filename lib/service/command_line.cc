@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <limits>
 #include <new>
 #include <utility>
 
@@ -36,6 +37,16 @@ absl::Status Set(T& field, const std::string& form, const std::string& text) {
     if (sign == text.npos || sign == 0 || sign + 1 == text.size()) return expected(form);
     if (!field.emplace(text.substr(0, sign), text.substr(sign + 1)).second)
       return InvalidArgument("'", text.substr(0, sign), "' is given twice");
+  } else if constexpr (std::is_same_v<T, NumberMap>) {
+    for (const auto item : absl::StrSplit(text, ',')) {
+      const std::pair<std::string, std::string> sides =
+          absl::StrSplit(item, absl::MaxSplits('=', 1));
+      int32_t number = 0;
+      if (sides.first.empty() || !absl::SimpleAtoi(sides.second, &number) || number < 0)
+        return expected(form, ", with each N from 0 to ", std::numeric_limits<int32_t>::max());
+      if (!field.emplace(sides.first, number).second)
+        return InvalidArgument("'", sides.first, "' is given twice");
+    }
   } else if constexpr (std::is_same_v<T, StringList>) {
     field.push_back(text);
   } else {
@@ -89,6 +100,10 @@ void AddModuleFlags(ModuleFlags& module, OptionScope scope, std::vector<Flag>& f
   flags.push_back({"alias", "RESULT:PARAMETER",
                    "let a result take a parameter's buffer; both count arrays", &module.aliases, 0,
                    OptionScope::kModule});
+  flags.push_back({"bound", "SYMBOL=N[,...]", "the most that a call may give a symbolic size",
+                   &module.load_options.bounds, 0, OptionScope::kModule});
+  flags.push_back({"size", "SYMBOL=N[,...]", "compile for one value of a symbolic size",
+                   &module.load_options.sizes, 0, OptionScope::kModule});
   flags.push_back({"ignore-attribute", "NAME", "skip an attribute or field that Kiln does not know",
                    &module.load_options.ignore_attributes, 0, OptionScope::kModule});
   ForEachOption([&]<typename T>(const Option& option, T CompileOptions::* member) {

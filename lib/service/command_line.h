@@ -15,11 +15,14 @@
 
 namespace kiln {
 
+using NumberMap = std::map<std::string, int64_t>;
+
 struct Flag {
   // `value` is what help calls the value. It is empty if the flag takes none.
   std::string name, value, help;
-  // A number is from 0 up. A list or a map gains an item each time.
-  std::variant<bool*, int*, int64_t*, std::string*, StringList*, StringMap*> field;
+  // A number is from 0 up. A list or a map gains an item each time, and a map of numbers as many as
+  // commas part.
+  std::variant<bool*, int*, int64_t*, std::string*, StringList*, StringMap*, NumberMap*> field;
   char letter = 0;
   OptionScope scope = OptionScope::kRunning;
 };

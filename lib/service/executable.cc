@@ -1,10 +1,13 @@
 #include "service/executable.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <span>
 
 #include "ir/status.h"
 #include "kiln/backend.h"
 #include "kiln/runner.h"
+#include "service/call_buffers.h"
 
 namespace kiln {
 
@@ -21,28 +24,11 @@ absl::Status CheckBufferCounts(const Signature& signature, size_t arguments, siz
 }
 
 absl::StatusOr<std::vector<Literal>> Executable::Run(const std::vector<Literal>& arguments) {
-  const Signature& expected = signature();
-  KILN_RETURN_IF_ERROR(CheckBufferCounts(expected, arguments.size(), expected.results.size()));
-  std::vector<void*> argument_addresses, result_addresses;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const Signature::Buffer& buffer = expected.arguments[i];
-    if (arguments[i].shape() != buffer.shape) {
-      return InvalidArgument("argument ", i, " (", buffer.name, ") must be ",
-                             buffer.shape.ToString(), ", not ", arguments[i].shape().ToString());
-    }
-    argument_addresses.push_back(const_cast<std::byte*>(arguments[i].bytes().data()));
-  }
-
-  std::vector<Literal> results;
-  for (const Signature::Buffer& buffer : expected.results) {
-    // A result that must be in place starts as a copy of its argument, and stands in for it.
-    results.push_back(buffer.must_alias ? arguments[buffer.alias].Reinterpret(buffer.shape)
-                                        : Literal(buffer.shape));
-    result_addresses.push_back(results.back().mutable_bytes().data());
-    if (buffer.must_alias) argument_addresses[buffer.alias] = result_addresses.back();
-  }
-  KILN_RETURN_IF_ERROR(RunOnBuffers(argument_addresses, result_addresses));
-  return results;
+  KILN_ASSIGN_OR_RETURN(
+      const CallBuffers call,
+      CallBuffers::For(signature(), arguments, CallBuffers::InPlace::kWhereItMust));
+  KILN_RETURN_IF_ERROR(RunOnBuffers(call.arguments(), call.results()));
+  return call.ReadResults();
 }
 
 absl::Status Executable::Profile(std::span<void* const>, std::span<void* const>,
@@ -73,7 +59,8 @@ absl::StatusOr<std::vector<Literal>> RunWithinChecks(Executable& executable,
     absl::StatusOr<std::vector<Literal>> results = executable.Run(arguments);
     if (!absl::IsOutOfRange(results.status())) return results;
     const std::vector<Literal> tried = arguments;
-    for (Literal& array : arguments) {
+    const size_t arrays = std::min(arguments.size(), ArrayCount(executable.signature()));
+    for (Literal& array : std::span(arguments).first(arrays)) {
       if (!IsInteger(array.shape().type())) continue;
       for (int64_t i = 0; i < array.shape().element_count(); ++i)
         array.SetInteger(i, std::abs(array.GetInteger(i) / 2));

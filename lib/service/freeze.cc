@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "formats/names.h"
 #include "formats/safetensors.h"
+#include "ir/sizes/interface.h"
 #include "ir/status.h"
 #include "kiln/compiler.h"
 #include "kiln/computation.h"
@@ -70,8 +73,43 @@ std::string FirstFew(const std::vector<std::string>& names) {
   return names.empty() ? "none" : text + (names.size() > kShown ? ", ..." : "");
 }
 
+// Its number in the C ABI. Nothing if the module has no symbols, so that freezing many weights
+// stays quick.
+std::optional<int64_t> NumberAmongSymbolic(const HloInstruction& parameter) {
+  const HloModule& module = parameter.parent().module();
+  if (module.symbolic_shapes().symbols.empty()) return std::nullopt;
+  return LeafNumber(Shape::Tuple(module.parameter_shapes()), {parameter.attrs<IndexAttrs>().index});
+}
+
+absl::Status CheckNotSymbolic(const HloInstruction& parameter, int64_t argument,
+                              const std::string& what) {
+  const SymbolicShapes& symbolic = parameter.parent().module().symbolic_shapes();
+  const size_t later =
+      parameter.parent().parameters().size() - 1 - parameter.attrs<IndexAttrs>().index;
+  if (later < symbolic.symbols.size()) {
+    return InvalidArgument("it is the size ", symbolic.symbols.rbegin()[later].ToString(), ", so ",
+                           what, " cannot freeze it; fix the size when the module is loaded");
+  }
+  if (const auto array = symbolic.arguments.find(argument); array != symbolic.arguments.end()) {
+    for (const Size& dim : array->second.dims) {
+      if (!dim.constant())
+        return InvalidArgument("its shape has the size ", dim.ToString(), ", so ", what,
+                               " cannot freeze it");
+    }
+  }
+  return absl::OkStatus();
+}
+
+void RemoveArgument(int64_t argument, SymbolicShapes& symbolic) {
+  for (auto& [number, array] : std::exchange(symbolic.arguments, {})) {
+    if (number != argument) symbolic.arguments[number - (number > argument)] = std::move(array);
+  }
+}
+
 // `what` is what messages call the value.
 absl::Status Freeze(HloInstruction& parameter, const Literal& literal, const std::string& what) {
+  const std::optional<int64_t> argument = NumberAmongSymbolic(parameter);
+  if (argument) KILN_RETURN_IF_ERROR(CheckNotSymbolic(parameter, *argument, what));
   if (literal.shape() != parameter.shape()) {
     return InvalidArgument("it is ", parameter.shape().ToString(), ", but ", what, " is ",
                            literal.shape().ToString());
@@ -85,6 +123,7 @@ absl::Status Freeze(HloInstruction& parameter, const Literal& literal, const std
   std::erase(config.donors, InputOutputAliasConfig::Donor{number});
   for (auto& alias : config.aliases) alias.parameter -= alias.parameter > number;
   for (auto& donor : config.donors) donor.parameter -= donor.parameter > number;
+  if (argument) RemoveArgument(*argument, entry.module().symbolic_shapes());
   parameter.ReplaceAllUsesWith(
       entry.Add(Opcode::kConstant, literal.shape(), {}, ConstantAttrs{literal}));
   entry.Remove(&parameter);

@@ -3,8 +3,10 @@
 
 #include "formats/hlo_proto.h"
 #include "interpreter/interpreter.h"
+#include "ir/sizes/interface.h"
 #include "ir/status.h"
 #include "kiln/backend.h"
+#include "kiln/call_shapes.h"
 #include "kiln/module.h"
 #include "service/executable.h"
 #include "service/freeze.h"
@@ -24,28 +26,54 @@ absl::Status PadSignature(HloModule& module) {
 class InterpretedExecutable final : public Executable {
  public:
   explicit InterpretedExecutable(std::unique_ptr<HloModule> module)
-      : module_(std::move(module)), signature_(SignatureOf(*module_)) {}
+      : module_(std::move(module)), signature_(SignatureOf(*module_)), solver_(signature_) {}
 
   const Signature& signature() const override { return signature_; }
 
   absl::Status RunOnBuffers(std::span<void* const> arguments,
                             std::span<void* const> results) override {
     KILN_RETURN_IF_ERROR(CheckBufferCounts(signature_, arguments.size(), results.size()));
+    const SymbolicShapes& symbolic = signature_.symbolic;
+    KILN_ASSIGN_OR_RETURN(const CallShapes shapes,
+                          ShapesAt(arguments.last(symbolic.symbols.size())));
     Leaves inputs;
     for (size_t i = 0; i < arguments.size(); ++i) {
-      inputs.push_back(Literal::CopyOf(signature_.arguments[i].shape, arguments[i]));
+      Literal& input = inputs.emplace_back(signature_.arguments[i].shape);
+      std::copy_n(static_cast<const std::byte*>(arguments[i]),
+                  IsDense(symbolic.arguments, i) ? BytesAt(input, shapes.arguments[i])
+                                                 : input.bytes().size(),
+                  input.mutable_bytes().data());
     }
     KILN_ASSIGN_OR_RETURN(const Leaves outputs, kiln::Interpret(*module_, inputs));
     for (size_t i = 0; i < results.size(); ++i) {
       const std::span<const std::byte> bytes = outputs[i].bytes();
-      std::copy(bytes.begin(), bytes.end(), static_cast<std::byte*>(results[i]));
+      std::copy_n(
+          bytes.data(),
+          IsDense(symbolic.results, i) ? BytesAt(outputs[i], shapes.results[i]) : bytes.size(),
+          static_cast<std::byte*>(results[i]));
     }
     return absl::OkStatus();
   }
 
  private:
+  absl::StatusOr<CallShapes> ShapesAt(std::span<void* const> addresses) const {
+    std::vector<int32_t> sizes;
+    for (const void* address : addresses) {
+      if (address == nullptr)
+        return InvalidArgument("the size ", signature_.symbolic.symbols[sizes.size()].ToString(),
+                               " is null");
+      sizes.push_back(*static_cast<const int32_t*>(address));
+    }
+    return solver_.At(sizes);
+  }
+
+  static size_t BytesAt(const Literal& array, const Dims& dims) {
+    return Shape(array.shape().type(), dims).byte_size();
+  }
+
   std::unique_ptr<HloModule> module_;
   Signature signature_;
+  SizeSolver solver_;
 };
 
 // As the judge of other backends, it optimises nothing.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/status.h"
+#include "object/size_tables.h"
 #include "runtime/profile.h"
 #include "runtime/program.h"
 #include "service/executable.h"
@@ -25,6 +26,7 @@ absl::StatusOr<Signature> ReadSignature(const kiln_program& program) {
     auto& side = i < program.argument_count ? signature.arguments : signature.results;
     side.push_back(ToBuffer(info, *type));
   }
+  KILN_ASSIGN_OR_RETURN(signature.symbolic, object::ReadSymbolicShapes(program));
   return signature;
 }
 

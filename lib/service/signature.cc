@@ -57,11 +57,14 @@ Signature SignatureOf(const HloModule& module) {
   const std::vector<ArgumentPath> arguments = ArgumentPaths(module);
   const std::vector<ShapeIndex> results = module.result_shape().LeafIndices();
   const std::vector<std::string> names = UsersNames(module);
-  Signature signature;
+  Signature signature = {.symbolic = module.symbolic_shapes()};
   for (const auto& [number, index] : arguments) {
     const HloInstruction& parameter = *module.entry()->parameter(number);
     signature.arguments.push_back({LeafName(names[number], index), parameter.shape().At(index)});
   }
+  const std::vector<Size>& symbols = signature.symbolic.symbols;
+  for (size_t i = 0; i < symbols.size(); ++i)
+    signature.arguments[arguments.size() - symbols.size() + i].name = symbols[i].ToString();
   for (const ShapeIndex& index : results) {
     signature.results.push_back({LeafName("result", index), module.result_shape().At(index)});
   }

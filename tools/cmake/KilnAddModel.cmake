@@ -2,7 +2,8 @@
 #
 # Makes a static library of compiled modules. What links it can include TARGET.h, which declares
 # TARGET_program. With several modules there is a TARGET_STEM_program for each.
-# An OPTION is a field of options.def in capitals, such as CPU, WEIGHTS or MEMORY_LIMIT.
+# An OPTION is a field of options.def in capitals, such as CPU, WEIGHTS or MEMORY_LIMIT, or BOUNDS
+# or SIZES, which take values such as batch=32.
 # When cross-compiling, set KILN_HLO_COMPILE to an hlo-compile that runs on the build machine.
 function(kiln_add_model target)
   set(table "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/options.def")
@@ -14,7 +15,7 @@ function(kiln_add_model target)
   set(row_form "\\(([^ ,]+), ([a-z_]+), [^,]+, ([A-Za-z]+), [A-Za-z]+,[ \r\n]+\"([a-z-]+)\", \"[^\"|]*\\|?([a-z]*)\"")
   string(REGEX MATCHALL "${row_form}" rows "${table}")
   set(switches)
-  set(keywords MODULE OPTIONS)
+  set(keywords MODULE OPTIONS BOUNDS SIZES)
   foreach(row IN LISTS rows)
     string(REGEX MATCH "${row_form}" row "${row}")
     string(TOUPPER ${CMAKE_MATCH_2} keyword)
@@ -55,7 +56,9 @@ function(kiln_add_model target)
     get_filename_component(file "${file}" ABSOLUTE)
     list(APPEND inputs "${file}")
   endforeach()
-  set(flags ${inputs} ${model_OPTIONS})
+  list(TRANSFORM model_BOUNDS PREPEND --bound=)
+  list(TRANSFORM model_SIZES PREPEND --size=)
+  set(flags ${inputs} ${model_BOUNDS} ${model_SIZES} ${model_OPTIONS})
   foreach(row IN LISTS rows)
     string(REGEX MATCH "${row_form}" row "${row}")
     string(TOUPPER ${CMAKE_MATCH_2} keyword)

@@ -10,6 +10,7 @@
 #include "ir/status.h"
 #include "kiln/backend.h"
 #include "kiln/runner.h"
+#include "service/call_buffers.h"
 #include "service/command_line.h"
 #include "service/inputs.h"
 #include "service/output_file.h"
@@ -24,7 +25,7 @@ constexpr std::string_view kUsage = R"(Usage: hlo-run MODULE-OR-LIBRARY [INPUT.n
 Runs a module, or a shared library from hlo-compile, and prints the start of each result.
 Give one file for each array of the parameters, with tuples flattened depth first. With no
 files, --seed, --check, --benchmark and --profile make random inputs. An HloSnapshot is run on
-its own arguments, and must give its own results.
+its own arguments, and must give its own results. Symbolic sizes are taken from the arrays.
 
   hlo-run model.pb x.npy -o out   write out/out0.npy and so on
   hlo-run model.pb --check        compare compiled code with the interpreter
@@ -56,19 +57,21 @@ absl::StatusOr<std::vector<Literal>> Arguments(const Flags& flags, const Signatu
                                                std::span<const std::string> paths) {
   if (DrawsArguments(flags, paths)) return RandomArguments(signature, std::max(flags.seed, 0));
   if (paths.size() > signature.arguments.size()) {
-    return InvalidArgument("the module takes ", signature.arguments.size(), " arguments, not ",
+    return InvalidArgument("the module takes ", ArrayCount(signature), " arguments, not ",
                            paths.size());
   }
   std::vector<Literal> arguments;
   for (const Signature::Buffer& buffer : signature.arguments) {
     const size_t i = arguments.size();
     const std::string role = Concat("argument ", i, " (", buffer.name, ")");
+    if (i == paths.size() && i == ArrayCount(signature)) break;
     if (i == paths.size())
-      return InvalidArgument(role, " needs a file of ", buffer.shape.ToString());
+      return InvalidArgument(role, " needs a file of ", ArgumentShapeText(signature, i));
     const absl::StatusOr<Literal> array = LoadNpy(paths[i], buffer.shape.type());
     KILN_RETURN_IF_ERROR(InContext(role, array.status()));
-    if (array->shape() != buffer.shape) {
-      return InvalidArgument(role, " must be ", buffer.shape.ToString(), ", but ", paths[i],
+    if (signature.symbolic.arguments.contains(i) ? array->shape().rank() != buffer.shape.rank()
+                                                 : array->shape() != buffer.shape) {
+      return InvalidArgument(role, " must be ", ArgumentShapeText(signature, i), ", but ", paths[i],
                              " holds ", array->shape().ToString());
     }
     arguments.push_back(*array);
@@ -115,8 +118,9 @@ absl::Status Run(const Flags& flags, const HloModule* module, Executable& execut
   }
   Outputs outputs(flags.inputs);
   if (!flags.snapshot.empty()) {
+    KILN_ASSIGN_OR_RETURN(const CallShapes shapes, ShapesOfCall(executable.signature(), arguments));
     KILN_ASSIGN_OR_RETURN(const std::string snapshot,
-                          SerializeSnapshot(*module, {arguments, results}));
+                          SerializeSnapshot(*module, {WithSizes(arguments, shapes), results}));
     KILN_RETURN_IF_ERROR(outputs.Add(flags.snapshot, kSnapshotOutput, snapshot));
   }
   if (flags.check) KILN_RETURN_IF_ERROR(Check(flags, *module, arguments, results));

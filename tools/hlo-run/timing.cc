@@ -8,6 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "ir/status.h"
+#include "service/call_buffers.h"
 #include "trace.h"
 
 namespace kiln {
@@ -36,31 +37,21 @@ std::string Duration(double seconds) {
   return absl::StrFormat("%.3f ms", seconds * 1e3);
 }
 
-struct Buffers {
-  Buffers(const Signature& signature, std::vector<Literal> inputs) : arrays(std::move(inputs)) {
-    for (Literal& array : arrays) arguments.push_back(array.mutable_bytes().data());
-    for (const Signature::Buffer& result : signature.results) {
-      results.push_back(result.alias >= 0
-                            ? arguments[result.alias]
-                            : arrays.emplace_back(result.shape).mutable_bytes().data());
-    }
-  }
-
-  std::vector<Literal> arrays;
-  std::vector<void*> arguments, results;
-};
+constexpr auto kInPlace = CallBuffers::InPlace::kWhereItMay;
 
 }  // namespace
 
-absl::StatusOr<std::string> Benchmark(Executable& executable, std::vector<Literal> arguments) {
-  const Buffers buffers(executable.signature(), std::move(arguments));
-  KILN_RETURN_IF_ERROR(executable.RunOnBuffers(buffers.arguments, buffers.results));
+absl::StatusOr<std::string> Benchmark(Executable& executable,
+                                      const std::vector<Literal>& arguments) {
+  KILN_ASSIGN_OR_RETURN(const CallBuffers buffers,
+                        CallBuffers::For(executable.signature(), arguments, kInPlace));
+  KILN_RETURN_IF_ERROR(executable.RunOnBuffers(buffers.arguments(), buffers.results()));
   std::vector<double> samples;
   int64_t repeats = 1;
   for (const double end = Now() + kLeastSeconds; Now() < end || samples.size() < kLeastSamples;) {
     const double start = Now();
     for (int64_t i = 0; i < repeats; ++i) {
-      KILN_RETURN_IF_ERROR(executable.RunOnBuffers(buffers.arguments, buffers.results));
+      KILN_RETURN_IF_ERROR(executable.RunOnBuffers(buffers.arguments(), buffers.results()));
     }
     const double seconds = Now() - start;
     if (seconds >= kLeastSampleSeconds) {
@@ -74,9 +65,10 @@ absl::StatusOr<std::string> Benchmark(Executable& executable, std::vector<Litera
                 samples.size(), " samples\n");
 }
 
-absl::StatusOr<std::string> Profile(Executable& executable, std::vector<Literal> arguments,
+absl::StatusOr<std::string> Profile(Executable& executable, const std::vector<Literal>& arguments,
                                     OutputFile* trace) {
-  const Buffers buffers(executable.signature(), std::move(arguments));
+  KILN_ASSIGN_OR_RETURN(const CallBuffers buffers,
+                        CallBuffers::For(executable.signature(), arguments, kInPlace));
   // Each step's seconds in each run, in the order that steps first ran.
   struct Tally {
     const Executable::Step* step;
@@ -98,7 +90,7 @@ absl::StatusOr<std::string> Profile(Executable& executable, std::vector<Literal>
       ++tally.calls;
       if (events.size() < kMostEvents) events.push_back({&step, start, stop});
     };
-    KILN_RETURN_IF_ERROR(executable.Profile(buffers.arguments, buffers.results, listen));
+    KILN_RETURN_IF_ERROR(executable.Profile(buffers.arguments(), buffers.results(), listen));
   }
   if (trace != nullptr) KILN_RETURN_IF_ERROR(trace->Write(TraceJson(events)));
 

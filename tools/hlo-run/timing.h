@@ -10,9 +10,10 @@
 
 namespace kiln {
 
-absl::StatusOr<std::string> Benchmark(Executable& executable, std::vector<Literal> arguments);
+absl::StatusOr<std::string> Benchmark(Executable& executable,
+                                      const std::vector<Literal>& arguments);
 // `trace` may be null.
-absl::StatusOr<std::string> Profile(Executable& executable, std::vector<Literal> arguments,
+absl::StatusOr<std::string> Profile(Executable& executable, const std::vector<Literal>& arguments,
                                     OutputFile* trace);
 
 }  // namespace kiln

@@ -75,10 +75,10 @@ class Writer {
     message_.set_entry_computation_id(entry.id());
     *message_.mutable_host_program_shape() = entry.program_shape();
     WriteAliasConfig(module.alias_config(), message_);
-    if (module.keeps_denormals()) {
+    for (const auto& [key, value] : FrontendAttributes(module)) {
       auto& attribute = *message_.mutable_frontend_attributes()->add_map();
-      attribute.set_key(kDenormalsKey);
-      attribute.set_value(kKeepDenormals);
+      attribute.set_key(key);
+      attribute.set_value(value);
     }
     if (message_.ByteSizeLong() > kMaxBytes) return RefuseSize();
     return message_.SerializeAsString();

@@ -180,6 +180,10 @@ class Writer {
   explicit Writer(const HloModule& module) : module_(module) {}
 
   absl::StatusOr<std::string> Run() && {
+    if (const std::vector<Size>& symbols = module_.symbolic_shapes().symbols; !symbols.empty()) {
+      return Unimplemented("a module with the symbol ", symbols[0].ToString(),
+                           " cannot be written as StableHLO; write HLO text or a proto");
+    }
     out_ = Concat("module @", StringText(module_.name()));
     if (module_.keeps_denormals()) {
       out_ += Concat(" attributes {mhlo.frontend_attributes = {", kDenormalsKey, " = ",

@@ -58,9 +58,11 @@ class Printer {
     auto spaced = [](const auto& items) { return Concat("{ ", absl::StrJoin(items, ", "), " }"); };
     if (!aliases.empty()) PrintAttribute("input_output_alias", spaced(aliases));
     if (!donors.empty()) PrintAttribute("buffer_donor", spaced(donors));
-    if (module.keeps_denormals())
-      PrintAttribute("frontend_attributes",
-                     Concat("{", kDenormalsKey, "=", Quoted(kKeepDenormals), "}"));
+    std::vector<std::string> frontend;
+    for (const auto& [key, value] : FrontendAttributes(module))
+      frontend.push_back(Concat(key, "=", Quoted(value)));
+    if (!frontend.empty())
+      PrintAttribute("frontend_attributes", Concat("{", absl::StrJoin(frontend, ","), "}"));
     out_ += '\n';
   }
 

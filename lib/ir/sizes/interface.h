@@ -1,0 +1,33 @@
+// What a module's symbolic shapes say of the buffers of a call.
+#ifndef KILN_IR_SIZES_INTERFACE_H_
+#define KILN_IR_SIZES_INTERFACE_H_
+
+#include <cstdint>
+#include <map>
+
+#include "absl/status/status.h"
+#include "ir/sizes/boundary.h"
+#include "kiln/module.h"
+
+namespace kiln {
+
+inline bool SpreadsOrCompacts(const HloInstruction& op) {
+  return IsCallOf(op, kSpreadTarget) || IsCallOf(op, kCompactTarget);
+}
+
+// Whether that argument or result may have less room than its bound.
+inline bool IsDense(const std::map<int64_t, SymbolicShapes::Array>& side, int64_t number) {
+  const auto found = side.find(number);
+  return found != side.end() && !found->second.is_padded;
+}
+
+// The number in the C ABI of the array at `index` in `shape`.
+int64_t LeafNumber(const Shape& shape, const ShapeIndex& index);
+
+absl::Status VerifySpreadOrCompact(const HloInstruction& call);
+// Requires: all else in the module is verified.
+absl::Status VerifySymbolicShapes(const HloModule& module);
+
+}  // namespace kiln
+
+#endif  // KILN_IR_SIZES_INTERFACE_H_

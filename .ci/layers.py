@@ -55,7 +55,7 @@ PUBLIC_HEADERS = {
     "passes": "pass pass_plugin rewrite",
     "buffers": "memory_plan",
     "codegen": "mlir_hook",
-    "service": "backend compiler executable options runner",
+    "service": "backend call_shapes compiler executable options runner",
     "runtime": "custom_call plugin runtime typed",
 }
 

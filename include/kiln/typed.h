@@ -24,22 +24,23 @@ typedef struct kiln_c128 {
 
 #include <array>
 #include <cstdio>
+#include <initializer_list>
 #include <iterator>
 #include <type_traits>
 #include <utility>
 
 namespace kiln {
 
+template <typename Container, typename T>
+using IfHolds = std::enable_if_t<std::is_convertible_v<
+    std::remove_pointer_t<decltype(std::data(std::declval<Container&>()))> (*)[], T (*)[]>>;
+
 // N elements of type T. It is made from any contiguous container of T. Another type does not
 // compile, and nor does an array of another size. A vector of another size makes the call fail.
 template <typename T, size_t N>
 class Span {
-  template <typename Container>
-  using IfHoldsT = std::enable_if_t<std::is_convertible_v<
-      std::remove_pointer_t<decltype(std::data(std::declval<Container&>()))> (*)[], T (*)[]>>;
-
  public:
-  template <typename Container, typename = IfHoldsT<Container>>
+  template <typename Container, typename = IfHolds<Container, T>>
   Span(Container& elements) : Span(std::data(elements), std::size(elements)) {
     static_assert(FixedSize(static_cast<Container*>(nullptr)) == N, "the array has the wrong size");
   }
@@ -60,6 +61,22 @@ class Span {
   static constexpr size_t FixedSize(const void*) { return N; }
 
   T* data_;
+};
+
+// As many elements of type T as a call's sizes ask for, which the call checks.
+template <typename T>
+class SizedSpan {
+ public:
+  template <typename Container, typename = IfHolds<Container, T>>
+  SizedSpan(Container& elements) : SizedSpan(std::data(elements), std::size(elements)) {}
+  SizedSpan(T* data, size_t size) : data_(data), size_(size) {}
+
+  T* data() const { return data_; }
+  size_t size() const { return size_; }
+
+ private:
+  T* data_;
+  size_t size_;
 };
 
 // Owns a kiln_context. If creating it failed, status() says why and every call returns that.
@@ -90,8 +107,37 @@ class RunContext {
   kiln_context* get() const { return context_; }
   // Why creating it, or its last failed call, failed.
   const char* error() const {
-    if (context_ != nullptr) return kiln_context_error(context_);
-    return cause_[0] != 0 ? cause_.data() : kiln_status_text(status_);
+    if (cause_[0] != 0) return cause_.data();
+    return context_ != nullptr ? kiln_context_error(context_) : kiln_status_text(status_);
+  }
+
+ protected:
+  struct Length {
+    bool is_result;
+    size_t index, elements;
+  };
+
+  // An argument's span must have just the elements that the sizes give it. A result's may have
+  // more.
+  int CheckLengths(const int32_t* sizes, std::initializer_list<Length> lengths) {
+    if (status_ != KILN_OK) return status_;
+    cause_[0] = 0;
+    const kiln_program* program = kiln_context_program(context_);
+    for (const Length& length : lengths) {
+      const kiln_buffer_info* buffer = length.is_result
+                                           ? kiln_program_result(program, length.index)
+                                           : kiln_program_argument(program, length.index);
+      const auto needed = static_cast<size_t>(kiln_program_dims(program, buffer, sizes, nullptr));
+      if (length.is_result ? length.elements >= needed : length.elements == needed) continue;
+      const int status = kiln_program_check_sizes(program, sizes, cause_.data(), cause_.size());
+      if (status != KILN_OK) return status;
+      std::snprintf(cause_.data(), cause_.size(),
+                    "%s %zu (%.256s) has %zu elements, but these sizes give it %zu",
+                    length.is_result ? "result" : "argument", length.index, buffer->name,
+                    length.elements, needed);
+      return KILN_INVALID_ARGUMENT;
+    }
+    return KILN_OK;
   }
 
  private:

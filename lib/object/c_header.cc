@@ -1,10 +1,14 @@
 #include "object/c_header.h"
 
+#include <span>
 #include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "ir/dims.h"
+#include "ir/sizes/interface.h"
 #include "ir/status.h"
 #include "object/identifiers.h"
 
@@ -29,14 +33,14 @@ extern const kiln_program $name_program;
 #endif
 
 $constants
-typedef struct $name_arguments {
+$c_sizestypedef struct $name_arguments {
 $c_arguments} $name_arguments;
 
 typedef struct $name_results {
 $c_results} $name_results;
 
 /* kiln_run, for a context of $name_program. */
-static inline int $name_run(kiln_context* context, const $name_arguments* in, const $name_results* out) {
+static inline int $name_run(kiln_context* context, $c_parameterconst $name_arguments* in, const $name_results* out) {
   void* arguments[] = {$in_pointers};
   void* results[] = {$out_pointers};
   (void)in, (void)out;
@@ -47,20 +51,41 @@ static inline int $name_run(kiln_context* context, const $name_arguments* in, co
 #if defined(__cplusplus) && __cplusplus >= 201703L
 class $name_runner : public kiln::RunContext {
  public:
-  struct Arguments {
+$cc_sizes  struct Arguments {
 $cc_arguments  };
   struct Results {
 $cc_results  };
 
   explicit $name_runner(const kiln_options* options = nullptr) : RunContext($name_program, options) {}
 
-  [[nodiscard]] int run([[maybe_unused]] const Arguments& arguments, [[maybe_unused]] const Results& results) {
+  [[nodiscard]] int run($cc_parameter[[maybe_unused]] const Arguments& arguments, [[maybe_unused]] const Results& results) {
     const $name_arguments in = {$in_spans};
     const $name_results out = {$out_spans};
-    return status() != KILN_OK ? status() : $name_run(get(), &in, &out);
-  }
+$cc_call  }
 };
 #endif
+)";
+
+constexpr char kCall[] =
+    "    return status() != KILN_OK ? status() : $name_run(get(), &in, &out);\n";
+
+constexpr char kSizedCall[] = R"(    const int32_t values[] = {$values};
+    const int checked = CheckLengths(values, {$lengths});
+    return checked != KILN_OK ? checked : $name_run(get(), &sizes, &in, &out);
+)";
+
+constexpr char kSizes[] = R"(typedef struct $name_sizes {
+$fields} $name_sizes;
+
+)";
+
+constexpr char kCounter[] =
+    R"(/* How many elements $field needs room for, or -1 if a size is out of bounds. */
+static inline int64_t $function(const $name_sizes* sizes) {
+  const int32_t values[] = {$values};
+  return kiln_program_dims(&$name_program, kiln_program_$side(&$name_program, $index), values, NULL);
+}
+
 )";
 
 std::string CType(ElementType type) {
@@ -75,15 +100,51 @@ std::string CType(ElementType type) {
 // What the header says of the arguments, or of the results.
 struct Side {
   std::string constants, c_fields, cc_fields, pointers, spans;
+  // Of the dense arrays whose shapes have symbols.
+  std::string counters;
+  std::vector<std::string> lengths;
 };
 
+// What the header says of the symbols. All is empty if there are none.
+struct Symbols {
+  std::string constants, c_type, pointers, c_values, cc_values;
+};
+
+Symbols DescribeSymbols(const Program& program, const std::vector<Identifier>& names) {
+  const std::vector<Size>& symbols = program.signature.symbolic.symbols;
+  if (symbols.empty()) return {};
+  Symbols text;
+  std::string fields;
+  for (size_t i = 0; i < symbols.size(); ++i) {
+    const size_t index = program.signature.arguments.size() - symbols.size() + i;
+    const auto& [name, prefix] = names[index];
+    const auto [least, most] = symbols[i].range();
+    const std::string macro = "#define " + prefix, comma = i == 0 ? "" : ", ";
+    text.constants += Concat(macro, "_INDEX ", index, "\n", macro, "_LEAST ", least, "\n", macro,
+                             "_BOUND ", most, "\n");
+    fields += Concat("  int32_t ", name, "; /* ", symbols[i].ToString(), ", from ", least, " to ",
+                     most, " */\n");
+    text.pointers += Concat(index == 0 ? "" : ", ", "(void*)&sizes->", name);
+    text.c_values += Concat(comma, "sizes->", name);
+    text.cc_values += Concat(comma, "sizes.", name);
+  }
+  text.c_type = absl::StrReplaceAll(kSizes, {{"$name", program.name}, {"$fields", fields}});
+  return text;
+}
+
 // `names` has the arguments' identifiers, then the results'.
-Side Describe(const Program& program, const std::vector<Identifier>& names, bool is_result) {
+Side Describe(const Program& program, const std::vector<Identifier>& names, const Symbols& symbols,
+              bool is_result) {
   const Signature& signature = program.signature;
-  const std::vector<Signature::Buffer>& buffers =
-      is_result ? signature.results : signature.arguments;
+  const std::span<const Signature::Buffer> buffers =
+      is_result ? signature.results
+                : std::span(signature.arguments)
+                      .first(signature.arguments.size() - signature.symbolic.symbols.size());
+  const auto& symbolic = is_result ? signature.symbolic.results : signature.symbolic.arguments;
   // C has no empty structs or arrays.
-  if (buffers.empty()) return {.c_fields = "  char none;\n", .pointers = "NULL"};
+  const bool has_pointers = !is_result && !symbols.pointers.empty();
+  if (buffers.empty())
+    return {.c_fields = "  char none;\n", .pointers = has_pointers ? "" : "NULL"};
   Side side;
   for (size_t i = 0; i < buffers.size(); ++i) {
     const Signature::Buffer& buffer = buffers[i];
@@ -95,14 +156,29 @@ Side Describe(const Program& program, const std::vector<Identifier>& names, bool
     if (buffer.shape.rank() > 0) {
       side.constants += Concat(macro, "_DIMS {", absl::StrJoin(buffer.shape.dims(), ", "), "}\n");
     }
-    std::string comment = buffer.shape.ToString();
+    std::string comment = SymbolicShapeText(symbolic, i, buffer.shape);
+    std::string span = Concat("Span<", type, ", ", count, ">");
+    if (IsDense(symbolic, i)) {
+      span = Concat("SizedSpan<", type, ">");
+      side.lengths.push_back(Concat(is_result ? "{true, " : "{false, ", i,
+                                    is_result ? ", results." : ", arguments.", name, ".size()}"));
+      side.counters +=
+          absl::StrReplaceAll(kCounter, {{"$name", program.name},
+                                         {"$field", name},
+                                         {"$function", absl::AsciiStrToLower(prefix) + "_elements"},
+                                         {"$values", symbols.c_values},
+                                         {"$side", is_result ? "result" : "argument"},
+                                         {"$index", Concat(i)}});
+    } else if (symbolic.contains(i)) {
+      comment += ", with the room and strides of " + buffer.shape.ToString();
+    }
     if (buffer.alias >= 0) {
       side.constants += Concat(macro, "_ALIAS ", buffer.alias, "\n");
       comment += Concat(buffer.must_alias ? ", must" : ", may", " be the argument ",
                         names[buffer.alias].field, ", which is then updated in place");
     }
     side.c_fields += Concat("  ", type, "* ", name, "; /* ", comment, " */\n");
-    side.cc_fields += Concat("    kiln::Span<", type, ", ", count, "> ", name, ";\n");
+    side.cc_fields += Concat("    kiln::", span, " ", name, ";\n");
     const std::string comma = i == 0 ? "" : i % 4 == 0 ? ",\n      " : ", ";
     side.pointers += Concat(comma, is_result ? "out->" : "(void*)in->", name);
     side.spans += Concat(comma, is_result ? "results." : "arguments.", name, ".data()");
@@ -116,17 +192,32 @@ std::string Declare(const Program& program, Identifiers& identifiers) {
     for (const Signature::Buffer& buffer : *side)
       names.push_back(identifiers.Add(program.name, buffer.name));
   }
-  const Side in = Describe(program, names, false), out = Describe(program, names, true);
-  return absl::StrReplaceAll(kProgram, {{"$name", program.name},
-                                        {"$constants", in.constants + out.constants},
-                                        {"$c_arguments", in.c_fields},
-                                        {"$c_results", out.c_fields},
-                                        {"$cc_arguments", in.cc_fields},
-                                        {"$cc_results", out.cc_fields},
-                                        {"$in_pointers", in.pointers},
-                                        {"$out_pointers", out.pointers},
-                                        {"$in_spans", in.spans},
-                                        {"$out_spans", out.spans}});
+  const Symbols symbols = DescribeSymbols(program, names);
+  const Side in = Describe(program, names, symbols, false),
+             out = Describe(program, names, symbols, true);
+  const bool is_sized = !symbols.c_type.empty();
+  const auto if_sized = [&](const auto&... parts) { return is_sized ? Concat(parts...) : ""; };
+  const std::string call = absl::StrReplaceAll(
+      is_sized ? kSizedCall : kCall,
+      {{"$name", program.name},
+       {"$values", symbols.cc_values},
+       {"$lengths", absl::StrJoin(Join(in.lengths, out.lengths), ",\n        ")}});
+  return absl::StrReplaceAll(
+      kProgram, {{"$name", program.name},
+                 {"$constants", symbols.constants + in.constants + out.constants},
+                 {"$c_sizes", symbols.c_type + in.counters + out.counters},
+                 {"$c_parameter", if_sized("const ", program.name, "_sizes* sizes, ")},
+                 {"$cc_sizes", if_sized("  using Sizes = ", program.name, "_sizes;\n")},
+                 {"$cc_parameter", if_sized("const Sizes& sizes, ")},
+                 {"$cc_call", call},
+                 {"$c_arguments", in.c_fields},
+                 {"$c_results", out.c_fields},
+                 {"$cc_arguments", in.cc_fields},
+                 {"$cc_results", out.cc_fields},
+                 {"$in_pointers", in.pointers + symbols.pointers},
+                 {"$out_pointers", out.pointers},
+                 {"$in_spans", in.spans},
+                 {"$out_spans", out.spans}});
 }
 
 // Two underscores in a row are reserved. Hexadecimal starts with a digit, which no name does.

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "interpreter/ops.h"
 #include "ir/sizes/interface.h"
 #include "ir/status.h"
@@ -14,11 +13,8 @@ size_t ArrayCount(const Signature& signature) {
 }
 
 std::string ArgumentShapeText(const Signature& signature, int64_t argument) {
-  const Shape& shape = signature.arguments[argument].shape;
-  const auto array = signature.symbolic.arguments.find(argument);
-  if (array == signature.symbolic.arguments.end()) return shape.ToString();
-  const auto append = [](std::string* out, const Size& size) { *out += size.ToString(); };
-  return Concat(Name(shape.type()), "[", absl::StrJoin(array->second.dims, ",", append), "]");
+  return SymbolicShapeText(signature.symbolic.arguments, argument,
+                           signature.arguments[argument].shape);
 }
 
 absl::StatusOr<CallShapes> ShapesOfCall(const Signature& signature,

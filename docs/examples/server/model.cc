@@ -87,21 +87,29 @@ Model::Context Model::TakeContext() {
   return NewContext();
 }
 
-std::vector<Array> Model::Run(std::vector<Array> arguments) {
+std::vector<Array> Model::Run(std::vector<Array> arguments, const Sizes& sizes) {
+  for (size_t i = 0; i < arguments.size(); ++i)
+    arguments[i] = sizes.Pad(*kiln_program_argument(program_, i), std::move(arguments[i]));
   std::vector<void*> inputs = AddressesOf(arguments);
+  for (const int32_t& size : sizes.values()) inputs.push_back(const_cast<int32_t*>(&size));
   // A result that aliases an argument takes its bytes, which do not move.
   std::vector<Array> results;
   for (size_t i = 0; i < kiln_program_result_count(program_); ++i) {
     const kiln_buffer_info& info = *kiln_program_result(program_, i);
-    results.push_back(info.alias >= 0 ? std::move(arguments[info.alias]) : Array(info.bytes));
+    results.push_back(info.alias >= 0 ? std::move(arguments[info.alias])
+                                      : Array(sizes.RoomOf(info)));
   }
 
   Context context = TakeContext();
   const int status = kiln_run(context.get(), inputs.data(), AddressesOf(results).data());
   const std::string cause = status != KILN_OK ? kiln_context_error(context.get()) : "";
-  const std::lock_guard lock(mutex_);
-  idle_.push_back(std::move(context));
+  {
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(context));
+  }
   if (status == KILN_CHECK_FAILED) throw std::invalid_argument(cause);
   if (status != KILN_OK) throw std::runtime_error(cause);
+  for (size_t i = 0; i < results.size(); ++i)
+    results[i] = sizes.Crop(*kiln_program_result(program_, i), std::move(results[i]));
   return results;
 }

@@ -10,8 +10,7 @@
 #include <string>
 #include <vector>
 
-// The bytes of an argument or a result.
-using Array = std::vector<char>;
+#include "shapes.h"
 
 // The library's programs run on the server's own runtime, so all models share one pool of threads.
 class Model {
@@ -25,7 +24,7 @@ class Model {
 
   // From any number of threads. The pool grows to as many contexts as there are calls at once.
   // Throws std::invalid_argument if the model refuses the arguments, as it does a bad index.
-  std::vector<Array> Run(std::vector<Array> arguments);
+  std::vector<Array> Run(std::vector<Array> arguments, const Sizes& sizes);
 
  private:
   using Context = std::unique_ptr<kiln_context, decltype(&kiln_context_destroy)>;

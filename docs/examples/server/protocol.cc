@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <stdexcept>
 #include <string_view>
 #include <utility>
@@ -17,10 +18,8 @@ constexpr int kDeepestRequest = 70;
 
 [[noreturn]] void Refuse(const std::string& cause) { throw std::invalid_argument(cause); }
 
-json Describe(const kiln_buffer_info& info) {
-  return {{"name", info.name},
-          {"datatype", DatatypeOf(info).name},
-          {"shape", std::vector(info.dims, info.dims + info.rank)}};
+json Describe(const kiln_buffer_info& info, const Shape& shape) {
+  return {{"name", info.name}, {"datatype", DatatypeOf(info).name}, {"shape", shape}};
 }
 
 std::string Text(const json& value) {
@@ -80,16 +79,15 @@ json Parse(std::string_view text) {
 
 class InputReader {
  public:
-  explicit InputReader(const kiln_buffer_info& info)
-      : info_(info), type_(DatatypeOf(info)), what_(std::string("input ") + info.name) {}
+  InputReader(const kiln_buffer_info& info, const Shape& shape)
+      : info_(info),
+        shape_(shape),
+        type_(DatatypeOf(info)),
+        what_(std::string("input ") + info.name),
+        count_(std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies())) {}
 
   // Takes its bytes, if it has any, from the front of `binary`.
   Array Read(const json& input, std::string_view& binary) && {
-    const json expected = Describe(info_);
-    for (const char* key : {"datatype", "shape"}) {
-      if (Member(input, key) != expected[key])
-        Refuse(what_ + " must have the " + key + " " + Text(expected[key]));
-    }
     const json &data = Member(input, "data"), &size = Parameter(input, "binary_data_size");
     if (data.is_null() == size.is_null())
       Refuse(what_ + " needs either data or a binary_data_size");
@@ -105,11 +103,11 @@ class InputReader {
 
  private:
   void Take(const json& size, std::string_view& binary) {
-    if (size != info_.bytes)
-      Refuse(what_ + " must have the binary_data_size " + std::to_string(info_.bytes));
-    if (std::ssize(binary) < info_.bytes) Refuse("the body ends before the bytes of " + what_);
-    array_.assign(binary.begin(), binary.begin() + info_.bytes);
-    binary.remove_prefix(info_.bytes);
+    const size_t bytes = count_ * type_.bytes;
+    if (size != bytes) Refuse(what_ + " must have the binary_data_size " + std::to_string(bytes));
+    if (binary.size() < bytes) Refuse("the body ends before the bytes of " + what_);
+    array_.assign(binary.begin(), binary.begin() + bytes);
+    binary.remove_prefix(bytes);
     if (std::string_view(info_.type) == "pred" &&
         std::ranges::any_of(array_, [](unsigned char byte) { return byte > 1; })) {
       Refuse(what_ + " holds a byte that is neither 0 nor 1");
@@ -118,17 +116,17 @@ class InputReader {
 
   // A lone value counts as a list of one.
   void AppendFlat(const json& data) {
-    const size_t count = info_.bytes / type_.bytes, given = data.is_array() ? data.size() : 1;
-    if (given != count)
-      Refuse(what_ + " has " + std::to_string(given) + " elements, not " + std::to_string(count));
+    const size_t given = data.is_array() ? data.size() : 1;
+    if (given != count_)
+      Refuse(what_ + " has " + std::to_string(given) + " elements, not " + std::to_string(count_));
     if (!data.is_array()) return AppendElement(data);
     for (const json& item : data) AppendElement(item);
   }
 
   void AppendNested(const json& data, int64_t axis) {
     if (axis == info_.rank ? data.is_array()
-                           : !data.is_array() || std::ssize(data) != info_.dims[axis]) {
-      Refuse(what_ + " must be flat, or nested as its shape " + Text(Describe(info_)["shape"]));
+                           : !data.is_array() || std::ssize(data) != shape_[axis]) {
+      Refuse(what_ + " must be flat, or nested as its shape " + Text(shape_));
     }
     if (axis == info_.rank) return AppendElement(data);
     for (const json& item : data) AppendNested(item, axis + 1);
@@ -141,31 +139,66 @@ class InputReader {
   }
 
   const kiln_buffer_info& info_;
+  const Shape& shape_;
   const Datatype& type_;
   const std::string what_;
+  const size_t count_;
   Array array_;
 };
 
-std::vector<Array> ReadInputs(const json& inputs, std::string_view binary,
-                              const kiln_program* program) {
+// An input's shape, which must have the rank and the fixed dimensions of `declared`.
+Shape ReadShape(const json& input, const kiln_buffer_info& info, const Shape& declared) {
+  const json& given = Member(input, "shape");
+  const auto fits = [](const json& size, int64_t expected) {
+    if (expected >= 0) return size == expected;
+    return size.is_number_unsigned() && std::in_range<int64_t>(size.get<uint64_t>());
+  };
+  if (!given.is_array() ||
+      !std::equal(given.begin(), given.end(), declared.begin(), declared.end(), fits))
+    Refuse(std::string("input ") + info.name + " must have the shape " + Text(declared));
+  return given.get<Shape>();
+}
+
+// For each of the request's inputs, which argument it is.
+std::vector<size_t> MatchInputs(const json& inputs, const kiln_program* program) {
   if (!inputs.is_array()) Refuse("the request needs a list called inputs");
-  std::vector<Array> arguments(kiln_program_argument_count(program));
   // Arguments that share a name take the inputs of that name in order.
   std::multimap<json, size_t> missing;
-  for (size_t i = 0; i < arguments.size(); ++i)
+  for (size_t i = 0; i < InputCount(program); ++i)
     missing.emplace(kiln_program_argument(program, i)->name, i);
+  std::vector<size_t> numbers;
   for (const json& input : inputs) {
     const json& name = Member(input, "name");
-    if (!missing.contains(name)) continue;
-    const size_t i = missing.extract(missing.lower_bound(name)).mapped();
-    arguments[i] = InputReader(*kiln_program_argument(program, i)).Read(input, binary);
+    if (missing.contains(name))
+      numbers.push_back(missing.extract(missing.lower_bound(name)).mapped());
   }
   if (!missing.empty())
     Refuse("input " + missing.begin()->first.get<std::string>() + " is missing");
-  if (inputs.size() != arguments.size())
-    Refuse("the model takes only " + std::to_string(arguments.size()) + " inputs");
+  if (inputs.size() != numbers.size())
+    Refuse("the model takes only " + std::to_string(numbers.size()) + " inputs");
+  return numbers;
+}
+
+std::pair<std::vector<Array>, Sizes> ReadInputs(const json& inputs, std::string_view binary,
+                                                const kiln_program* program) {
+  const std::vector<size_t> numbers = MatchInputs(inputs, program);
+  std::vector<Shape> shapes(numbers.size());
+  for (size_t k = 0; k < numbers.size(); ++k) {
+    const kiln_buffer_info& info = *kiln_program_argument(program, numbers[k]);
+    const json datatype = DatatypeOf(info).name;
+    if (Member(inputs[k], "datatype") != datatype)
+      Refuse(std::string("input ") + info.name + " must have the datatype " + Text(datatype));
+    shapes[numbers[k]] = ReadShape(inputs[k], info, DeclaredShape(program, info));
+  }
+  const Sizes sizes(program, shapes);
+  std::vector<Array> arguments(numbers.size());
+  for (size_t k = 0; k < numbers.size(); ++k) {
+    const size_t i = numbers[k];
+    arguments[i] =
+        InputReader(*kiln_program_argument(program, i), shapes[i]).Read(inputs[k], binary);
+  }
   if (!binary.empty()) Refuse(std::to_string(binary.size()) + " bytes belong to no input");
-  return arguments;
+  return {std::move(arguments), sizes};
 }
 
 struct Wanted {
@@ -203,12 +236,14 @@ std::vector<Wanted> WantedResults(const json& request, const kiln_program* progr
 
 Body ModelMetadata(const std::string& name, const Model& model) {
   json inputs = json::array(), outputs = json::array();
-  for (size_t i = 0; i < kiln_program_argument_count(model.program()); ++i) {
-    inputs.push_back(Describe(*kiln_program_argument(model.program(), i)));
-  }
-  for (size_t i = 0; i < kiln_program_result_count(model.program()); ++i) {
-    outputs.push_back(Describe(*kiln_program_result(model.program(), i)));
-  }
+  const kiln_program* program = model.program();
+  const auto describe = [&](const kiln_buffer_info* info) {
+    return Describe(*info, DeclaredShape(program, *info));
+  };
+  for (size_t i = 0; i < InputCount(program); ++i)
+    inputs.push_back(describe(kiln_program_argument(program, i)));
+  for (size_t i = 0; i < kiln_program_result_count(program); ++i)
+    outputs.push_back(describe(kiln_program_result(program, i)));
   return {Text({{"name", name}, {"platform", "kiln"}, {"inputs", inputs}, {"outputs", outputs}})};
 }
 
@@ -218,18 +253,18 @@ Body Infer(const std::string& name, Model& model, const Body& body) {
   const size_t json_bytes = body.json_bytes.value_or(bytes.size());
   if (json_bytes > bytes.size()) Refuse("the body is shorter than the JSON that it announces");
   const json request = Parse(bytes.substr(0, json_bytes));
-  std::vector<Array> arguments =
+  auto [arguments, sizes] =
       ReadInputs(Member(request, "inputs"), bytes.substr(json_bytes), program);
   const std::vector<Wanted> wanted = WantedResults(request, program);
 
-  const std::vector<Array> results = model.Run(std::move(arguments));
+  const std::vector<Array> results = model.Run(std::move(arguments), sizes);
   json response = {{"model_name", name}, {"outputs", json::array()}};
   if (request.contains("id")) response["id"] = request["id"];
   for (const auto& [i, is_binary] : wanted) {
     const kiln_buffer_info& info = *kiln_program_result(program, i);
-    json& output = response["outputs"].emplace_back(Describe(info));
+    json& output = response["outputs"].emplace_back(Describe(info, sizes.ShapeOf(info)));
     if (is_binary) {
-      output["parameters"]["binary_data_size"] = info.bytes;
+      output["parameters"]["binary_data_size"] = results[i].size();
       continue;
     }
     const Datatype& type = DatatypeOf(info);

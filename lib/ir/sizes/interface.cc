@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "ir/infer/rules.h"
 #include "ir/sizes/limits.h"
 
@@ -115,6 +116,13 @@ absl::Status VerifyAliases(const HloModule& module, int64_t array_count) {
 }
 
 }  // namespace
+
+std::string SymbolicShapeText(const Arrays& side, int64_t number, const Shape& bound) {
+  const auto array = side.find(number);
+  if (array == side.end()) return bound.ToString();
+  const auto append = [](std::string* out, const Size& size) { *out += size.ToString(); };
+  return Concat(Name(bound.type()), "[", absl::StrJoin(array->second.dims, ",", append), "]");
+}
 
 int64_t LeafNumber(const Shape& shape, const ShapeIndex& index) {
   int64_t number = 0;

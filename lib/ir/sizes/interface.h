@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 
 #include "absl/status/status.h"
 #include "ir/sizes/boundary.h"
@@ -20,6 +21,10 @@ inline bool IsDense(const std::map<int64_t, SymbolicShapes::Array>& side, int64_
   const auto found = side.find(number);
   return found != side.end() && !found->second.is_padded;
 }
+
+// Such as "f32[batch,4]", for that argument or result, whose shape at the bounds is `bound`.
+std::string SymbolicShapeText(const std::map<int64_t, SymbolicShapes::Array>& side, int64_t number,
+                              const Shape& bound);
 
 // The number in the C ABI of the array at `index` in `shape`.
 int64_t LeafNumber(const Shape& shape, const ShapeIndex& index);

@@ -132,4 +132,16 @@ std::vector<int64_t> DemandOrder(const Precedence& graph, const std::vector<int6
   });
 }
 
+std::vector<HloInstruction*> PostOrderWithin(const Precedence& graph,
+                                             const HloComputation& computation) {
+  std::vector<HloInstruction*> by_id(graph.size());
+  std::vector<int64_t> ids, positions(graph.size());
+  for (HloInstruction* op : computation.PostOrder()) {
+    by_id[op->id()] = op;
+    positions[op->id()] = std::ssize(ids);
+    ids.push_back(op->id());
+  }
+  return Pick(by_id, DemandOrder(graph, ids, positions));
+}
+
 }  // namespace kiln

@@ -41,6 +41,11 @@ std::vector<int64_t> OrderWithWishes(Precedence graph, const std::vector<OrderWi
 std::vector<int64_t> DemandOrder(const Precedence& graph, const std::vector<int64_t>& goals,
                                  const std::vector<int64_t>& rank);
 
+// The computation's post order, but with whatever else `graph` puts before an instruction moved
+// ahead of it. `graph` has no cycle, and no node but the instructions.
+std::vector<HloInstruction*> PostOrderWithin(const Precedence& graph,
+                                             const HloComputation& computation);
+
 }  // namespace kiln
 
 #endif  // KILN_ANALYSIS_ORDERING_H_

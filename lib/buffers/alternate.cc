@@ -18,7 +18,7 @@ bool CopiesLargeResult(const HloComputation& body, const MemoryPlan& plan) {
   for (const HloInstruction* op : body.PostOrder()) {
     // Doubling nested loops would make the code grow exponentially.
     if (IsControlFlow(*op) || HasSideEffect(*op)) return false;
-    copies |= plan.copy_reasons.contains(op) && IsLarge(op) &&
+    copies |= op->is(Opcode::kCopy) && plan.copy_reasons.contains(op) && IsLarge(op) &&
               (op->IsRoot() || op->uses()[0].user->is(Opcode::kTuple));
   }
   return copies;

@@ -139,7 +139,7 @@ class Report {
   std::vector<Row> CopyRows() const {
     std::multimap<int64_t, Row, std::greater<>> rows;
     for (const HloInstruction* op : timeline_.writers()) {
-      if (!op->is(Opcode::kCopy)) continue;
+      if (!plan_.copy_reasons.contains(op)) continue;
       rows.emplace(op->shape().byte_size(),
                    Row{Concat("%", op->name(), " in ", op->parent().name()),
                        plan_.copy_reasons.at(op), SourceLine(*op)});

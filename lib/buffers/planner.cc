@@ -14,6 +14,7 @@
 #include "buffers/normalize.h"
 #include "buffers/recompute.h"
 #include "buffers/schedule.h"
+#include "buffers/stored_parts.h"
 #include "ir/status.h"
 #include "kiln/alias_analysis.h"
 
@@ -32,6 +33,7 @@ ModuleSharing CopyAndSchedule(HloModule& module, AliasAnalysis& aliases, MemoryP
     pending.pop_back();
     Sharing sharing = InsertCopies(*computation, homes, aliases, plan.copy_reasons);
     computation->set_schedule(ChooseSchedule(sharing));
+    ExplainStoredParts(sharing, plan.copy_reasons);
     for (const HloInstruction* op : computation->schedule()) {
       if (!IsControlFlow(*op)) continue;
       std::vector<Homes> callee_homes = aliases.CalleeHomes(sharing.flow(), *op);
@@ -95,7 +97,7 @@ std::string ToString(const HloModule& module, const MemoryPlan& plan) {
       for (const BufferSlice& slice : plan.slices.at(op)) {
         absl::StrAppend(&text, " ", ToString(slice));
       }
-      if (op->is(Opcode::kCopy)) absl::StrAppend(&text, "  // ", plan.copy_reasons.at(op));
+      if (plan.copy_reasons.contains(op)) absl::StrAppend(&text, "  // ", plan.copy_reasons.at(op));
       text += "\n";
     }
   }

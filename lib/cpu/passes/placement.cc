@@ -61,12 +61,15 @@ double Elements(const HloInstruction& op) { return static_cast<double>(Product(I
 
 class Placer {
  public:
-  Placer(const HloComputation& computation, const Machine& machine)
+  // `late_parts` must be stored, so that they are read before an update in place.
+  Placer(const HloComputation& computation, const Machine& machine, const Hazards& hazards,
+         const InstructionSet& late_parts)
       : machine_(machine),
         order_(computation.PostOrder()),
-        hazards_(order_),
+        hazards_(hazards),
         nodes_(computation.id_limit()) {
     nodes_[computation.root()->id()].needs_memory = true;
+    for (const HloInstruction* part : late_parts) At(*part).must_be_copied = true;
   }
 
   std::vector<Placement> Run() {
@@ -172,7 +175,7 @@ class Placer {
       const HloInstruction& operand = *op.operand(i);
       if (i < DirectOperands(op)) {
         At(operand).needs_memory = true;
-      } else if (hazards_.ReadsDestination(operand, op)) {
+      } else if (ReadsDestination(operand, op)) {
         At(operand).needs_memory = At(operand).must_be_copied = true;
       } else {
         AddRead(operand, {&op, context_.Variables(operand.dims()), Elements(operand)});
@@ -185,10 +188,10 @@ class Placer {
     if (op.is(Opcode::kReshape)) return true;
     if (!op.is(Opcode::kSlice) || !ContiguousOffset(op)) return false;
     if (*ContiguousOffset(op) % kCacheLineBytes != 0 && FeedsCustomCall(op)) return false;
-    // Only of what is in memory anyway, and stays as it is.
+    // Only of what is in memory anyway, and stays as it is while the view is read.
     const HloInstruction& whole = *op.operand(0);
     return (!IsFusible(whole) || At(whole).needs_memory || At(whole).epilogue == &whole) &&
-           !hazards_.IsOverwritten(whole);
+           (!hazards_.IsOverwritten(whole) || TakesSmallPart(op));
   }
 
   bool ShouldInline(const HloInstruction& op) {
@@ -220,7 +223,7 @@ class Placer {
   bool MayInline(const HloInstruction& op) {
     const Node& node = At(op);
     // It must be read before an update in place changes what it reads.
-    if (node.must_be_copied || hazards_.MustBeReadEarly(op)) return false;
+    if (node.must_be_copied) return false;
     // The loops around a long reduction group its terms, so two copies could round differently.
     // Copies of other ops are limited for the sake of compile time.
     const int64_t most = Steps(Core(op)) > kShortReduction
@@ -351,7 +354,7 @@ class Placer {
 
   const Machine& machine_;
   const std::vector<HloInstruction*> order_;
-  const Hazards hazards_;
+  const Hazards& hazards_;
   AffineContext context_;
   std::vector<Node> nodes_;
 };
@@ -371,7 +374,19 @@ FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles) {
 }
 
 std::vector<Placement> PlaceValues(const HloComputation& computation, const Machine& machine) {
-  return Placer(computation, machine).Run();
+  const Hazards hazards(computation);
+  InstructionSet late_parts;
+  // Storing a part can move the ops around it to other kernels, and so make more parts late. Copy
+  // insertion keeps the result right whatever the last round leaves.
+  constexpr int kMostRounds = 4;
+  for (int round = 1;; ++round) {
+    std::vector<Placement> placements = Placer(computation, machine, hazards, late_parts).Run();
+    const size_t known = late_parts.size();
+    late_parts.merge(hazards.LateParts([&](const HloInstruction& op) {
+      return placements[op.id()].inlined || placements[op.id()].is_view;
+    }));
+    if (late_parts.size() == known || round == kMostRounds) return placements;
+  }
 }
 
 }  // namespace kiln::cpu

@@ -13,6 +13,7 @@
 #include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
+#include "passes/fusion/hazards.h"
 #include "passes/fusion/outline.h"
 
 namespace kiln::cpu {
@@ -61,10 +62,12 @@ class RowFuser {
         group_of_(computation.id_limit(), -1) {}
 
   bool Run() {
-    for (HloInstruction* op : computation_.PostOrder()) {
+    // An update counts as a user of the stages that read its old value, so no group spans it.
+    const Precedence graph = Hazards(computation_).ReadsBeforeUpdates();
+    for (HloInstruction* op : PostOrderWithin(graph, computation_)) {
       if (IsStage(*op, level_)) AddStage(*op);
-      for (const HloInstruction* operand : op->operands()) {
-        const int64_t group = group_of_[operand->id()];
+      for (int64_t before : graph.predecessors(op->id())) {
+        const int64_t group = group_of_[before];
         if (group >= 0 && group != group_of_[op->id()]) groups_[group].sealed = true;
       }
     }

@@ -24,7 +24,7 @@ Op ConcatenateWithEdges(Rewriter& b, HloInstruction& op) {
     covered.starts.push_back(static_cast<int64_t>(std::clamp(*start, 0.0, last)));
     covered.limits.push_back(covered.starts[d] + result->dims()[d]);
   }
-  if (!Hazards({&op}).ReadsDestination(*result, op)) return nullptr;
+  if (!ReadsDestination(*result, op)) return nullptr;
 
   for (int64_t d = rank - 1; d >= 0; --d) {
     SliceAttrs before = covered, after = covered;

@@ -120,7 +120,7 @@ def test_options_reach_the_compiler_and_saved_files():
 def test_a_saved_module_drops_no_option():
     with pytest.raises(ValueError, match="without cpu, strict_numerics"):
         kiln.export(HLO, path="m.pb", cpu="x86-64", strict_numerics=True)
-    with pytest.raises(TypeError, match="no dynamic_shapes; export each size"):
+    with pytest.raises(TypeError, match="unknown option 'dynamic_shapes'"):
         kiln.export(HLO, path="m.pb", dynamic_shapes={})
     assert not Path("m.pb").exists()
 

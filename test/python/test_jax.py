@@ -266,11 +266,14 @@ def test_a_damaged_artifact():
         kiln.compile(b"\xff" * 16 + artifact[16:])
 
 
-@pytest.mark.parametrize(("shape", "platforms"), [("n, 4", ["cpu"]), ("2, 4", ["cuda", "cpu"])])
-def test_a_general_artifact_needs_arguments(shape, platforms):
+@pytest.mark.parametrize(
+    ("shape", "platforms", "cause"),
+    [("n, 4", ["cpu"], "bound"), ("2, 4", ["cuda", "cpu"], "give exported.call to kiln.jit")],
+)
+def test_arguments_settle_a_general_artifact(shape, platforms, cause):
     spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape(shape), np.float32)
     exported = jax.export.export(jax.jit(lambda x: x.mean(0)), platforms=platforms)(spec)
-    with pytest.raises(kiln.Error, match="give exported.call to kiln.jit"):
+    with pytest.raises(kiln.Error, match=cause):
         kiln.compile(exported)
     np.testing.assert_allclose(kiln.jit(exported.call)(X), X.mean(0), atol=1e-6)
 
@@ -360,12 +363,6 @@ def test_disable_jit(compilations):
     with jax.disable_jit():
         assert kiln.jit(lambda x: x + 1 if x > 0 else x)(jnp.array(2)) == 3
     assert not compilations
-
-
-def test_export_refuses_symbolic_shapes(tmp_path):
-    example = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32)
-    with pytest.raises(kiln.Error, match="symbolic shapes.*fixed sizes"):
-        kiln.export(jnp.sin, example, path=tmp_path / "m.o")
 
 
 def test_functions_that_newer_versions_lower_to_new_ops():

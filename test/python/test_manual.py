@@ -1,4 +1,4 @@
-"""Runs the examples in the README, docs/export.md and docs/python.md."""
+"""Runs the examples in the README, and in the pages on exporting, Python and sizes."""
 
 import importlib.util
 import re
@@ -41,6 +41,13 @@ def test_python_page():
     pytest.importorskip("jax")
     exec("\n".join(blocks("docs/python.md", "python")), {})
     assert {str(file) for file in Path().glob("*.*")} == {"model.o", "model.h", "add.so"}
+
+
+def test_sizes_page():
+    pytest.importorskip("jax")
+    exec("\n".join(blocks("docs/sizes.md", "python")), {})
+    (c,), (commands,) = blocks("docs/sizes.md", "c"), blocks("docs/sizes.md", "sh")
+    assert printed_by(c, commands) == pytest.approx(np.tanh(1) + np.tanh(5), abs=1e-5)
 
 
 def test_readme():

@@ -52,4 +52,6 @@ with serve("m=symbolic.so") as (_, port):
         ([1, 1], [1, 1], "input cache must have the shape [2,-1]"),
         *[(bad, [2, 1], "shape [-1,-1]") for bad in ([-1, 1], [1], [1.5, 1], [2**63, 1], None)],
     ]:
-        expect_error(call(connection, INFER, request(x_shape, cache_shape, [1], [1, 2])), 400, cause)
+        expect_error(
+            call(connection, INFER, request(x_shape, cache_shape, [1], [1, 2])), 400, cause
+        )

@@ -20,33 +20,43 @@ _HLO_NAMES = {dtype: name for name, dtype in _dtypes.BY_HLO_NAME.items()}
 
 @dataclass(frozen=True)
 class Buffer:
-    """An argument or a result. A result's `alias` is the argument that it may update in place."""
+    """An argument or a result. A result's `alias` is the argument that it may update in place.
+
+    Where each call chooses sizes, `symbolic_shape` spells them, and `shape` has their bounds.
+    """
 
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     alias: int | None = None
+    symbolic_shape: tuple[int | str, ...] | None = None
 
 
-def as_argument(value: object, index: int, buffer: Buffer) -> NDArray[Any]:
-    """Copies only an array that is strided or misaligned."""
+def view_argument(value: object, index: int, buffer: Buffer) -> NDArray[Any]:
+    """Of a symbolic shape, it checks only the rank."""
     label = f"argument {index} ({buffer.name})"
     if _HLO_NAMES[buffer.dtype].startswith(_SCALAR_TARGETS.get(type(value), ())):
         try:
             value = np.array(value, buffer.dtype)
         except OverflowError as error:
             raise ValueError(f"{label}: {error}") from None
-    array = _checked_view(value, label, buffer)
+    return _checked_view(value, label, buffer, buffer.symbolic_shape or buffer.shape)
+
+
+def as_dense(array: NDArray[Any]) -> NDArray[Any]:
+    """Copies only an array that is strided or misaligned."""
     return array if _is_dense(array) else array.copy(order="C")
 
 
-def as_result(value: object, index: int, buffer: Buffer) -> NDArray[Any]:
+def as_result(
+    value: object, index: int, buffer: Buffer, shape: tuple[int, ...], *, may_be_strided: bool
+) -> NDArray[Any]:
     """Never copies."""
     label = f"out[{index}] ({buffer.name})"
-    array = _checked_view(value, label, buffer)
+    array = _checked_view(value, label, buffer, shape)
     if not array.flags.writeable:
         raise ValueError(f"{label} is read-only")
-    if not _is_dense(array):
+    if not may_be_strided and not _is_dense(array):
         raise ValueError(f"{label} must be C-contiguous and aligned")
     return array
 
@@ -55,15 +65,19 @@ def _is_dense(array: NDArray[Any]) -> bool:
     return array.flags.c_contiguous and array.flags.aligned
 
 
-def _checked_view(value: object, label: str, buffer: Buffer) -> NDArray[Any]:
+def _checked_view(
+    value: object, label: str, buffer: Buffer, shape: tuple[int | str, ...]
+) -> NDArray[Any]:
     try:
         array = _view(value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise TypeError(f"{label} cannot be a {type(value).__name__}: {error}") from error
     if array.dtype != buffer.dtype:
         raise TypeError(f"{label} must have dtype {buffer.dtype}, not {array.dtype}")
-    if array.shape != buffer.shape:
-        raise ValueError(f"{label} must have shape {buffer.shape}, not {array.shape}")
+    if array.shape != shape and (
+        array.ndim != len(shape) or not any(isinstance(size, str) for size in shape)
+    ):
+        raise ValueError(f"{label} must have shape {shape}, not {array.shape}")
     return array
 
 

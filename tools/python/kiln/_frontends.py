@@ -50,21 +50,19 @@ def export(program: Any, /, *examples: Any, path: _options.Path, **options: Any)
     `program` is a JAX function or a `torch.nn.Module`, followed by examples of its arguments; or a
     program from `torch.export`; or anything that `kiln.compile` takes. The options are those of
     `Executable.save`, and for a function that is not yet jitted, its static and donated arguments.
+    A `torch.nn.Module` also takes the `dynamic_shapes` of `torch.export.export`.
     A function from `kiln.jit` keeps the options that it has, unless these replace them.
     """
     if isinstance(program, Executable):
         raise TypeError("to write an executable, call its save method")
-    if "dynamic_shapes" in options:
-        raise TypeError(
-            "Kiln compiles for fixed sizes, and has no dynamic_shapes; export each size that you "
-            "need to a .pb, and give those to hlo-compile as the entry points of one library"
-        )
     if _modules.is_instance(program, "torch.nn", "Module"):
         import torch
 
-        program, examples = torch.export.export(program, examples), ()
+        dynamic_shapes = options.pop("dynamic_shapes", None)
+        program = torch.export.export(program, examples, dynamic_shapes=dynamic_shapes)
+        examples = ()
     is_torch = _modules.is_instance(program, "torch.export", "ExportedProgram")
-    known = _options.FOR_FILE | _options.FOR_READING
+    known = _options.FOR_FILE | _options.FOR_READING | _options.FOR_SIZES
     inherited: dict[str, Any] = {}
     if callable(program) and not is_torch:
         from kiln._jax import function
@@ -76,9 +74,9 @@ def export(program: Any, /, *examples: Any, path: _options.Path, **options: Any)
     elif examples:
         raise TypeError(f"a {type(program).__name__} takes no example arguments")
     _options.check_names(options, known)
+    reading = _options.take_reading(inherited).updated(_options.take_reading(options))
     if is_torch:
         from kiln import _torch
 
-        program = _torch.to_module(program)
-    ignored = _options.take_ignored(inherited) + _options.take_ignored(options)
-    _modules.write(_modules.read(program, ignored), path, options, inherited)
+        program = _torch.to_module(program, reading.bounds, reading.sizes)
+    _modules.write(_modules.read(program, reading), path, options, inherited)

@@ -4,7 +4,7 @@ import os
 import pathlib
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from kiln import _native, _options
@@ -15,24 +15,23 @@ def is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def read(source: Any, ignored: Sequence[str]) -> _native.Module:
-    """`ignored` names the attributes to skip."""
+def read(source: Any, reading: _options.Reading) -> _native.Module:
     if isinstance(source, _native.Module):
         return source
     if isinstance(source, str) and _is_text(source):
-        return _native.Module.parse(source.encode(), ignored)
+        return _native.Module.parse(source.encode(), *reading)
     if isinstance(source, str | os.PathLike):
-        return _read_file(os.fsdecode(source), ignored)
+        return _read_file(os.fsdecode(source), reading)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _read_file(bytes(source), ignored)
+        return _read_file(bytes(source), reading)
     if is_instance(source, "jax.stages", "Lowered"):
         from kiln._jax import modules
 
-        return modules.from_lowered(source, ignored)
+        return modules.from_lowered(source, reading)
     if is_instance(source, "jax.export", "Exported"):
         from kiln._jax import modules
 
-        return modules.from_exported(source, ignored)
+        return modules.from_exported(source, reading)
     raise TypeError(
         "a module must be a path, bytes, text, a jax.stages.Lowered or a jax.export.Exported, "
         f"not {type(source).__name__}"
@@ -74,12 +73,12 @@ def _is_text(source: str) -> bool:
     return "\n" in source or ("{" in source and not os.path.exists(source))
 
 
-def _read_file(file: str | bytes, ignored: Sequence[str]) -> _native.Module:
+def _read_file(file: str | bytes, reading: _options.Reading) -> _native.Module:
     """Takes its path or its content. JAX reads the one format that Kiln does not."""
     try:
         if isinstance(file, str):
-            return _native.Module.read(file, ignored)
-        return _native.Module.parse(file, ignored)
+            return _native.Module.read(file, *reading)
+        return _native.Module.parse(file, *reading)
     except _native.Error:
         if isinstance(file, str):
             file = pathlib.Path(file).read_bytes() if os.path.isfile(file) else b""
@@ -87,7 +86,7 @@ def _read_file(file: str | bytes, ignored: Sequence[str]) -> _native.Module:
             raise
     from kiln._jax import modules
 
-    return modules.from_serialized(file, ignored)
+    return modules.from_serialized(file, reading)
 
 
 def _is_jax_artifact(content: bytes) -> bool:

@@ -1,9 +1,10 @@
 """The keyword options of compiling, each of which is a flag of hlo-compile."""
 
+import operator
 import os
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 from kiln import _native
 
@@ -47,9 +48,37 @@ class FileOptions(_Common, total=False):
     external_weights: Path
 
 
+class _Sizes(TypedDict, total=False):
+    bounds: Mapping[str, int]
+    sizes: Mapping[str, int]
+
+
+class CompileOptions(Options, _Sizes):
+    """Adds those for a module's symbols."""
+
+
+class SaveOptions(FileOptions, _Sizes):
+    """Likewise."""
+
+
+class Reading(NamedTuple):
+    """How to read a module: the attributes to skip, and each symbol's bound or its only value."""
+
+    ignored: list[str]
+    bounds: dict[str, int]
+    sizes: dict[str, int]
+
+    def updated(self, newer: "Reading") -> "Reading":
+        """What `newer` says of a symbol replaces what this says."""
+        bounds = {name: n for name, n in self.bounds.items() if name not in newer.sizes}
+        sizes = {name: n for name, n in self.sizes.items() if name not in newer.bounds}
+        return Reading(self.ignored + newer.ignored, bounds | newer.bounds, sizes | newer.sizes)
+
+
 FOR_FILE = frozenset(_native.OPTIONS)
 IN_PROCESS = frozenset(key for key, (needs_file, _) in _native.OPTIONS.items() if not needs_file)
 FOR_READING = frozenset({"ignore_attributes"})
+FOR_SIZES = _Sizes.__optional_keys__
 
 
 def check_names(given: Iterable[str], known: Collection[str]) -> None:
@@ -59,13 +88,25 @@ def check_names(given: Iterable[str], known: Collection[str]) -> None:
             raise TypeError(f"unknown option {key!r}; the options are {', '.join(sorted(known))}")
 
 
-def take_ignored(options: dict[str, Any]) -> list[str]:
-    """Moves the names of the attributes to ignore out of `options`."""
+def take_reading(options: dict[str, Any]) -> Reading:
+    """Moves the options that are for reading a module out of `options`."""
     given = options.pop("ignore_attributes", ())
     names = [given] if isinstance(given, str) else given
     if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
         raise TypeError(f"the option 'ignore_attributes' cannot be {given!r}")
-    return list(names)
+    return Reading(list(names), _take_numbers(options, "bounds"), _take_numbers(options, "sizes"))
+
+
+def _take_numbers(options: dict[str, Any], key: str) -> dict[str, int]:
+    given = options.pop(key, {})
+    if not isinstance(given, Mapping) or not all(
+        isinstance(name, str) and hasattr(n, "__index__") for name, n in given.items()
+    ):
+        raise TypeError(f"the option {key!r} must map names to integers, and cannot be {given!r}")
+    for name, number in given.items():
+        if not 0 <= number < 2**31:
+            raise ValueError(f"{key}[{name!r}] is {number}, but must be from 0 to {2**31 - 1}")
+    return {name: operator.index(number) for name, number in given.items()}
 
 
 def to_native(options: Mapping[str, Any], *, for_file: bool) -> _native.CompileOptions:

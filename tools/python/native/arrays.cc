@@ -7,7 +7,7 @@
 #include <numpy/arrayobject.h>
 
 #include <algorithm>
-#include <span>
+#include <numeric>
 #include <utility>
 
 namespace kiln::python {
@@ -44,26 +44,32 @@ void ImportNumpy() {
   if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
 }
 
-ArrayType::ArrayType(const Shape& shape, nb::handle dtype)
-    : dims_(shape.dims()), bytes_(shape.byte_size()), dtype_(nb::borrow(dtype)) {}
+std::optional<std::span<const int64_t>> DimsOf(nb::handle value) {
+  if (!PyArray_Check(value.ptr())) return std::nullopt;
+  return std::span(PyArray_DIMS(AsArray(value)), PyArray_NDIM(AsArray(value)));
+}
 
-std::optional<void*> ArrayType::AddressOf(nb::handle value, bool to_write) const {
+ArrayType::ArrayType(ElementType type, nb::handle dtype)
+    : element_bytes_(ByteWidth(type)), dtype_(nb::borrow(dtype)) {}
+
+std::optional<void*> ArrayType::AddressOf(nb::handle value, const Dims& dims, bool to_write) const {
   if (!PyArray_Check(value.ptr())) return std::nullopt;
   PyArrayObject* array = AsArray(value);
   if (!PyArray_CHKFLAGS(array, to_write ? NPY_ARRAY_CARRAY : NPY_ARRAY_CARRAY_RO) ||
       !PyArray_EquivTypes(PyArray_DESCR(array), AsDescriptor(dtype_)) ||
-      !std::ranges::equal(std::span(PyArray_DIMS(array), PyArray_NDIM(array)), dims_)) {
+      !std::ranges::equal(std::span(PyArray_DIMS(array), PyArray_NDIM(array)), dims)) {
     return std::nullopt;
   }
   return PyArray_DATA(array);
 }
 
-nb::object ArrayType::Allocate() const {
-  const npy_intp padded = bytes_ + kAlignment;
+nb::object ArrayType::Allocate(const Dims& dims) const {
+  const npy_intp padded =
+      std::reduce(dims.begin(), dims.end(), element_bytes_, std::multiplies()) + kAlignment;
   nb::object storage = Own(PyArray_SimpleNew(1, &padded, NPY_UINT8));
   char* data = PyArray_BYTES(AsArray(storage));
   data += -reinterpret_cast<uintptr_t>(data) % kAlignment;
-  return View(data, dtype_, dims_, nullptr, /*writable=*/true, std::move(storage));
+  return View(data, dtype_, dims, nullptr, /*writable=*/true, std::move(storage));
 }
 
 nb::object ViewDlpack(nb::handle capsule, const nb::dict& dtypes) {

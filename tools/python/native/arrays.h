@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "kiln/shape.h"
 
@@ -19,19 +20,20 @@ void ImportNumpy();
 // The NumPy arrays that can serve as one buffer of a program.
 class ArrayType {
  public:
-  ArrayType(const Shape& shape, nb::handle dtype);
+  ArrayType(ElementType type, nb::handle dtype);
 
-  // Nothing unless `value` is a dense, aligned NumPy array of this type.
-  std::optional<void*> AddressOf(nb::handle value, bool to_write) const;
+  // Nothing unless `value` is a dense, aligned NumPy array of this type, with those dimensions.
+  std::optional<void*> AddressOf(nb::handle value, const Dims& dims, bool to_write) const;
   // A new array, aligned to 64 bytes, whose elements are not set.
-  nb::object Allocate() const;
-  int64_t bytes() const { return bytes_; }
+  nb::object Allocate(const Dims& dims) const;
 
  private:
-  Dims dims_;
-  int64_t bytes_;
+  int64_t element_bytes_;
   nb::object dtype_;
 };
+
+// Nothing unless `value` is a NumPy array. They last until it is changed.
+std::optional<std::span<const int64_t>> DimsOf(nb::handle value);
 
 // A NumPy array over the memory of a DLPack capsule. `dtypes` maps (type code, bits) to a dtype.
 nb::object ViewDlpack(nb::handle capsule, const nb::dict& dtypes);

@@ -20,6 +20,7 @@ namespace kiln::python {
 namespace {
 
 using Names = std::vector<std::string>;
+using Numbers = std::map<std::string, int64_t>;
 
 template <typename Function>
 auto WithoutGil(const Function& function) {
@@ -41,6 +42,24 @@ nb::list Describe(const std::vector<Signature::Buffer>& buffers) {
                                buffer.alias));
   }
   return rows;
+}
+
+nb::dict Describe(const std::map<int64_t, SymbolicShapes::Array>& arrays) {
+  nb::dict rows;
+  for (const auto& [number, array] : arrays) {
+    nb::list dims;
+    for (const Size& dim : array.dims)
+      dims.append(dim.constant() ? nb::cast(*dim.constant()) : nb::cast(dim.ToString()));
+    rows[nb::cast(number)] = nb::make_tuple(nb::tuple(dims), array.is_padded);
+  }
+  return rows;
+}
+
+nb::tuple Describe(const SymbolicShapes& symbolic) {
+  nb::dict bounds;
+  for (const Size& symbol : symbolic.symbols)
+    bounds[nb::cast(symbol.ToString())] = symbol.range().most;
+  return nb::make_tuple(bounds, Describe(symbolic.arguments), Describe(symbolic.results));
 }
 
 void BindError(nb::module_& m) {
@@ -92,15 +111,15 @@ void BindModule(nb::module_& m) {
   nb::class_<HloModule>(m, "Module")
       .def_static(
           "read",
-          [](const std::string& path, const Names& ignored) {
-            return ValueOf(LoadModule(path, {.ignore_attributes = ignored}));
-          },
+          [](const std::string& path, const Names& ignored, const Numbers& bounds,
+             const Numbers& sizes) { return ValueOf(LoadModule(path, {ignored, bounds, sizes})); },
           without_gil)
       .def_static(
           "parse",
-          [](const nb::bytes& bytes, const Names& ignored) {
+          [](const nb::bytes& bytes, const Names& ignored, const Numbers& bounds,
+             const Numbers& sizes) {
             const std::string_view content(bytes.c_str(), bytes.size());
-            const LoadOptions options = {.ignore_attributes = ignored};
+            const LoadOptions options = {ignored, bounds, sizes};
             return ValueOf(WithoutGil([&] { return ParseModule(content, "module", options); }));
           })
       .def("freeze", Freeze)
@@ -143,6 +162,13 @@ void BindRunner(nb::module_& m) {
       .def_static("load", Load)
       .def("arguments", [](const Runner& runner) { return Describe(runner.signature().arguments); })
       .def("results", [](const Runner& runner) { return Describe(runner.signature().results); })
+      .def("symbolic_shapes",
+           [](const Runner& runner) { return Describe(runner.signature().symbolic); })
+      .def("solve",
+           [](const Runner& runner, const std::vector<Dims>& arguments) {
+             const CallShapes shapes = runner.Solve(arguments);
+             return nb::make_tuple(shapes.sizes, shapes.results);
+           })
       .def("held_bytes", &Runner::held_bytes)
       .def("try_call", &Runner::TryCall)
       .def("run", &Runner::Run);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "arrays.h"
+#include "kiln/call_shapes.h"
 #include "kiln/executable.h"
 
 namespace kiln::python {
@@ -26,11 +27,17 @@ class Runner {
 
   // `out` is empty, or has an array or None for each result. Returns the only result, or a tuple.
   // Returns None, having run nothing, if an array cannot be used as it is.
-  nb::object TryCall(const nb::tuple& arguments, const nb::tuple& out);
+  // The symbols' own arguments are left out. A program with padded arrays needs `sizes`, and takes
+  // and gives those arrays with the shapes of their bounds.
+  nb::object TryCall(const nb::tuple& arguments, const nb::tuple& out, const nb::tuple& sizes);
+  // The true shapes of a call on arguments of these dimensions.
+  CallShapes Solve(const std::vector<Dims>& arguments) const;
   // The caller vouches for the memory at each address.
   void Run(const std::vector<uintptr_t>& arguments, const std::vector<uintptr_t>& results);
 
  private:
+  // Those of the arrays that TryCall needs. Null if it cannot tell.
+  std::shared_ptr<const CallShapes> ShapesFor(const nb::tuple& arguments, const nb::tuple& sizes);
   void RunOnBuffers(std::span<void* const> arguments, std::span<void* const> results);
   // Nothing if another thread's call does not end soon.
   std::optional<absl::Status> RunIfFree(std::span<void* const> arguments,
@@ -38,6 +45,10 @@ class Runner {
 
   std::unique_ptr<Executable> executable_;
   std::vector<ArrayType> argument_types_, result_types_;
+  SizeSolver solver_;
+  bool has_padding_ = false;
+  // The last call's. Another thread's call may replace them while this one runs.
+  std::shared_ptr<const CallShapes> shapes_;
   std::timed_mutex running_;
 };
 

@@ -38,7 +38,7 @@ def _unbound(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def lower(
     function: Callable[..., Any], examples: tuple[Any, ...], for_jax: dict[str, Any]
-) -> jax.stages.Lowered:
+) -> jax.stages.Lowered | jax.export.Exported:
     """Lowers a function, whether or not jax.jit or kiln.jit has wrapped it."""
     if inspect.ismethod(function) and isinstance(function.__func__, jax.stages.Wrapped):
         examples, function = (function.__self__, *examples), function.__func__
@@ -46,7 +46,7 @@ def lower(
         function = jax.jit(function, keep_unused=True, **for_jax)
     elif for_jax:
         raise TypeError(f"the function is jitted already; give {', '.join(for_jax)} to jit")
-    return modules.lower(function.trace(*examples))
+    return modules.lower(function, examples)
 
 
 class Function:
@@ -56,7 +56,7 @@ class Function:
         functools.update_wrapper(self, function, updated=())
         for_jax = take_jax_options(options)
         self._function, self._threads, self.options = function, threads, dict(options)
-        _options.take_ignored(options)  # These two report a bad value before the first call.
+        _options.take_reading(options)  # These two report a bad value before the first call.
         _options.to_native(options, for_file=False)
         self._jitted = jax.jit(function, keep_unused=True, **for_jax)
         self._static_numbers, self._static_names = _static_parameters(

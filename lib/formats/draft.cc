@@ -285,6 +285,22 @@ class ComputationAssembler {
   std::vector<std::vector<HloInstruction*>> expansions_;
 };
 
+// With symbolic shapes, JAX names the arguments only in the function that the entry hands them to.
+void NameArgumentsAsCalleesDo(const DraftModule& draft, HloComputation& entry) {
+  const std::vector<DraftInstruction>& instructions = draft.computations[draft.entry].instructions;
+  for (const DraftInstruction& call : instructions) {
+    if (call.opcode != Opcode::kCall || call.callees.empty()) continue;
+    for (const DraftInstruction& inner : draft.computations[call.callees[0]].instructions) {
+      if (inner.opcode != Opcode::kParameter) continue;
+      const size_t operand = std::get<IndexAttrs>(inner.attrs).index;
+      if (operand >= call.operands.size()) continue;
+      const DraftInstruction& outer = instructions[call.operands[operand]];
+      if (outer.opcode == Opcode::kParameter && outer.source == nullptr)
+        entry.parameter(std::get<IndexAttrs>(outer.attrs).index)->set_source(inner.source);
+    }
+  }
+}
+
 template <typename T>
 const T* Numbered(const std::vector<T>& table, int64_t id) {
   return id >= 1 && id <= std::ssize(table) ? &table[id - 1] : nullptr;
@@ -357,6 +373,7 @@ absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft,
     KILN_RETURN_IF_ERROR(AssembleSymbolic(
         draft, options, computations,
         std::bind_front(ComputationAssembler::AddAlone, std::cref(computations)), *module));
+    NameArgumentsAsCalleesDo(draft, *module->entry());
   }
   module->RemoveDeadComputations();
   KILN_RETURN_IF_ERROR(Verify(*module));

@@ -124,8 +124,10 @@ __attribute__((noinline)) static int bind_sizes(kiln_context* context, void* con
                        program->symbols[i].name);
     }
     const int32_t size = *(const int32_t*)arguments[i];
-    if (size != context->sizes[i]) context->bound = false;
+    if (size == context->sizes[i]) continue;
     context->sizes[i] = size;
+    context->bound = false;
+    kiln_trial_restart(&context->trial);
   }
   if (context->bound) return KILN_OK;
   const int status =

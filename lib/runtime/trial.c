@@ -17,6 +17,8 @@ static void finish(kiln_trial* trial, bool is_alone, int64_t pause) {
   *trial = (kiln_trial){.is_alone = is_alone, .pause = (uint32_t)pause};
 }
 
+void kiln_trial_restart(kiln_trial* trial) { finish(trial, false, SHORTEST_PAUSE); }
+
 static int64_t least(int64_t a, int64_t b) { return a != 0 && a < b ? a : b; }
 
 // One call of several, so that reading the clock does not count against the threads.

@@ -25,6 +25,9 @@ static inline bool kiln_trial_times_call(kiln_trial* trial) {
   return ++trial->calls > trial->pause;
 }
 
+// Forgets what was timed, when calls start to do another amount of work.
+void kiln_trial_restart(kiln_trial* trial);
+
 // Whether the jobs of such a call are to be timed too.
 bool kiln_trial_times_jobs(const kiln_trial* trial);
 

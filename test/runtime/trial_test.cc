@@ -29,6 +29,15 @@ TEST(Trial, FollowsWhicheverWayIsQuicker) {
   EXPECT_LT(CallsAlone(trial, 10'000, 20'000, 10'000), 1'500);
 }
 
+TEST(Trial, ComparesNoCallsOfDifferentSizes) {
+  kiln_trial trial = {};
+  CallsAlone(trial, 100, 10'000, 20'000);
+  for (int64_t work = 100'000; work > 0; work -= 1'000) {
+    kiln_trial_restart(&trial);
+    EXPECT_EQ(CallsAlone(trial, 3, 2 * work, work), 0);
+  }
+}
+
 TEST(Trial, SerialKernelsDoNotMakeJobsLookLong) {
   kiln_trial trial = {};
   EXPECT_GT(CallsAlone(trial, 10'000, 20'000, 60'000, 2'000'000), 8'500);

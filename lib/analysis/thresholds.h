@@ -98,6 +98,13 @@ constexpr int64_t kMaxFitted = 8192, kMaxLoans = 1024, kMaxTries = 64, kFittingB
 // A buffer that stuck out of one try moves forward in the next, but not at once to the front.
 constexpr double kPromotion = 1.5;
 
+// SIZES OF A CALL.
+// Below this many elements or terms, reading a size takes as long as it could save.
+constexpr double kLeastLimitedWork = 512;
+// A program's own mask counts as a size along a dimension of more than a few vectors, in an array
+// that takes a microsecond. It is followed through this many ops.
+constexpr int64_t kFewestLimitedKeys = 96, kLeastMaskedElements = 4096, kMostMaskOps = 64;
+
 }  // namespace kiln
 
 #endif  // KILN_ANALYSIS_THRESHOLDS_H_

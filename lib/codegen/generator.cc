@@ -1,5 +1,8 @@
 #include "codegen/generator.h"
 
+#include <algorithm>
+
+#include "analysis/inner_limits.h"
 #include "analysis/lane_patterns.h"
 #include "codegen/math/elements.h"
 #include "codegen/math/elementwise.h"
@@ -74,9 +77,16 @@ Values Generator::Compute(const HloInstruction& op, const Index& index) {
 
 std::vector<ReadCase> Generator::Cases(const HloInstruction& op, const Index& index,
                                        const Index& inner) {
+  if (op.is(Opcode::kMask) && std::ranges::count(transparent_, &op) > 0)
+    return {{{}, {{0, index}}}};
   return CasesAt(op, index, inner, [&](const HloInstruction& source, const Index& at, int64_t max) {
     return Start(source, at, max);
   });
+}
+
+std::map<int64_t, Affine> Generator::InnerEnds(const HloInstruction& op, const Index& index) {
+  return FindInnerLimits(op, index, loops_.context(), std::bind_front(&Generator::Start, this))
+      .ends;
 }
 
 Values Generator::Read(const HloInstruction& op, const ReadCase& reads) {

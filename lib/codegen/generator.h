@@ -29,10 +29,15 @@ class Generator {
   // From now on `op` has this value, wherever it is asked for.
   void Give(const HloInstruction& op, Value value) { given_ = {&op, value}; }
 
+  // From now on these masks fill nothing.
+  void LookThrough(std::vector<const HloInstruction*> masks) { transparent_ = std::move(masks); }
+
   // The integer at `index` of `source`, clamped to [0, max].
   Affine Start(const HloInstruction& source, const Index& index, int64_t max);
   // CasesAt, with the code that finds the start indices.
   std::vector<ReadCase> Cases(const HloInstruction& op, const Index& index, const Index& inner);
+  // FindInnerLimits, likewise.
+  std::map<int64_t, Affine> InnerEnds(const HloInstruction& op, const Index& index);
   Values Read(const HloInstruction& op, const ReadCase& reads);
 
   // Where an element is, if only ops that move data or convert it lead to it from memory.
@@ -52,6 +57,7 @@ class Generator {
   Loops& loops_;
   std::vector<Buffer> parameters_;
   std::map<void*, Affine> starts_;
+  std::vector<const HloInstruction*> transparent_;
 };
 
 }  // namespace kiln::codegen

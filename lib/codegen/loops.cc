@@ -105,6 +105,29 @@ Affine Loops::Min(const Affine& a, const Affine& b) {
               std::min(a.max(), b.max()));
 }
 
+Affine Loops::Max(const Affine& a, const Affine& b) {
+  if ((b - a).min() >= 0) return b;
+  if ((a - b).min() >= 0) return a;
+  return Name(codegen::Max(Emit(a), Emit(b)), std::max(a.min(), b.min()),
+              std::max(a.max(), b.max()));
+}
+
+Affine Loops::Times(const Affine& a, const Affine& b) {
+  if (a.is_constant() || b.is_constant())
+    return a.is_constant() ? b * a.constant() : a * b.constant();
+  return Name(Emit(a) * Emit(b), std::max<int64_t>(a.min(), 0) * std::max<int64_t>(b.min(), 0),
+              a.max() * b.max());
+}
+
+Affine Loops::Over(const Affine& a, const Affine& b) {
+  const Affine divisor = Max(b, 1);
+  if (divisor.is_constant()) return a / divisor.constant();
+  const bool is_narrow = std::max(a.max(), b.max()) <= std::numeric_limits<uint32_t>::max();
+  const Scalar type = is_narrow ? Scalar::kU32 : Scalar::kU64;
+  return Name(Cast(Cast(Emit(a), type) / Cast(Emit(divisor), type), Scalar::kS64),
+              std::max<int64_t>(a.min(), 0) / divisor.max(), a.max() / divisor.min());
+}
+
 Value Loops::Address(const Buffer& buffer, const Affine& uniform_offset) {
   const Scalar type = MemoryScalar(buffer.type);
   const Affine offset = uniform_offset - buffer.origin;
@@ -206,7 +229,8 @@ Values Loops::Where(const Conditions& conditions, const std::function<Values()>&
   Value holds;
   for (const Affine& condition : conditions) {
     if (condition.max() < 0) return otherwise;
-    if (condition.min() >= 0) continue;
+    const auto implies = [&](const Affine& fact) { return (condition - fact).min() >= 0; };
+    if (condition.min() >= 0 || std::ranges::any_of(facts_, implies)) continue;
     const Value value = Emit(condition);
     holds = And(holds, Compare(Comparison::kGe, value, code_.Integer(value.type(), 0)));
   }
@@ -221,6 +245,13 @@ Values Loops::Where(const Conditions& conditions, const std::function<Values()>&
     return values;
   };
   return code_.IfElse(Any(active), blend, skip);
+}
+
+Values Loops::Assuming(const Conditions& facts, const std::function<Values()>& body) {
+  const Conditions before = std::exchange(facts_, Join(facts_, facts));
+  Values values = body();
+  facts_ = before;
+  return values;
 }
 
 Values Loops::InScope(Value mask, const std::function<Values()>& body) {

@@ -37,7 +37,14 @@ class Loops {
   Affine Opaque(const Affine& value) { return Name(Emit(value), value.min(), value.max()); }
   // kS64, or kS32 for a vector whose values allow it.
   Value Emit(const Affine& expression);
+  // Arithmetic that need not be affine. It adds no code where bounds or constants decide it.
   Affine Min(const Affine& a, const Affine& b);
+  Affine Max(const Affine& a, const Affine& b);
+  Affine Clamp(const Affine& a, const Affine& most) { return Min(Max(a, 0), most); }
+  // Neither may be negative, and a divisor of 0 counts as 1.
+  Affine Times(const Affine& a, const Affine& b);
+  Affine Over(const Affine& a, const Affine& b);
+  Affine OverRoundingUp(const Affine& a, const Affine& b) { return Over(a + Max(b, 1) - 1, b); }
 
   Value Address(const Buffer& buffer, const Affine& uniform_offset);
   // These take and give registers, in the sense of elements.h. Loads obey the active lanes.
@@ -62,6 +69,8 @@ class Loops {
   // runs with only those lanes active, and not at all if there are none.
   Values Where(const Conditions& conditions, const std::function<Values()>& body,
                const Values& otherwise);
+  // Runs `body`, in which Where takes it that none of `facts` is negative.
+  Values Assuming(const Conditions& facts, const std::function<Values()>& body);
   // Runs `body`, which starts a vector loop of its own, with every lane active.
   Values WithAllLanes(const std::function<Values()>& body) { return InScope({}, body); }
 
@@ -84,6 +93,7 @@ class Loops {
   AffineContext context_;
   std::map<int64_t, Value> variables_;
   Value mask_;
+  Conditions facts_;
   int64_t unrolled_trips_ = 1;
   std::map<Dims, Values> cache_;
   std::vector<std::map<Dims, Values>::iterator> cached_in_order_;

@@ -48,6 +48,7 @@ class Reduction {
         op_(op),
         index_(index),
         plan_(PlanInnerLoops(op, index, loops_.native_lanes())),
+        ends_(generator.InnerEnds(op, index)),
         unrolled_steps_(generator.UnrolledSteps(op, index)),
         keeps_order_(plan_.lanes > 1 && !IsContraction(op) && !Commutes(*op.callee())) {}
 
@@ -160,7 +161,8 @@ class Reduction {
     const size_t level = outer.size();
     if (level == plan_.sizes.size()) return Step(outer, sums);
     const bool is_last = level + 1 == plan_.sizes.size();
-    if (is_last && RunCount() > 1) return FoldRuns(outer, sums, RunCount());
+    if (is_last && !ends_.contains(level) && RunCount() > 1)
+      return FoldRuns(outer, sums, RunCount());
     const int lanes = is_last ? plan_.lanes : 1;
     const auto step = [&](const Affine& first, int count, const Values& values) {
       return Nest(Join(outer, Index{first + loops_.context().Lane(count)}), values);
@@ -170,6 +172,19 @@ class Reduction {
     const int64_t elements = Product(Dims(plan_.sizes.begin() + level, plan_.sizes.end()));
     if (CeilDiv(elements, plan_.lanes) <= unrolled_steps_) {
       for (int64_t i = 0; i < steps; ++i) sums = step(i * lanes, lanes, sums);
+    } else if (ends_.contains(level)) {
+      // Whole steps need not look at the masks, and one more may be left that must.
+      const Affine end = ends_.at(level) * (plan_.sizes[level] / InnerDims(op_)[level]);
+      const Affine whole = loops_.Clamp(end, steps * lanes) / lanes;
+      sums = loops_.For(0, whole, sums, [&](const Affine& i, const Values& values) {
+        return loops_.Assuming({end - (i + 1) * lanes},
+                               [&] { return step(i * lanes, lanes, values); });
+      });
+      const auto last = [&] {
+        return step(loops_.Name(loops_.Emit(whole), 0, steps - 1) * lanes, lanes, sums);
+      };
+      if (lanes > 1)
+        sums = loops_.Where({end - 1 - whole * lanes, Affine(steps - 1) - whole}, last, sums);
     } else {
       sums = loops_.For(0, steps, sums, [&](const Affine& i, const Values& values) {
         return step(i * lanes, lanes, values);
@@ -187,6 +202,7 @@ class Reduction {
   const HloInstruction& op_;
   const Index& index_;
   InnerLoops plan_;
+  std::map<int64_t, Affine> ends_;
   int64_t unrolled_steps_;
   bool keeps_order_;
 };

@@ -106,6 +106,7 @@ class KernelForm::Describer {
 KernelForm::KernelForm(const HloInstruction& fusion) {
   const FusionAttrs& attrs = fusion.attrs<FusionAttrs>();
   numbers_ = {static_cast<int64_t>(attrs.kind), attrs.rows};
+  for (const auto& [stride, count] : attrs.extents) numbers_ = Join(numbers_, Dims{-stride, count});
   Dims skipped;
   for (const HloInstruction* parameter : fusion.callee()->parameters())
     skipped.push_back(SkippedElements(*parameter));

@@ -55,13 +55,17 @@ struct Sharing {
 
 Sharing ShareCode(const std::vector<const HloInstruction*>& ops) {
   Sharing sharing;
-  std::map<std::tuple<const HloComputation*, FusionAttrs::Kind, int64_t>, size_t> by_body;
+  std::map<
+      std::tuple<const HloComputation*, FusionAttrs::Kind, int64_t, decltype(FusionAttrs::extents)>,
+      size_t>
+      by_body;
   absl::flat_hash_map<KernelForm, size_t> by_form;
   for (const HloInstruction* op : ops) {
     const bool is_fusion = op->is(Opcode::kFusion);
     const FusionAttrs attrs = is_fusion ? op->attrs<FusionAttrs>() : FusionAttrs{};
     const size_t next = sharing.distinct.size();
-    const auto [entry, is_new] = by_body.try_emplace({op->callee(), attrs.kind, attrs.rows}, next);
+    const auto [entry, is_new] =
+        by_body.try_emplace({op->callee(), attrs.kind, attrs.rows, attrs.extents}, next);
     size_t& number = entry->second;
     if (is_new && is_fusion) number = by_form.try_emplace(KernelForm(*op), next).first->second;
     if (number == next) {

@@ -97,6 +97,7 @@ class Planner {
   static LoopNest Joined(LoopNest nest, size_t dim) {
     nest.sizes[dim] *= nest.sizes[dim + 1];
     nest.sizes.erase(nest.sizes.begin() + dim + 1);
+    nest.limited.erase(nest.limited.begin() + dim + 1);
     return nest;
   }
 
@@ -112,11 +113,15 @@ class Planner {
   }
 
   LoopNest PlanPart(LoopNest nest) const {
-    nest.sizes = nest.box;
-    std::erase(nest.sizes, 1);
-    if (nest.sizes.empty()) nest.sizes = {1};
+    for (int64_t dim = 0; dim < std::ssize(nest.box); ++dim) {
+      if (nest.box[dim] == 1) continue;
+      nest.sizes.push_back(nest.box[dim]);
+      nest.limited.push_back(fill_.is_limited(dim) ? dim : -1);
+    }
+    if (nest.sizes.empty()) std::tie(nest.sizes, nest.limited) = std::pair(Dims{1}, Dims{-1});
     const int64_t quotients = Quotients(nest);
     for (size_t dim = nest.sizes.size() - 1; dim-- > 0;) {
+      if (nest.limited[dim + 1] >= 0) continue;
       if (LoopNest joined = Joined(nest, dim); Quotients(joined) <= quotients) nest = joined;
     }
 
@@ -124,7 +129,11 @@ class Planner {
     LoopNest best = Vectorised(nest, last, 1);
     const bool stays_scalar = prefers_scalars_ && !HasCostlyLanes(nest);
     const auto consider = [&](const LoopNest& candidate, int64_t dim, int64_t lanes) {
-      if (stays_scalar) return;
+      // A limited loop's last step is whole, so it should not be much wider than what is left.
+      const int64_t limited = candidate.limited[dim];
+      if (stays_scalar || (limited >= 0 && lanes > kMostLimitedRegisters * native_ &&
+                           lanes > candidate.sizes[dim] / candidate.box[limited] * native_))
+        return;
       LoopNest option = Vectorised(candidate, dim, std::min(lanes, candidate.sizes[dim]));
       if (option.cycles < best.cycles) best = std::move(option);
     };
@@ -140,6 +149,7 @@ class Planner {
     for (int64_t dim = last - 1; dim >= 0 && IsThin({joined.sizes.back()}); --dim) {
       const int64_t row = joined.sizes.back();
       if (dim + 1 < last) consider(joined, dim, native_);
+      if (joined.limited[dim + 1] >= 0) break;
       joined = Joined(joined, dim);
       if (row > kLongestSharedRow) continue;
       consider(joined, dim, row * native_);

@@ -17,6 +17,10 @@ struct Fill {
   Dims box;
   std::function<Index(const Index&)> index;
   std::function<Affine(const Index&)> offset;
+  // If not empty, the positions from these on along each dimension may be left out.
+  Index ends;
+
+  bool is_limited(int64_t dim) const { return !ends.empty() && ends[dim] != box[dim]; }
 };
 
 // All of `value`, to dense arrays.
@@ -27,6 +31,8 @@ struct LoopNest {
   Dims origin, box;
   // The part's dimensions, joined where that costs nothing. There is at least one.
   Dims sizes;
+  // For each, the outermost dimension of the box in it, if that is limited; else -1.
+  Dims limited;
   // Which of them each loop runs over, outermost first.
   Dims order;
   // How far each advances in a step. At most one of them is the vector's lanes.

@@ -105,6 +105,8 @@ constexpr int64_t kMinElementsToFillRegisters = 1 << 19, kRegistersOfChain = 8;
 // Four registers cover an op's latency. Short rows lie side by side in a vector, of as many
 // registers.
 constexpr int64_t kMostLoopRegisters = 4, kLongestSharedRow = 16;
+// A loop that ends at a size of the call runs on to the end of a step, of so many registers.
+constexpr int64_t kMostLimitedRegisters = 2;
 // Neighbouring runs of the result that are shorter than this share most of their cache lines.
 constexpr int64_t kThinBytes = 256;
 // Cutting a box repeats its code, which a small box does not repay, and a long body makes dear.
@@ -133,6 +135,9 @@ constexpr int64_t kBlockDepth = 384;
 constexpr int64_t kRowsToHideWeights = 48, kMostRowsThatWait = 256;
 // So many of their blocks fill the second-level cache. Smaller ones gained no more on Zen 5.
 constexpr int64_t kWaitingBlocksPerCache = 8;
+// Rows whose number depends on the call go in slabs of up to this many, which every height of tile
+// divides nearly. Their last tile is one of so many heights.
+constexpr int64_t kSlabRows = 240, kTileHeights = 3;
 // Steps of depth that share one count and branch.
 constexpr int64_t kDepthUnroll = 4;
 // With more rows, how the left operand is walked matters more than how the right one is.
@@ -234,6 +239,9 @@ constexpr int64_t kPatientIterations = 12, kMostIterations = 90;
 constexpr double kMinTaskCycles = 2500;
 // Past a few tasks, each is made larger before more are added, up to enough for a large machine.
 constexpr double kFewTasks = 8, kLargeTaskCycles = 20'000, kMaxTasks = 256;
+// Where a call sets the number of cells of a loop nest, a task has about so many, to even them out.
+// An innermost loop is cut into cells only if it may be this long.
+constexpr int64_t kCellsPerTask = 4, kLongLoop = 2048;
 // Each task of oneDNN's is a call with its own set-up, so they are fewer and larger.
 constexpr int64_t kMostOneDnnTasks = 8, kOneDnnTaskRows = 32, kOneDnnTaskColumns = 64;
 constexpr double kOneDnnTaskCycles = 5e4;

@@ -35,6 +35,8 @@ const Pass kAccumulate = {"accumulate-in-place", "Adds only what is not zero to 
                           AccumulateInPlace};
 const Pass kSkipMaskedKeys = {
     "skip-masked-keys", "Leaves out of attention what a known mask rules out", SkipMaskedKeys};
+const Pass kMasksToSizes = {"masks-to-sizes", "Finds the masks that keep only a first part",
+                            MasksToSizes};
 const Pass kUnmaskGroups = {"unmask-groups", "Multiplies each row of a ragged dot by one matrix",
                             UnmaskGroupedProducts};
 const Pass kFoldScales = {"fold-scales", "Folds scales and shifts into weights", FoldScales};
@@ -63,8 +65,8 @@ Pipeline Optimise() {
       kUnrollPivots, kInlineSmallLapack, kCustomCallLayouts,
       kChannelsLast,  // While pooling gradients and batch norms are still single ops.
       kExpand, kExpandComplex, kFlatten, kInline, kBlockScans,
-      clean_up, kFoldScales, kSkipMaskedKeys, kUnmaskGroups, kVectorise, kBlockScans, kAccumulate,
-      kHoist, kBatchTrips, clean_up, kContract,
+      clean_up, kFoldScales, kSkipMaskedKeys, kUnmaskGroups, kMasksToSizes, kVectorise, kBlockScans,
+      kAccumulate, kHoist, kBatchTrips, clean_up, kContract,
       // clang-format on
   };
 }

@@ -107,6 +107,11 @@ absl::StatusOr<bool> FoldScales(HloModule& module, const PassOptions& options);
 // keys that it keeps. Does nothing under strict numerics.
 absl::StatusOr<bool> SkipMaskedKeys(HloModule& module, const PassOptions& options);
 
+// Writes as mask ops the selects that keep the first so many elements of an array, so that the rest
+// are not computed. Unless numerics are strict, it also ends attention at the last key that a mask
+// of the call's keeps.
+absl::StatusOr<bool> MasksToSizes(HloModule& module, const PassOptions& options);
+
 // Finds the masked dense product that JAX writes for a ragged dot, and multiplies each row by the
 // matrix of its own group alone. It adds running sums, for BlockScans.
 absl::StatusOr<bool> UnmaskGroupedProducts(HloModule& module, const PassOptions& options);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <optional>
 #include <utility>
@@ -8,21 +7,15 @@
 #include "interpreter/interpreter.h"
 #include "ir/status.h"
 #include "kiln/rewrite.h"
+#include "passes/masks.h"
 #include "passes/match.h"
 #include "passes/passes.h"
 
 namespace kiln {
 namespace {
 
-constexpr double kMasked = -1e9;
 constexpr int64_t kLargestMask = int64_t{1} << 24;
 constexpr int kDeepestSearch = 24;
-
-Op SkipConverts(Op x) {
-  while (x->is(Opcode::kConvert) && IsFloat(x->type()) && IsFloat(x->operand(0)->type()))
-    x = x->operand(0);
-  return x;
-}
 
 // If `x` repeats a reduction of `source` along `dim` over that dimension again: the reduce.
 Op RowReduction(Op x, Op source, Opcode combiner, int64_t dim) {
@@ -74,22 +67,6 @@ std::optional<Literal> KnownValue(Op x, KnownValues& known, int depth = 0) {
   }
   const absl::StatusOr<Leaves> value = InterpretInstruction(*x, operands);
   return known[x->id()] = value.ok() ? std::optional(value->front()) : std::nullopt;
-}
-
-// Whether `x` is a product, scaled or capped, in which no other mask can hide.
-bool IsUnmasked(Op x, int depth = 0) {
-  if (x->is(Opcode::kDot)) return true;
-  if (const std::optional<double> value = SplatValue(x)) return *value > kMasked;
-  const bool passes_on = x->is(Opcode::kReshape) || x->is(Opcode::kTranspose) ||
-                         (IsElementwise(x->opcode()) && !x->is(Opcode::kSelect));
-  return passes_on && depth < kDeepestSearch / 2 &&
-         std::ranges::all_of(x->operands(), [&](Op y) { return IsUnmasked(y, depth + 1); });
-}
-
-// The score at or below which a key counts for nothing beside those of `rest`. A second mask may
-// leave a row no other key, and then the row averages over all that are not at minus infinity.
-double MaskedAt(Op rest) {
-  return IsUnmasked(rest) ? kMasked : -std::numeric_limits<double>::infinity();
 }
 
 struct Mask {

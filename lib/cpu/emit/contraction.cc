@@ -3,7 +3,7 @@
 #include "codegen/math/elements.h"
 #include "codegen/reduction.h"
 #include "cpu/emit/kernel.h"
-#include "cpu/emit/tile_plan.h"
+#include "cpu/emit/tile_grid.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {
@@ -13,8 +13,8 @@ using Right = TilePlan::Right;
 
 class ContractionEmitter {
  public:
-  ContractionEmitter(Generator& generator, const HloInstruction& fusion, const Buffer& result,
-                     Tasks& tasks, const std::optional<Part>& part)
+  ContractionEmitter(Generator& generator, const HloInstruction& fusion, const Limits& limits,
+                     const Buffer& result, Tasks& tasks, const std::optional<Part>& part)
       : generator_(generator),
         loops_(generator.loops()),
         op_(TiledContractionIn(fusion)),
@@ -22,13 +22,14 @@ class ContractionEmitter {
         result_(result),
         tasks_(tasks),
         part_(part),
-        plan_(PlanTiles(generator, op_, part ? std::optional(part->count) : std::nullopt)),
-        depth_blocks_(Product(plan_.DepthBlocks())),
+        grid_(generator, op_, limits, part),
+        plan_(grid_.plan()),
+        has_depth_blocks_(Product(plan_.DepthBlocks()) > 1),
         block_columns_(plan_.BlockColumnTiles() * plan_.tile_columns),
         finishes_in_registers_(plan_.sizes.depth <= kShallowDepth &&
                                EpilogueSize() <= kSmallEpilogue) {
     sums_ = tasks.Scratch(
-        op_.type(), (depth_blocks_ > 1 ? plan_.BlockRows() : plan_.tile_rows) * block_columns_);
+        op_.type(), (has_depth_blocks_ ? plan_.BlockRows() : plan_.tile_rows) * block_columns_);
     if (plan_.right == Right::kRepacked) {
       packed_block_ = part ? part->memo : tasks.Memo();
       panels_ = tasks.Scratch(op_.type(), Product(plan_.BlockDepth()) * block_columns_);
@@ -36,30 +37,17 @@ class ContractionEmitter {
   }
 
   void Emit() {
-    const Dims order = plan_.columns_outermost ? Dims{0, 2, 1} : Dims{0, 1, 2};
-    const Dims grid = Pick(Dims{plan_.sizes.batches, plan_.row_blocks, plan_.column_blocks}, order);
-    Affine first_batch;
-    if (part_) {
-      const int64_t rows = MatrixSizesOf(op_).rows;
-      const Affine start = part_->index * (plan_.sizes.batches * plan_.sizes.rows);
-      first_batch = start / rows;
-      first_row_ = loops_.Opaque(start % rows);
-    }
+    // No loop reaches what these masks fill, and what is packed past an end is never read.
+    generator_.LookThrough(grid_.depth_masks());
     const auto task = [&](const Affine& number) {
-      const Index cell = Pick(Delinearize(number, grid), order);
-      batch_ = loops_.Opaque(first_batch + cell[0]);
-      row_tiles_ = Share(cell[1], plan_.row_blocks, plan_.row_tiles);
-      column_tiles_ = Share(cell[2], plan_.column_blocks, plan_.column_tiles);
-      loops_.For(0, depth_blocks_, [&](const Affine& block) { EmitBlock(block); });
+      cell_ = grid_.CellAt(number);
+      loops_.For(0, cell_.depth_blocks, [&](const Affine& block) { EmitBlock(block); });
     };
-    part_ ? loops_.For(0, Product(grid), task) : tasks_.Share(Product(grid), plan_.cycles, task);
+    part_ ? loops_.For(0, grid_.cells(), task)
+          : tasks_.Share(grid_.cells(), plan_.cycles, task, grid_.portion());
   }
 
  private:
-  struct Range {
-    Affine begin, end;
-  };
-
   int64_t EpilogueSize() {
     AffineContext& context = loops_.context();
     const int lanes = static_cast<int>(std::min<int64_t>(plan_.vector_lanes, plan_.sizes.columns));
@@ -67,41 +55,23 @@ class ContractionEmitter {
     return TraceElement(root_, index, context, loops_.native_lanes(), &op_).size;
   }
 
-  Range Share(const Affine& i, int64_t parts, int64_t total) {
-    const Affine part = loops_.Opaque(i);
-    return {loops_.Opaque(PartStart(part, parts, total)),
-            loops_.Opaque(PartStart(part + 1, parts, total))};
-  }
-
   void ForColumnTiles(const std::function<void(const Affine& column, int count)>& body) {
-    loops_.ForSteps(column_tiles_.begin, column_tiles_.end, plan_.sizes.columns, plan_.tile_columns,
-                    body);
+    loops_.ForSteps(cell_.column_tiles.begin, cell_.column_tiles.end, plan_.sizes.columns,
+                    plan_.tile_columns, body);
   }
 
-  // The position in depth of the first step of a block. So that all blocks have one shape, the last
-  // along the split dimension starts early; `skipped` is how many of its steps were already done.
-  Index BlockOrigin(const Affine& block, Affine* skipped = nullptr) {
-    Index origin = Delinearize(block, plan_.DepthBlocks());
-    for (Affine& position : origin) position = loops_.Opaque(position);
-    const Affine nominal = origin.back() * plan_.split_chunk;
-    origin.back() = loops_.Min(nominal, plan_.depth_dims[plan_.split_dim] - plan_.split_chunk);
-    if (skipped != nullptr) *skipped = nominal - origin.back();
-    origin.resize(plan_.depth_dims.size());
-    return origin;
-  }
-
-  // `within` indexes the current block of depth.
+  // `row` is a place among all rows, and `within` indexes the current block of depth.
   Index Factor(int side, const Affine& row, const Affine& column, const Index& within,
                const Affine& member = 0) const {
-    Index depth = origin_;
+    Index depth = depth_.origin;
     for (size_t i = 0; i < within.size(); ++i) {
       depth[plan_.split_dim + i] = depth[plan_.split_dim + i] + within[i];
     }
-    return FactorIndex(op_, plan_, side, batch_, first_row_ + row, column, depth, member);
+    return FactorIndex(op_, plan_, side, cell_.batch, row, column, depth, member);
   }
 
   Affine ColumnInBlock(const Affine& column) const {
-    return column - column_tiles_.begin * plan_.tile_columns;
+    return column - cell_.column_tiles.begin * plan_.tile_columns;
   }
 
   Affine PanelOffset(const Affine& tile_column, const Index& within) const {
@@ -112,31 +82,28 @@ class ContractionEmitter {
 
   void EmitBlock(const Affine& block) {
     block_ = block;
-    origin_ = BlockOrigin(block, &skipped_);
+    depth_ = grid_.DepthAt(cell_, block);
     if (plan_.right == Right::kRepacked) {
       // The task before this one, on this thread, may have left the very same block in the panels.
       const Value wanted =
-          loops_.Emit((batch_ * plan_.column_tiles + column_tiles_.begin) * depth_blocks_ + block);
+          loops_.Emit((cell_.batch * plan_.column_tiles + cell_.column_tiles.begin) *
+                          Product(plan_.DepthBlocks()) +
+                      block);
       loops_.If(Compare(Comparison::kNe, Load(packed_block_, Scalar::kS64), wanted), [&] {
         ForColumnTiles([&](const Affine& column, int count) { Pack(column, count); });
         Store(packed_block_, wanted);
       });
     }
-    const Affine block_row = FirstRow(row_tiles_.begin);
-    loops_.For(row_tiles_.begin, row_tiles_.end, [&](const Affine& tile) {
-      const Affine row = FirstRow(tile);
-      sums_.origin = (depth_blocks_ > 1 ? block_row : row) * block_columns_ +
-                     column_tiles_.begin * plan_.tile_columns;
-      loops_.If(Affine(plan_.tall_tiles - 1) - tile,
-                [&] { EmitStrip(tile, row, plan_.tile_rows); });
-      loops_.If(tile - plan_.tall_tiles, [&] { EmitStrip(tile, row, plan_.tile_rows - 1); });
+    const Affine block_row = grid_.FirstRow(cell_.row_tiles.begin);
+    loops_.For(cell_.row_tiles.begin, cell_.row_tiles.end, [&](const Affine& tile) {
+      const Affine row = grid_.FirstRow(tile);
+      sums_.origin = (has_depth_blocks_ ? block_row : row) * block_columns_ +
+                     cell_.column_tiles.begin * plan_.tile_columns;
+      grid_.ForHeightOf(tile, [&](int rows) { EmitStrip(tile, row, rows); });
       if (finishes_in_registers_) return;
-      loops_.If(block - (depth_blocks_ - 1), [&] { EmitEpilogue(row, FirstRow(tile + 1)); });
+      loops_.If(block + 1 - cell_.depth_blocks,
+                [&] { EmitEpilogue(row, grid_.FirstRow(tile + 1)); });
     });
-  }
-
-  Affine FirstRow(const Affine& tile) {
-    return tile * (plan_.tile_rows - 1) + loops_.Min(tile, plan_.tall_tiles);
   }
 
   void Pack(const Affine& column, int count) {
@@ -149,15 +116,19 @@ class ContractionEmitter {
     const auto offset = [&](const Index& at) {
       return PanelOffset(column, depth_of(at)) + at.back();
     };
-    EmitFill(generator_, {op_.operand(1), Join(plan_.BlockDepth(), Dims{count}), index, offset},
+    EmitFill(generator_,
+             {op_.operand(1), Join(plan_.BlockDepth(), Dims{count}), index, offset,
+              Join(depth_.ends, Index{count})},
              {panels_});
   }
 
   void EmitStrip(const Affine& tile, const Affine& row, int rows) {
+    Index places;
+    for (int i = 0; i < rows; ++i) places.push_back(grid_.RowAt(row + i));
     // Finds the rows' addresses outside the loops; the loads themselves are dead.
-    for (int i = 0; i < rows; ++i) LeftFactors(row + i, {});
+    for (const Affine& place : places) LeftFactors(place, {});
     ForColumnTiles([&](const Affine& column, int columns) {
-      Tile at = {row, column, rows};
+      Tile at = {row, column, places};
       for (int first = 0; first < columns; first += plan_.vector_lanes) {
         at.vectors.push_back(loops_.context().Lane(std::min(plan_.vector_lanes, columns - first)) +
                              first);
@@ -169,7 +140,8 @@ class ContractionEmitter {
 
   struct Tile {
     Affine row, column;
-    int rows;
+    // Where each of its rows is.
+    Index places;
     // The columns of each vector, from the tile's first.
     std::vector<Affine> vectors;
     // Where this tile starts to prefetch, for each of its panels.
@@ -180,7 +152,7 @@ class ContractionEmitter {
     std::vector<Affine> offsets;
     Values sums;
     const Value zero = ElementOf(loops_.code(), Literal(Shape(op_.type(), {})), 0);
-    for (int i = 0; i < tile.rows; ++i) {
+    for (int i = 0; i < std::ssize(tile.places); ++i) {
       for (const Affine& vector : tile.vectors) {
         offsets.push_back((tile.row + i) * block_columns_ + tile.column + vector);
         sums.push_back(Splat(zero, vector.lanes()));
@@ -192,35 +164,36 @@ class ContractionEmitter {
       return earlier;
     };
     sums = EmitDepthLoops(tile, {}, loops_.Where({block_ - 1}, reload, sums));
-    for (size_t i = 0; i < sums.size(); ++i) {
-      const size_t row = i / tile.vectors.size(), vector = i % tile.vectors.size();
-      if (finishes_in_registers_) {
-        EmitResult(tile.row + row, tile.column + tile.vectors[vector], sums[i]);
-      } else {
-        loops_.Store(sums_, offsets[i], sums[i]);
-      }
+    for (size_t i = 0; !finishes_in_registers_ && i < sums.size(); ++i)
+      loops_.Store(sums_, offsets[i], sums[i]);
+    for (size_t row = 0; finishes_in_registers_ && row < tile.places.size(); ++row) {
+      grid_.IfRowCounts(tile.row + row, [&] {
+        for (size_t i = row * tile.vectors.size(); const Affine& vector : tile.vectors)
+          EmitResult(tile.places[row], tile.column + vector, sums[i++]);
+      });
     }
   }
 
   Values EmitDepthLoops(const Tile& tile, const Index& outer, Values sums) {
     const Dims dims = plan_.BlockDepth();
     const int64_t size = dims[outer.size()];
-    const Affine begin = outer.empty() ? skipped_ : 0;
+    const Affine begin = outer.empty() ? depth_.skipped : 0, end = depth_.ends[outer.size()];
     const auto inside = [&](const Affine& step) { return Join(outer, Index{step}); };
     if (outer.size() + 1 < dims.size()) {
-      return loops_.For(begin, size, sums, [&](const Affine& step, const Values& values) {
+      return loops_.For(begin, end, sums, [&](const Affine& step, const Values& values) {
         return EmitDepthLoops(tile, inside(step), values);
       });
     }
 
     // Single steps up to the first whole group, counting groups from the end.
-    const int64_t unroll = size < 2 * kDepthUnroll ? size : kDepthUnroll, odd = size % unroll;
-    const Affine first_group = (begin - odd + unroll - 1) / unroll;
-    sums = loops_.For(begin, first_group * unroll + odd, sums,
+    const int64_t unroll = size < 2 * kDepthUnroll ? size : kDepthUnroll;
+    const Affine odd = loops_.Opaque(end % unroll),
+                 first_group = (begin - odd + unroll - 1) / unroll;
+    sums = loops_.For(begin, loops_.Min(first_group * unroll + odd, end), sums,
                       [&](const Affine& step, const Values& values) {
                         return EmitStep(tile, inside(step), values);
                       });
-    return loops_.For(first_group, size / unroll, sums, [&](const Affine& group, Values values) {
+    return loops_.For(first_group, end / unroll, sums, [&](const Affine& group, Values values) {
       EmitPrefetches(tile, Linearize(inside(group * unroll), dims), unroll);
       for (int i = 0; i < unroll; ++i)
         values = EmitStep(tile, inside(group * unroll + odd + i), values);
@@ -249,8 +222,8 @@ class ContractionEmitter {
     Values right;
     for (const Affine& vector : tile.vectors) right.push_back(RightFactors(tile, vector, within));
     auto sum = sums.begin();
-    for (int i = 0; i < tile.rows; ++i) {
-      const Value left = LeftFactors(tile.row + i, within);
+    for (const Affine& place : tile.places) {
+      const Value left = LeftFactors(place, within);
       for (const Value& vector : right) {
         *sum = (plan_.group > 1 ? AddGroupProducts : AddProduct)(*sum, left, vector);
         ++sum;
@@ -260,31 +233,29 @@ class ContractionEmitter {
   }
 
   // Weights come from memory. While the row tiles work through one block of them, each prefetches
-  // its share of the next, so that none of them waits. A task goes on to the next block of depth
-  // with its own row tiles alone.
-  int64_t PrefetchingTiles() const {
-    return plan_.row_tiles / (depth_blocks_ > 1 ? plan_.row_blocks : 1);
-  }
-  int64_t PrefetchBytesPerStep() const { return CeilDiv(kCacheLineBytes, PrefetchingTiles()); }
-
+  // its share of the next, so that none of them waits.
   Values Upcoming(const Affine& row_tile, const Affine& column, int columns) {
     if (plan_.right != Right::kInPanels || !plan_.columns_outermost || plan_.row_tiles == 1)
       return {};
     const Affine next = block_ + 1;
-    const Index origin = BlockOrigin(next % depth_blocks_);
-    const Affine shift = (column_tiles_.end - column_tiles_.begin) * plan_.tile_columns;
     const Value moves_on =
-        Compare(Comparison::kEq, loops_.Emit(next), loops_.code().Index(depth_blocks_));
-    const Affine first = loops_.Name(
-        loops_.Emit(column) + Select(moves_on, loops_.Emit(shift), loops_.code().Index(0)), 0,
-        2 * plan_.sizes.columns);
-    const Affine turn = depth_blocks_ > 1 ? row_tile - row_tiles_.begin : row_tile;
-    const Value share =
-        loops_.Emit(turn * Product(plan_.BlockDepth()) * kCacheLineBytes / PrefetchingTiles());
+        Compare(Comparison::kEq, loops_.Emit(next), loops_.Emit(cell_.depth_blocks));
+    const Value zero = loops_.code().Index(0);
+    const Index origin =
+        grid_
+            .DepthAt(cell_, loops_.Name(Select(moves_on, zero, loops_.Emit(next)), 0, block_.max()))
+            .origin;
+    const Affine shift = (cell_.column_tiles.end - cell_.column_tiles.begin) * plan_.tile_columns;
+    const Affine first =
+        loops_.Name(loops_.Emit(column) + Select(moves_on, loops_.Emit(shift), zero), 0,
+                    2 * plan_.sizes.columns);
+    const Affine turn = loops_.Max(row_tile - cell_.first_prefetcher, 0);
+    const Value share = loops_.Emit(
+        loops_.Over(turn * Product(plan_.BlockDepth()) * kCacheLineBytes, cell_.prefetchers));
     const int64_t panel = kCacheLineBytes / ByteWidth(op_.type());
     Values upcoming;
     for (int64_t i = 0; i < columns; i += panel) {
-      const Index index = FactorIndex(op_, plan_, 1, batch_, 0, first + i, origin);
+      const Index index = FactorIndex(op_, plan_, 1, cell_.batch, 0, first + i, origin);
       upcoming.push_back(Advance(generator_.AddressOf(*op_.operand(1), index), Scalar::kU8, share));
     }
     return upcoming;
@@ -301,9 +272,11 @@ class ContractionEmitter {
   }
 
   void EmitPrefetches(const Tile& tile, const Affine& step, int64_t steps) {
+    const Affine& each = cell_.prefetched_bytes;
     for (const Value& panel : tile.upcoming) {
-      for (int64_t byte = 0; byte < steps * PrefetchBytesPerStep(); byte += kCacheLineBytes) {
-        Prefetch(loops_.Address({panel, ElementType::kU8}, step * PrefetchBytesPerStep() + byte));
+      const Affine first = loops_.Times(step, each);
+      for (int64_t byte = 0; byte < steps * each.min(); byte += kCacheLineBytes) {
+        Prefetch(loops_.Address({panel, ElementType::kU8}, first + byte));
       }
     }
   }
@@ -313,19 +286,21 @@ class ContractionEmitter {
         plan_.vector_lanes * (plan_.tile_columns % (2 * plan_.vector_lanes) == 0 ? 2 : 1);
     const int64_t steps_per_tile = plan_.tile_columns / lanes;
     const Affine end =
-        loops_.Min(column_tiles_.end * steps_per_tile, CeilDiv(plan_.sizes.columns, lanes));
-    loops_.For(first_row, loops_.Min(end_row, plan_.sizes.rows), [&](const Affine& row) {
-      loops_.ForSteps(column_tiles_.begin * steps_per_tile, end, plan_.sizes.columns, lanes,
+        loops_.Min(cell_.column_tiles.end * steps_per_tile, (cell_.columns + (lanes - 1)) / lanes);
+    loops_.For(first_row, loops_.Min(end_row, grid_.rows()), [&](const Affine& row) {
+      const Affine place = grid_.RowAt(row);
+      loops_.ForSteps(cell_.column_tiles.begin * steps_per_tile, end, plan_.sizes.columns, lanes,
                       [&](const Affine& first, int count) {
                         const Affine column = first + loops_.context().Lane(count);
-                        EmitResult(row, column, loops_.Load(sums_, row * block_columns_ + column));
+                        EmitResult(place, column,
+                                   loops_.Load(sums_, row * block_columns_ + column));
                       });
     });
   }
 
   void EmitResult(const Affine& row, const Affine& column, Value sum) {
     generator_.Give(op_, sum);
-    const Index index = IndexAfter(op_, ResultIndex(op_, batch_, first_row_ + row, column), root_);
+    const Index index = IndexAfter(op_, ResultIndex(op_, cell_.batch, row, column), root_);
     loops_.Store(result_, Linearize(index, root_.dims()), generator_.EvaluateOne(root_, index));
   }
 
@@ -336,23 +311,25 @@ class ContractionEmitter {
   const Buffer& result_;
   Tasks& tasks_;
   const std::optional<Part> part_;
-  const TilePlan plan_;
-  const int64_t depth_blocks_, block_columns_;
+  TileGrid grid_;
+  const TilePlan& plan_;
+  const bool has_depth_blocks_;
+  const int64_t block_columns_;
   const bool finishes_in_registers_;
   Buffer sums_, panels_;
   Value packed_block_;
 
   // Where the code being emitted is.
-  Affine batch_, first_row_, block_, skipped_;
-  Range row_tiles_, column_tiles_;
-  Index origin_;
+  TileGrid::Cell cell_;
+  Affine block_;
+  TileGrid::Depth depth_;
 };
 
 }  // namespace
 
-void EmitContraction(Generator& generator, const HloInstruction& fusion, const Buffer& result,
-                     Tasks& tasks, const std::optional<Part>& part) {
-  ContractionEmitter(generator, fusion, result, tasks, part).Emit();
+void EmitContraction(Generator& generator, const HloInstruction& fusion, const Limits& limits,
+                     const Buffer& result, Tasks& tasks, const std::optional<Part>& part) {
+  ContractionEmitter(generator, fusion, limits, result, tasks, part).Emit();
 }
 
 }  // namespace kiln::cpu

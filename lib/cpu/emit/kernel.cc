@@ -5,6 +5,7 @@
 #include "cpu/routines/routines.h"
 #include "cpu/routines/sort/sort.h"
 #include "ir/status.h"
+#include "runtime/program.h"
 
 namespace kiln::cpu {
 
@@ -13,13 +14,15 @@ void EmitFusion(Loops& loops, const HloInstruction& fusion, const std::vector<Bu
   using Kind = FusionAttrs::Kind;
   Generator generator(loops, operands);
   const HloInstruction& root = *fusion.callee()->root();
+  const Limits limits = LimitsOf(loops, fusion, operands);
   switch (fusion.attrs<FusionAttrs>().kind) {
     case Kind::kLoop:
-      return EmitFill(generator, WholeFill(root), results, &tasks);
+      return EmitFill(generator, LimitedFill(loops, root, limits), results, &tasks,
+                      PortionOf(generator, fusion, limits));
     case Kind::kContraction:
-      return EmitContraction(generator, fusion, results[0], tasks);
+      return EmitContraction(generator, fusion, limits, results[0], tasks);
     case Kind::kUpdate:
-      return EmitUpdate(generator, root, results, tasks);
+      return EmitUpdate(generator, root, limits, results, tasks);
     case Kind::kSort:
       return EmitSort(loops, root, operands, results, tasks);
     case Kind::kRow:
@@ -48,7 +51,12 @@ object::Kernel EmitKernel(Code& code, const HloInstruction& fusion, const std::s
     Loops loops(code);
     Tasks tasks(loops, arguments[1], arguments[2], arguments[3]);
     EmitFusion(loops, fusion, operands, results, tasks);
-    kernel.tasks = std::max<int64_t>(tasks.count(), 1);
+    kernel.tasks = std::max<int64_t>(tasks.count().max(), 1);
+    kernel.counts_tasks = kernel.tasks > 1 && !tasks.count().is_constant();
+    if (kernel.counts_tasks) {
+      loops.If(Compare(Comparison::kEq, arguments[1], code.Index(KILN_COUNT_TASKS)),
+               [&] { Store(arguments[3], loops.Emit(tasks.count())); });
+    }
     kernel.scratch_bytes = tasks.scratch_bytes();
   });
   return kernel;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "cpu/emit/tasks.h"
+#include "cpu/emit/extents.h"
 #include "cpu/loop_plan.h"
 #include "object/kernel.h"
 
@@ -19,7 +19,12 @@ inline std::vector<Scalar> KernelSignature() {
 // The loops that store a fused expression. There is a destination for each array of the value. The
 // work is shared out if `tasks` is given and there is enough of it.
 void EmitFill(Generator& generator, const Fill& fill, const std::vector<Buffer>& destinations,
-              Tasks* tasks = nullptr);
+              Tasks* tasks = nullptr, const Portion& portion = {});
+// WholeFill, or of one part, as far as it is needed.
+Fill LimitedFill(Loops& loops, const HloInstruction& value, const Limits& limits,
+                 const Part& part = {1});
+// What the limits, and the masks under its reductions, leave of a fusion's work.
+Portion PortionOf(Generator& generator, const HloInstruction& fusion, const Limits& limits);
 
 // A dot or convolution on register tiles. A tile's sums stay in registers while it broadcasts
 // elements of the left operand, where they lie, against vectors of the right one. What the fusion
@@ -29,12 +34,13 @@ void EmitFill(Generator& generator, const Fill& fill, const std::vector<Buffer>&
 // Given a part, which is a run of a dot's batches and rows, it does that and adds no tasks.
 //
 // Requires: a convolution has no padding and no base dilation.
-void EmitContraction(Generator& generator, const HloInstruction& fusion, const Buffer& result,
-                     Tasks& tasks, const std::optional<Part>& part = std::nullopt);
+void EmitContraction(Generator& generator, const HloInstruction& fusion, const Limits& limits,
+                     const Buffer& result, Tasks& tasks,
+                     const std::optional<Part>& part = std::nullopt);
 
 // `op` is a dynamic-update-slice or a scatter, and `results` already hold the arrays it changes.
-void EmitUpdate(Generator& generator, const HloInstruction& op, const std::vector<Buffer>& results,
-                Tasks& tasks);
+void EmitUpdate(Generator& generator, const HloInstruction& op, const Limits& limits,
+                const std::vector<Buffer>& results, Tasks& tasks);
 
 // Takes each block of rows through all the stages while it is in cache. A stage that is no result
 // of the fusion keeps only its current block, in scratch memory.

@@ -17,17 +17,6 @@ std::vector<HloInstruction*> StagesOf(const HloInstruction& fusion) {
   return stages;
 }
 
-Fill PartFill(const HloInstruction& stage, const Part& part) {
-  const Dims& dims = stage.dims();
-  const auto index = [&dims, part](const Index& within) {
-    return IndexInRow(dims, part.count, part.index, within);
-  };
-  const auto offset = [&dims, index](const Index& within) {
-    return Linearize(index(within), dims);
-  };
-  return {stage.callee()->root(), *RowDims(dims, part.count), index, offset};
-}
-
 // Of all `parts` together.
 double Cycles(Loops& loops, const HloInstruction& fusion, int64_t parts) {
   double cycles = 0;
@@ -40,11 +29,39 @@ double Cycles(Loops& loops, const HloInstruction& fusion, int64_t parts) {
   if (AttrsOf(fusion).kind == Kind::kContraction) {
     cycles = PlanTiles(generator, TiledContractionIn(fusion), parts).cycles;
   } else {
-    cycles =
-        TotalCycles(PlanLoops(PartFill(fusion, {parts, loops.context().Variable(0, parts - 1)}),
-                              loops.context(), MachineOf(loops)));
+    const Part part = {parts, loops.context().Variable(0, parts - 1)};
+    cycles = TotalCycles(PlanLoops(LimitedFill(loops, *fusion.callee()->root(), {}, part),
+                                   loops.context(), MachineOf(loops)));
   }
   return cycles * static_cast<double>(parts);
+}
+
+// What a call needs of a row fusion: which of its parts, and how much of its work.
+struct Needed {
+  Limits parts;
+  Portion portion;
+};
+
+Needed NeededOf(Loops& loops, const HloInstruction& fusion, const std::vector<Buffer>& operands) {
+  std::optional<Needed> all;
+  const int64_t rows = AttrsOf(fusion).rows;
+  for (const HloInstruction* stage : StagesOf(fusion)) {
+    std::vector<Buffer> inputs;
+    for (const HloInstruction* x : stage->operands())
+      inputs.push_back(x->is(Opcode::kParameter) ? operands[x->attrs<IndexAttrs>().index]
+                                                 : Buffer());
+    Needed own;
+    if (AttrsOf(*stage).kind == Kind::kRow) {
+      own = NeededOf(loops, *stage, inputs);
+      own.parts = OfRuns(own.parts, AttrsOf(*stage).rows / rows);
+    } else {
+      const Limits limits = LimitsOf(loops, *stage, inputs);
+      own = {OfRuns(limits, stage->shape().element_count() / rows), PortionOf(loops, limits)};
+    }
+    all = all ? Needed{Either(loops, all->parts, own.parts), all->portion.Least(loops, own.portion)}
+              : own;
+  }
+  return *all;
 }
 
 class RowEmitter {
@@ -101,14 +118,20 @@ class RowEmitter {
   void EmitStage(const HloInstruction& stage, const std::vector<Buffer>& inputs,
                  const Buffer& result, const Part& part) {
     Generator generator(loops_, inputs);
+    const Limits limits = LimitsOf(loops_, stage, inputs);
     if (AttrsOf(stage).kind == Kind::kLoop)
-      return EmitFill(generator, PartFill(stage, part), {result});
+      return EmitFill(generator, LimitedFill(loops_, *stage.callee()->root(), limits, part),
+                      {result});
     if (AttrsOf(stage).kind == Kind::kContraction)
-      return EmitContraction(generator, stage, result, tasks_,
+      return EmitContraction(generator, stage, limits, result, tasks_,
                              Part{part.count, part.index, memos_.at(&stage)});
     RowEmitter inner(loops_, stage, inputs, {result}, tasks_);
     const int64_t rows = AttrsOf(stage).rows / part.count;
-    loops_.For(0, rows, [&](const Affine& row) { inner.EmitRow(part.index * rows + row); });
+    const LiveBox all = BoxOf(loops_, {AttrsOf(stage).rows}, NeededOf(loops_, stage, inputs).parts);
+    const LiveBox own = PartOf(loops_, all, part, {rows});
+    loops_.For(0, CountOf(loops_, own.ends), [&](const Affine& i) {
+      inner.EmitRow(part.index * rows + OffsetOf(loops_, i, own));
+    });
   }
 
   Loops& loops_;
@@ -123,8 +146,11 @@ class RowEmitter {
 void EmitRows(Loops& loops, const HloInstruction& fusion, const std::vector<Buffer>& operands,
               const std::vector<Buffer>& results, Tasks& tasks) {
   RowEmitter emitter(loops, fusion, operands, results, tasks);
-  tasks.Share(AttrsOf(fusion).rows, Cycles(loops, fusion, 1),
-              [&](const Affine& row) { emitter.EmitRow(row); });
+  const Needed needed = NeededOf(loops, fusion, operands);
+  const LiveBox box = BoxOf(loops, {AttrsOf(fusion).rows}, needed.parts);
+  tasks.Share(
+      CountOf(loops, box.ends), Cycles(loops, fusion, 1),
+      [&](const Affine& i) { emitter.EmitRow(OffsetOf(loops, i, box)); }, needed.portion);
 }
 
 }  // namespace kiln::cpu

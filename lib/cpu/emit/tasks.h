@@ -11,6 +11,7 @@ namespace kiln::cpu {
 
 // Part `i` of `total` things dealt into `parts` nearly equal runs starts here.
 inline Affine PartStart(const Affine& i, int64_t parts, int64_t total) { return i * total / parts; }
+Affine PartStart(Loops& loops, const Affine& i, const Affine& parts, const Affine& total);
 
 // One of `count` equal parts of a kernel's work.
 struct Part {
@@ -20,19 +21,35 @@ struct Part {
   Value memo;
 };
 
+// How much of the work at the bounds a call has.
+class Portion {
+ public:
+  // Of this, `part` in `whole`.
+  Portion Times(Loops& loops, const Affine& part, int64_t whole) const;
+  Portion Least(Loops& loops, const Portion& other) const;
+  // TasksFor this portion of `cycles`.
+  Affine Tasks(Loops& loops, double cycles) const;
+
+ private:
+  static constexpr int64_t kWhole = 1 << 18;
+  Affine parts_ = kWhole;
+};
+
 class Tasks {
  public:
   // The kernel's arguments of these names. Given no range, every task runs.
   Tasks(Loops& loops, Value first_task, Value end_task, Value scratch)
       : loops_(loops), first_(first_task), end_(end_task), scratch_(scratch) {}
 
-  // Adds `count` tasks. Code outside any task runs once for each range of tasks.
-  void Add(int64_t count, const std::function<void(const Affine& task)>& body);
+  // Adds `count` tasks. Code outside any task runs once for each range of tasks, and once more with
+  // none if the count depends on the call.
+  void Add(const Affine& count, const std::function<void(const Affine& task)>& body);
   // The same, with one call of `body` for each range, which may be empty.
-  void AddRange(int64_t count,
+  void AddRange(const Affine& count,
                 const std::function<void(const Affine& first, const Affine& end)>& body);
-  // Adds tasks that share `count` pieces of work, which take `cycles` together.
-  void Share(int64_t count, double cycles, const std::function<void(const Affine& piece)>& body);
+  // Adds tasks that share `count` pieces of work, which take a portion of `cycles` together.
+  void Share(const Affine& count, double cycles,
+             const std::function<void(const Affine& piece)>& body, const Portion& portion = {});
   // Memory of the running thread, on a cache line.
   Buffer Scratch(ElementType type, int64_t elements);
 
@@ -40,13 +57,14 @@ class Tasks {
   // of a range to the next.
   Value Memo();
 
-  int64_t count() const { return count_; }
+  const Affine& count() const { return count_; }
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
  private:
   Loops& loops_;
   Value first_, end_, scratch_;
-  int64_t count_ = 0, scratch_bytes_ = 0;
+  Affine count_;
+  int64_t scratch_bytes_ = 0;
 };
 
 }  // namespace kiln::cpu

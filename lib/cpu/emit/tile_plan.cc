@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "analysis/inner_limits.h"
 #include "cpu/emit/tasks.h"
 #include "cpu/thresholds.h"
 #include "ir/dims.h"
@@ -38,13 +39,15 @@ int64_t MostTileRows(Generator& generator, const HloInstruction& contraction,
 }
 
 // Returns the cycles of all tiles together.
-double ChooseTile(TilePlan& plan, const Loops& loops, int64_t most_rows) {
+double ChooseTile(TilePlan& plan, const Loops& loops, int64_t most_rows, Varying varying) {
   const MatrixSizes& sizes = plan.sizes;
   const int64_t all_vectors = CeilDiv(sizes.columns, plan.vector_lanes);
   const int64_t registers =
       MachineOf(loops).vector_registers - (loops.code().target().has_fma ? 1 : 2);
   double best = std::numeric_limits<double>::infinity();
   for (int64_t vectors : {2, 4, 1, 3, 8}) {
+    // The last tile of a call is as wide as any.
+    if (varying.columns && vectors != 2) continue;
     // A single row uses each vector of the right operand once, so none is kept in a register.
     const int64_t most = std::clamp<int64_t>(registers / vectors - 1, 1, most_rows);
     const int64_t row_tiles = CeilDiv(sizes.rows, most);
@@ -80,10 +83,16 @@ Right ChooseRight(Generator& generator, const HloInstruction& contraction, TileP
     stride = std::max(stride, std::abs(load.offset.FactorOf(depth.back())));
   }
   stride *= ByteWidth(contraction.type());
-  const HloInstruction& source = SourceOf(*contraction.operand(1));
+  // The loops stop before these masks have any effect.
+  const std::vector<const HloInstruction*> limiting = FindInnerLimits(contraction, context).ops;
+  const HloInstruction* from = &SourceOf(*contraction.operand(1));
+  size_t masks = 0;
+  for (; from->is(Opcode::kMask) && std::ranges::count(limiting, from) > 0; ++masks)
+    from = &SourceOf(*from->operand(0));
+  const HloInstruction& source = *from;
   const bool is_view = source.is(Opcode::kParameter);
   if (TilingOf(contraction).packed) return Right::kInPanels;
-  if (plan.row_tiles == 1 && trace.conditions.empty()) {
+  if (plan.row_tiles == 1 && trace.conditions.size() <= masks) {
     plan.has_far_rows = is_view && stride > kFarBytes &&
                         source.shape().byte_size() > MachineOf(generator.loops()).l2_bytes;
     return Right::kInPlace;
@@ -171,7 +180,7 @@ int64_t TilePlan::BlockColumnTiles() const { return CeilDiv(column_tiles, column
 int64_t TilePlan::BlockRows() const { return CeilDiv(row_tiles, row_blocks) * tile_rows; }
 
 TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
-                   std::optional<int64_t> parts) {
+                   std::optional<int64_t> parts, Varying varying) {
   const Machine& machine = MachineOf(generator.loops());
   const int64_t element_bytes = ByteWidth(contraction.type());
   TilePlan plan = {.sizes = MatrixSizesOf(contraction),
@@ -185,11 +194,14 @@ TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
   const int64_t across_batches = std::min(parts.value_or(1), sizes.batches);
   sizes.batches /= across_batches;
   sizes.rows /= parts.value_or(1) / across_batches;
+  const int64_t all_rows = sizes.rows;
+  if (varying.rows) sizes.rows = std::min(all_rows, kSlabRows);
   const double right_bytes =
       static_cast<double>(sizes.batches * sizes.depth * sizes.columns * element_bytes);
-  plan.cycles =
-      std::max(ChooseTile(plan, generator.loops(), MostTileRows(generator, contraction, plan)),
-               right_bytes / kBytesPerCycle);
+  plan.cycles = std::max(ChooseTile(plan, generator.loops(),
+                                    MostTileRows(generator, contraction, plan), varying),
+                         right_bytes / kBytesPerCycle) *
+                static_cast<double>(all_rows) / static_cast<double>(sizes.rows);
   plan.right = ChooseRight(generator, contraction, plan);
   if (plan.right == Right::kRepacked && sizes.rows < kRowsToHideGathering) {
     // Packing walks the right operand as it is stored.
@@ -197,11 +209,12 @@ TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
     OrderDepth(plan, contraction, order);
   }
   // Each thread should read only its own part of the larger operand.
-  plan.columns_outermost = contraction.operand(1)->shape().element_count() >
-                               contraction.operand(0)->shape().element_count() &&
-                           plan.sizes.depth > plan.sizes.rows / 2;
+  plan.columns_outermost =
+      contraction.operand(1)->shape().element_count() >
+          contraction.operand(0)->shape().element_count() / (all_rows / sizes.rows) &&
+      plan.sizes.depth > plan.sizes.rows / 2;
   SplitDepth(plan, element_bytes, machine);
-  ChooseBlocks(plan, element_bytes, machine, parts ? 1 : TasksFor(plan.cycles));
+  ChooseBlocks(plan, element_bytes, machine, parts || varying.any() ? 1 : TasksFor(plan.cycles));
   // Neighbouring tasks can then use one packing.
   plan.columns_outermost |= plan.right == Right::kRepacked && Product(plan.DepthBlocks()) == 1;
   return plan;

@@ -51,9 +51,17 @@ struct TilePlan {
   int64_t BlockRows() const;
 };
 
-// Given `parts`, the plan is for one of them, on one thread.
+// Which sizes a call may make smaller.
+struct Varying {
+  bool batches = false, rows = false, columns = false, depth = false;
+  bool any() const { return batches || rows || columns || depth; }
+};
+
+// Given `parts`, the plan is for one of them, on one thread. If a size varies, the blocks are the
+// largest that the caches allow; if it is the rows, the plan is for a slab of them, in tiles of one
+// height.
 TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
-                   std::optional<int64_t> parts);
+                   std::optional<int64_t> parts, Varying varying = {});
 
 // Where operand `side` has the factor for one product. `depth` indexes the plan's depth_dims, and
 // `member` the group.

@@ -11,18 +11,18 @@
 namespace kiln::cpu {
 namespace {
 
-void EmitDynamicUpdateSlice(Generator& generator, const HloInstruction& op, const Buffer& result,
-                            Tasks& tasks) {
+void EmitDynamicUpdateSlice(Generator& generator, const HloInstruction& op, const Limits& limits,
+                            const Buffer& result, Tasks& tasks) {
   const HloInstruction& update = *op.operand(1);
   Index corner;
   for (int64_t i = 0; i < op.shape().rank(); ++i) {
     corner.push_back(generator.Start(*op.operand(2 + i), {}, op.dims()[i] - update.dims()[i]));
   }
-  Fill fill = WholeFill(update);
+  Fill fill = LimitedFill(generator.loops(), update, limits);
   fill.offset = [&](const Index& position) {
-    return Linearize(corner, op.dims()) + Linearize(position, op.dims());
+    return Linearize(corner, op.dims()) + Linearize(fill.index(position), op.dims());
   };
-  EmitFill(generator, fill, {result}, &tasks);
+  EmitFill(generator, fill, {result}, &tasks, PortionOf(generator.loops(), limits));
 }
 
 // Applies the windows one after another, in the order of their indices.
@@ -227,10 +227,10 @@ class ScatterEmitter {
 
 }  // namespace
 
-void EmitUpdate(Generator& generator, const HloInstruction& op, const std::vector<Buffer>& results,
-                Tasks& tasks) {
+void EmitUpdate(Generator& generator, const HloInstruction& op, const Limits& limits,
+                const std::vector<Buffer>& results, Tasks& tasks) {
   if (op.is(Opcode::kScatter)) return ScatterEmitter(generator, op, results).Emit(tasks);
-  EmitDynamicUpdateSlice(generator, op, results[0], tasks);
+  EmitDynamicUpdateSlice(generator, op, limits, results[0], tasks);
 }
 
 }  // namespace kiln::cpu

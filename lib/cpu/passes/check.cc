@@ -95,6 +95,7 @@ absl::Status CheckExpression(const HloInstruction& fusion) {
   }
   FusionAttrs attrs = fusion.attrs<FusionAttrs>();
   attrs.may_overwrite.clear();
+  attrs.extents.clear();
   KILN_REQUIRE(attrs == KernelAttrs(root, !tiled.empty()),
                "its kind, rows or in_place do not fit its body");
   return absl::OkStatus();
@@ -130,6 +131,11 @@ absl::Status CheckFusion(const HloInstruction& fusion) {
     KILN_REQUIRE(operand->shape().is_array(), "its operand %", operand->name(), " is no array");
   const FusionAttrs& attrs = fusion.attrs<FusionAttrs>();
   KILN_RETURN_IF_ERROR(attrs.kind == Kind::kRow ? CheckRows(fusion) : CheckExpression(fusion));
+  for (size_t i = 0; i < attrs.extents.size(); ++i) {
+    const HloInstruction& size = *fusion.callee()->parameters().rbegin()[i];
+    KILN_REQUIRE(size.uses().empty() && !size.IsRoot() && attrs.kind != Kind::kRow,
+                 "an extent needs a parameter of its own, and rows leave theirs to their stages");
+  }
   const std::vector<BufferPair> safe = SafeOverwrites(fusion);
   for (const BufferPair& pair : attrs.may_overwrite) {
     KILN_REQUIRE(std::ranges::count(safe, pair) > 0, "result ", pair.result,

@@ -4,15 +4,29 @@
 
 #include "analysis/call_graph.h"
 #include "cpu/passes/placement.h"
+#include "passes/fusion/demand.h"
 #include "passes/fusion/hazards.h"
 #include "passes/fusion/outline.h"
 
 namespace kiln::cpu {
 namespace {
 
+// The op whose elements the loops of the kernel of `root` go through.
+const HloInstruction& LoopsOf(const HloInstruction& root,
+                              const std::vector<Placement>& placements) {
+  if (root.is(Opcode::kDynamicUpdateSlice)) return *root.operand(1);
+  const HloInstruction* contraction = placements[root.id()].contraction;
+  return contraction != nullptr ? *contraction : root;
+}
+
 bool FuseIn(HloComputation& computation, const Machine& machine) {
   computation.RemoveDeadInstructions();
-  const std::vector<Placement> placements = PlaceValues(computation, machine);
+  const std::vector<std::vector<Extent>> extents = FindExtents(computation);
+  Ops sizes;
+  for (const std::vector<Extent>& own : extents) {
+    for (const Extent& extent : own) sizes.push_back(extent.size);
+  }
+  const std::vector<Placement> placements = PlaceValues(computation, sizes, machine);
   const auto is_inside = [&](const HloInstruction& op) {
     return placements[op.id()].inlined || (op.is(Opcode::kConstant) && op.dims().empty());
   };
@@ -25,9 +39,9 @@ bool FuseIn(HloComputation& computation, const Machine& machine) {
       replacements.emplace_back(op, computation.Add(Opcode::kBitcast, op->shape(), op->operands()));
     }
     if (op->is(Opcode::kOptBarrier)) barriers.push_back(op);
-    if (placement.kernel)
-      replacements.emplace_back(op,
-                                Outline({op}, is_inside, *placement.kernel, DirectOperands(*op)));
+    if (!placement.kernel) continue;
+    replacements.emplace_back(op, Outline({op}, is_inside, *placement.kernel, DirectOperands(*op)));
+    SetExtents(*replacements.back().second, extents[LoopsOf(*op, placements).id()]);
   }
   for (const auto& [op, replacement] : replacements) op->ReplaceAllUsesWith(replacement);
   for (HloInstruction* barrier : barriers) barrier->ReplaceAllUsesWith(barrier->operand(0));

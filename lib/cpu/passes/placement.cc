@@ -10,6 +10,7 @@
 #include <set>
 
 #include "analysis/index_map.h"
+#include "analysis/inner_limits.h"
 #include "analysis/views.h"
 #include "cpu/cost.h"
 #include "cpu/routines/routines.h"
@@ -72,11 +73,14 @@ class Placer {
     for (const HloInstruction* part : late_parts) At(*part).must_be_copied = true;
   }
 
-  std::vector<Placement> Run() {
+  std::vector<Placement> Run(const std::vector<HloInstruction*>& also_stored) {
+    for (const HloInstruction* op : also_stored) At(*op).needs_memory = true;
     for (size_t i = 0; i < order_.size(); ++i) {
       Node& node = At(*order_[i]);
       node.position = static_cast<int64_t>(i);
       node.cycles = RegisterCycles(*order_[i]);
+      for (const HloInstruction* op : FindInnerLimits(*order_[i], context_).ops)
+        At(*op).ends_loop = true;
     }
     // Of two contractions that meet in one op, the later gets it.
     for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
@@ -98,8 +102,10 @@ class Placer {
     // What those ops load for one element.
     int64_t loaded_bytes = 0;
     bool needs_memory = false, must_be_copied = false, views_panels = false;
-    // The last op of the epilogue that it belongs to.
-    const HloInstruction* epilogue = nullptr;
+    // It is a mask at which a reduction can stop, or a view of one.
+    bool ends_loop = false;
+    // The last op of the epilogue that it belongs to, and there the contraction.
+    const HloInstruction *epilogue = nullptr, *contraction = nullptr;
     std::map<Dims, Read> reads;
     // If it is a kernel's root.
     int64_t kernel_ops = 0;
@@ -116,6 +122,7 @@ class Placer {
       return At(op).epilogue == nullptr ? At(op).position : -1;
     });
     for (const HloInstruction* op : ops) At(*op).epilogue = ops.back();
+    At(*ops.back()).contraction = &contraction;
     At(*ops.back()).left_passes = std::ceil(Registers(MatrixSizesOf(contraction).columns) / 2);
   }
 
@@ -166,6 +173,7 @@ class Placer {
       return placement;
     }
     placement.kernel = KernelAttrs(op, node.epilogue != nullptr);
+    placement.contraction = node.contraction;
     Follow(op, {&op, context_.Variables(IndexDims(op)), Elements(op)});
     return placement;
   }
@@ -201,6 +209,7 @@ class Placer {
     if (node.views_panels) return true;
     if (op.shape().is_tuple()) return !node.needs_memory;
     if (node.reads.empty() || !MayInline(op)) return false;
+    if (node.ends_loop) return true;
 
     const double load = LoadCycles(op);
     double inlined = 0, stored = 0;
@@ -373,14 +382,17 @@ FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles) {
   return attrs;
 }
 
-std::vector<Placement> PlaceValues(const HloComputation& computation, const Machine& machine) {
+std::vector<Placement> PlaceValues(const HloComputation& computation,
+                                   const std::vector<HloInstruction*>& also_stored,
+                                   const Machine& machine) {
   const Hazards hazards(computation);
   InstructionSet late_parts;
   // Storing a part can move the ops around it to other kernels, and so make more parts late. Copy
   // insertion keeps the result right whatever the last round leaves.
   constexpr int kMostRounds = 4;
   for (int round = 1;; ++round) {
-    std::vector<Placement> placements = Placer(computation, machine, hazards, late_parts).Run();
+    std::vector<Placement> placements =
+        Placer(computation, machine, hazards, late_parts).Run(also_stored);
     const size_t known = late_parts.size();
     late_parts.merge(hazards.LateParts([&](const HloInstruction& op) {
       return placements[op.id()].inlined || placements[op.id()].is_view;

@@ -18,13 +18,17 @@ struct Placement {
   std::optional<FusionAttrs> kernel;
   // It names bytes of its operand, and needs no kernel.
   bool is_view = false;
+  // The tiled contraction in its kernel, if there is one.
+  const HloInstruction* contraction = nullptr;
 };
 
 // The kind of the kernel that has this root, and what it does in place.
 FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles);
 
-// By instruction id. Every instruction must be live.
-std::vector<Placement> PlaceValues(const HloComputation& computation, const Machine& machine);
+// By instruction id. Every instruction must be live, or be needed for one of `also_stored`.
+std::vector<Placement> PlaceValues(const HloComputation& computation,
+                                   const std::vector<HloInstruction*>& also_stored,
+                                   const Machine& machine);
 
 }  // namespace kiln::cpu
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "analysis/extents.h"
 #include "cpu/passes/known_weights.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "passes/control/rebuild.h"
+#include "passes/fusion/demand.h"
 #include "passes/fusion/outline.h"
 
 namespace kiln::cpu {
@@ -21,6 +23,18 @@ Op TurnedUpdate(Op update, const Dims& order) {
   const Ops starts(update->operands().begin() + 2, update->operands().end());
   const Ops arrays = {body.parameter(0), AddTranspose(update->operand(1), order)};
   return body.Add(update->opcode(), arrays[0]->shape(), Join(arrays, Pick(starts, order)));
+}
+
+// `dims` are those that the extents were of. One that does not lie along one dimension is dropped.
+void TurnExtents(HloInstruction& kernel, const Dims& dims, const Dims& order) {
+  const Dims strides = Pick(Strides(Pick(dims, order)), InversePermutation(order));
+  std::vector<Extent> turned;
+  for (const auto& [stride, count, size] : TakeExtents(kernel)) {
+    const std::optional<PeriodPlace> place = PlaceOfPeriod(stride * count, dims);
+    if (place && stride % place->stride == 0)
+      turned.push_back({stride / place->stride * strides[place->dim], count, size});
+  }
+  SetExtents(kernel, turned);
 }
 
 }  // namespace
@@ -67,7 +81,10 @@ void TurnKernel(HloInstruction& kernel, const Turns& turns) {
   if (std::ranges::all_of(turns, &Dims::empty)) return;
   HloComputation* body = kernel.parent().module().AddComputation("fused");
   CopyTurned(*kernel.callee(), turns, *body);
+  const Op root = kernel.callee()->root();
+  const Dims dims = (IsUpdateKernel(kernel) ? root->operand(1) : root)->dims();
   kernel.set_callee(0, body);
+  if (!turns.back().empty()) TurnExtents(kernel, dims, turns.back());
   kernel.set_shape(body->root()->shape());
 }
 

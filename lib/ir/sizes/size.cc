@@ -99,6 +99,7 @@ Size FloorDiv(const Size& a, const Size& b) {
       if (quotient != 0) whole.terms_[factors] = quotient;
       if (const int64_t left = coefficient - quotient * *divisor) rest.terms_[factors] = left;
     }
+    if (rest.constant()) return whole;
     if (const int64_t common = std::gcd(rest.Divisor(), *divisor); common > 1)
       return whole + FloorDiv(FloorDiv(rest, common), *divisor / common);
     // floordiv(floordiv(x, c) + k, d) is floordiv(x + c*k, c*d).

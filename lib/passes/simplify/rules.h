@@ -15,6 +15,7 @@ Rules ReshapeRules();
 Rules SliceRules();
 Rules ConcatenateRules();
 Rules IndexingRules();
+Rules MaskRules();
 Rules ContractionRules();
 Rules ReduceRules();
 Rules TupleRules();

@@ -6,8 +6,8 @@ namespace kiln {
 absl::StatusOr<bool> Simplify(HloModule& module, const PassOptions& options) {
   // Rules that remove an elementwise op come before those that only move it.
   const Rules rules = Join(ArithmeticRules(), LogicRules(), ElementwiseRules(), ReshapeRules(),
-                           SliceRules(), ConcatenateRules(), IndexingRules(), ContractionRules(),
-                           ReduceRules(), TupleRules(), ControlRules());
+                           SliceRules(), ConcatenateRules(), IndexingRules(), MaskRules(),
+                           ContractionRules(), ReduceRules(), TupleRules(), ControlRules());
   return ApplyRules(rules, Computations(module), options);
 }
 

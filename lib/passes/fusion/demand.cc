@@ -1,0 +1,251 @@
+#include "passes/fusion/demand.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <numeric>
+#include <optional>
+
+#include "analysis/extents.h"
+#include "analysis/index_map.h"
+#include "analysis/thresholds.h"
+#include "ir/shared_dims.h"
+#include "ir/sizes/limits.h"
+#include "ir/sizes/scalars.h"
+#include "passes/match.h"
+
+namespace kiln {
+namespace {
+
+using enum Opcode;
+
+// By period: only the elements whose offset, modulo that, is below the size are needed.
+using Demand = std::map<int64_t, Size>;
+
+Size CeilDiv(const Size& a, int64_t b) { return FloorDiv(a + (b - 1), b); }
+
+void Limit(Demand& demand, int64_t period, const Size& size) {
+  const Size least = demand.contains(period) ? Min(demand.at(period), size) : size;
+  if (IsManageable(least) && least.range().least < period) demand[period] = least;
+}
+
+Demand Union(const Demand& a, const Demand& b) {
+  Demand both;
+  for (const auto& [period, size] : a) {
+    if (b.contains(period)) Limit(both, period, Max(size, b.at(period)));
+  }
+  return both;
+}
+
+// How much of its input the first `count` positions of a window read.
+Size UnderWindows(const Size& count, const WindowDim& window) {
+  const int64_t span = (window.size - 1) * window.window_dilation + 1;
+  return CeilDiv((count - 1) * window.stride + (span - window.pad_low), window.base_dilation);
+}
+
+// The first `count` indices along dimension `dim` of the result, where the op moves them: the
+// dimension of the operand that they come from, and how many of its first indices they read.
+std::optional<std::pair<int64_t, Size>> Moved(const HloInstruction& op, int64_t operand,
+                                              int64_t dim, const Size& count, int64_t before) {
+  if (const auto* slice = op.attrs_if<SliceAttrs>())
+    return std::pair(dim, (count - 1) * slice->strides[dim] + (slice->starts[dim] + 1));
+  if (const auto* pad = op.attrs_if<PadAttrs>(); pad && operand == 0)
+    return std::pair(dim, CeilDiv(count - pad->padding[dim].low, pad->padding[dim].interior + 1));
+  if (op.is(kConcatenate)) return std::pair(dim, count - before);
+  if (op.is(kReduceWindow) && operand < op.operand_count() / 2)
+    return std::pair(dim, UnderWindows(count, op.attrs<WindowAttrs>().window[dim]));
+  if (op.is(kDynamicUpdateSlice) && operand == 1) return std::pair(dim, count);
+  const auto* conv = op.attrs_if<ConvolutionAttrs>();
+  for (size_t i = 0; conv != nullptr && operand == 0 && i < conv->window.size(); ++i) {
+    if (conv->output_spatial[i] == dim)
+      return std::pair(conv->input_spatial[i], UnderWindows(count, conv->window[i]));
+  }
+  return std::nullopt;
+}
+
+bool HasElements(const HloInstruction& op) {
+  const bool is_several = Reduces(op.opcode()) || op.is(kSort) || op.is(kTopK) || op.is(kScatter);
+  return (op.shape().is_array() || is_several) && Product(IndexDims(op)) > 0;
+}
+
+class Analysis {
+ public:
+  explicit Analysis(HloComputation& computation)
+      : computation_(computation),
+        order_(computation.PostOrder()),
+        builder_(computation),
+        scalars_(builder_),
+        demands_(computation.id_limit()) {}
+
+  std::vector<std::vector<Extent>> Run() {
+    if (std::ranges::none_of(order_, [](Op op) { return op->is(kMask); })) return {};
+    const std::vector<Size>& symbols = computation_.module().symbolic_shapes().symbols;
+    for (size_t i = 0; &computation_ == computation_.module().entry() && i < symbols.size(); ++i)
+      scalars_.Bind(symbols.rbegin()[i], computation_.parameters().rbegin()[i]);
+    RankBySizes();
+    demands_[computation_.root()->id()].emplace();
+    for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
+      if (demands_[(*op)->id()] || HasSideEffect(**op)) Visit(**op);
+    }
+    for (Op op : order_) {
+      if (op->is(kMask) && op->operand_count() == 2) op->ReplaceAllUsesWith(op->operand(0));
+    }
+    std::vector<std::vector<Extent>> extents(computation_.id_limit());
+    for (Op op : order_) {
+      if (demands_[op->id()] && HasElements(*op)) extents[op->id()] = ExtentsOf(*op);
+    }
+    // For a moment the sizes count as results.
+    Ops live = {computation_.root()};
+    for (const std::vector<Extent>& own : extents) {
+      for (const Extent& extent : own) live.push_back(extent.size);
+    }
+    computation_.set_root(computation_.Add(kTuple, Shape(), live));
+    computation_.RemoveDeadInstructions();
+    const Op holder = computation_.root();
+    computation_.set_root(live[0]);
+    computation_.Remove(holder);
+    return extents;
+  }
+
+ private:
+  // An op's rank is that of the first size that depends on it.
+  void RankBySizes() {
+    ranks_.assign(computation_.id_limit(), kLast);
+    for (int64_t rank = 0; Op mask : order_) {
+      if (!mask->is(kMask)) continue;
+      ++rank;
+      for (Ops pending = {mask->operand(1)}; !pending.empty();) {
+        const Op op = pending.back();
+        pending.pop_back();
+        if (ranks_[op->id()] != kLast) continue;
+        ranks_[op->id()] = rank;
+        pending.insert(pending.end(), op->operands().begin(), op->operands().end());
+      }
+    }
+  }
+
+  bool ComesBefore(const Size& size, const HloInstruction& op) const {
+    return ranks_[op.id()] == kLast || std::ranges::all_of(size.Symbols(), [&](const Size& symbol) {
+             const Op source = scalars_.SourceOf(symbol);
+             return source->is(kParameter) || ranks_[source->id()] < ranks_[op.id()];
+           });
+  }
+
+  // The period and size of a mask.
+  std::pair<int64_t, Size> Kept(const HloInstruction& mask) {
+    const int64_t dim = mask.attrs<IndexAttrs>().index, stride = Strides(mask.dims())[dim];
+    const int64_t length = mask.dims()[dim];
+    Size size = scalars_.Of(mask.operand(1));
+    if (!IsManageable(size * stride)) size = Min(Max(size, 0), length);
+    return {length * stride, size * stride};
+  }
+
+  bool ReadsNoFill(const Demand& demand, const HloInstruction& mask) {
+    const auto [period, size] = Kept(mask);
+    return demand.contains(period) && (size - demand.at(period)).range().least >= 0;
+  }
+
+  void Visit(HloInstruction& op) {
+    Demand& demand = demands_[op.id()] ? *demands_[op.id()] : demands_[op.id()].emplace();
+    std::erase_if(demand, [&](const auto& each) { return !ComesBefore(each.second, op); });
+    for (int64_t i = 0, before = 0; i < op.operand_count(); ++i) {
+      const Demand wanted = OfOperand(op, i, demand, before);
+      if (op.is(kConcatenate)) before += op.operand(i)->dims()[op.attrs<IndexAttrs>().index];
+      while (op.operand(i)->is(kMask) && op.operand(i)->operand_count() == 3 &&
+             ReadsNoFill(wanted, *op.operand(i))) {
+        KeepSize(*op.operand(i));
+        op.SetOperand(i, op.operand(i)->operand(0));
+      }
+      std::optional<Demand>& all = demands_[op.operand(i)->id()];
+      all = all ? Union(*all, wanted) : wanted;
+    }
+  }
+
+  void KeepSize(const HloInstruction& mask) { demands_[mask.operand(1)->id()].emplace(); }
+
+  Demand OfOperand(const HloInstruction& op, int64_t i, const Demand& demand, int64_t before) {
+    const HloInstruction& x = *op.operand(i);
+    if (!HasElements(op) || !HasElements(x)) return {};
+    if (op.is(kReshape) || op.is(kGetTupleElement)) return demand;
+    if (op.is(kMask) && i == 0) {
+      Demand within = demand;
+      const auto [period, size] = Kept(op);
+      Limit(within, period, size);
+      return within;
+    }
+    Demand wanted;
+    if (demand.empty() || x.dims().empty()) return wanted;
+    const Dims shared = SharedDims(op, i), strides = Strides(x.dims());
+    for (const auto& [period, size] : demand) {
+      const std::optional<PeriodPlace> place = PlaceOfPeriod(period, IndexDims(op));
+      if (!place) continue;
+      const Size count = CeilDiv(size, place->stride);
+      const int64_t d = std::ranges::find(shared, place->dim) - shared.begin();
+      if (d < std::ssize(shared)) {
+        if (x.dims()[d] > 1) Limit(wanted, place->steps * strides[d], count * strides[d]);
+      } else if (place->steps == IndexDims(op)[place->dim]) {
+        if (const auto moved = Moved(op, i, place->dim, count, before)) {
+          const int64_t stride = strides[moved->first];
+          if (x.dims()[moved->first] > 1)
+            Limit(wanted, x.dims()[moved->first] * stride, moved->second * stride);
+        }
+      }
+    }
+    return wanted;
+  }
+
+  std::vector<Extent> ExtentsOf(const HloInstruction& op) {
+    std::vector<Extent> extents;
+    if (Product(IndexDims(op)) * static_cast<double>(Product(InnerDims(op))) < kLeastLimitedWork)
+      return extents;
+    for (const auto& [period, size] : *demands_[op.id()]) {
+      const int64_t stride = std::gcd(size.Divisor(), period);
+      extents.push_back({stride, period / stride, scalars_.Emit(FloorDiv(size, stride)).op});
+    }
+    return extents;
+  }
+
+  static constexpr int64_t kLast = std::numeric_limits<int64_t>::max();
+
+  HloComputation& computation_;
+  const Ops order_;
+  Builder builder_;
+  SizeScalars scalars_;
+  // By id. Nothing until a user has been visited.
+  std::vector<std::optional<Demand>> demands_;
+  Dims ranks_;
+};
+
+}  // namespace
+
+std::vector<std::vector<Extent>> FindExtents(HloComputation& computation) {
+  std::vector<std::vector<Extent>> extents = Analysis(computation).Run();
+  extents.resize(computation.id_limit());
+  return extents;
+}
+
+void SetExtents(HloInstruction& fusion, const std::vector<Extent>& extents) {
+  Ops operands = fusion.operands();
+  for (const auto& [stride, count, size] : extents) {
+    fusion.mutable_attrs<FusionAttrs>().extents.emplace_back(stride, count);
+    fusion.callee()->AddParameter(size->shape());
+    operands.push_back(size);
+  }
+  if (!extents.empty()) fusion.SetOperands(std::move(operands));
+}
+
+std::vector<Extent> TakeExtents(HloInstruction& fusion) {
+  std::vector<Extent> extents;
+  Ops operands = fusion.operands();
+  const auto recorded = std::exchange(fusion.mutable_attrs<FusionAttrs>().extents, {});
+  const int64_t first = std::ssize(operands) - std::ssize(recorded);
+  for (const auto& [stride, count] : recorded) {
+    extents.push_back({stride, count, operands[first + std::ssize(extents)]});
+    fusion.callee()->Remove(fusion.callee()->parameter(first));
+  }
+  operands.resize(first);
+  fusion.SetOperands(std::move(operands));
+  return extents;
+}
+
+}  // namespace kiln

@@ -33,6 +33,8 @@ const Pass kVectorise = {"vectorise-loops", "Writes a loop over scalars as ops o
                          VectoriseLoops};
 const Pass kAccumulate = {"accumulate-in-place", "Adds only what is not zero to a sum",
                           AccumulateInPlace};
+const Pass kScannedRows = {"update-scanned-rows",
+                           "Updates a scan's input in place of restacking it", UpdateScannedRows};
 const Pass kSkipMaskedKeys = {
     "skip-masked-keys", "Leaves out of attention what a known mask rules out", SkipMaskedKeys};
 const Pass kMasksToSizes = {"masks-to-sizes", "Finds the masks that keep only a first part",
@@ -66,7 +68,7 @@ Pipeline Optimise() {
       kChannelsLast,  // While pooling gradients and batch norms are still single ops.
       kExpand, kExpandComplex, kFlatten, kInline, kBlockScans,
       clean_up, kFoldScales, kSkipMaskedKeys, kUnmaskGroups, kMasksToSizes, kVectorise, kBlockScans,
-      kAccumulate, kHoist, kBatchTrips, clean_up, kContract,
+      kAccumulate, kScannedRows, kHoist, kBatchTrips, clean_up, kContract,
       // clang-format on
   };
 }

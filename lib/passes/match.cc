@@ -34,6 +34,14 @@ bool AreEqualSplats(Op a, Op b) {
          std::memcmp(first->bytes().data(), second->bytes().data(), first->bytes().size()) == 0;
 }
 
+std::optional<int64_t> KnownStart(Op start, int64_t last) {
+  if (last == 0) return 0;
+  const Literal* splat = Splat(start);
+  if (!splat) return std::nullopt;
+  const int64_t value = splat->GetInteger(0);
+  return value < 0 && IsUnsigned(start->type()) ? last : std::clamp<int64_t>(value, 0, last);
+}
+
 bool CountsAlong(Op x, int64_t dim) {
   if (x->is(Opcode::kIota)) return x->attrs<IndexAttrs>().index == dim;
   return x->is(Opcode::kBroadcast) && DimsOf(*x) == Dims{dim} &&

@@ -27,6 +27,9 @@ std::optional<double> SplatValue(Op x);
 bool IsSplat(Op x, double value);
 bool AreEqualSplats(Op a, Op b);
 
+// Where a window starts once `start` is clamped to [0, last], if that is known.
+std::optional<int64_t> KnownStart(Op start, int64_t last);
+
 inline bool IsLess(Op x) {
   return x->is(Opcode::kCompare) && x->attrs<CompareAttrs>().direction == Comparison::kLt;
 }

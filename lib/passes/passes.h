@@ -128,6 +128,10 @@ absl::StatusOr<bool> AccumulateInPlace(HloModule& module, const PassOptions& opt
 // Ensures: the cumulative ops that it adds still need BlockScans.
 absl::StatusOr<bool> VectoriseLoops(HloModule& module, const PassOptions& options);
 
+// A scan that stacks each row of an input with a few windows replaced, as layers do with their
+// caches, becomes a loop that updates that input.
+absl::StatusOr<bool> UpdateScannedRows(HloModule& module, const PassOptions& options);
+
 // A recurrent layer multiplies the input of each trip, a few rows, by the same weights. This does
 // so for all trips in one product before the loop, which reads the weights once. It does nothing
 // under a memory limit.

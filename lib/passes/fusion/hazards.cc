@@ -160,7 +160,9 @@ std::vector<Hazards::Read> Hazards::ReadsOf(const std::vector<Write>& writes,
       InstructionSet seen;
       for (size_t i = 0; i < read.ops.size(); ++i) {
         const HloInstruction& op = *read.ops[i];
-        if (!op.is(Opcode::kTuple) && !KeepsBytes(op) && !defers(op)) continue;
+        // A reshape may be the root of a kernel.
+        const bool is_name = op.is(Opcode::kTuple) || (KeepsBytes(op) && !op.is(Opcode::kReshape));
+        if (!is_name && !defers(op)) continue;
         read.is_late |= op.IsRoot() && IsOverwritten(*old_value);
         for (const auto& [next, operand] : op.uses()) {
           // A replacement may read the elements that it overwrites.

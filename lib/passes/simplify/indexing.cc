@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "passes/simplify/patches.h"
 #include "passes/simplify/range.h"
 #include "passes/simplify/rules.h"
 
@@ -11,15 +12,6 @@ namespace {
 
 Ops OperandsFrom(const HloInstruction& op, int64_t first) {
   return {op.operands().begin() + first, op.operands().end()};
-}
-
-// Where a window starts once `start` is clamped to [0, last], if that is known.
-std::optional<int64_t> KnownStart(Op start, int64_t last) {
-  if (last == 0) return 0;
-  const Literal* splat = Splat(start);
-  if (!splat) return std::nullopt;
-  const int64_t value = splat->GetInteger(0);
-  return value < 0 && IsUnsigned(start->type()) ? last : std::clamp<int64_t>(value, 0, last);
 }
 
 Op DynamicSliceAsSlice(Rewriter& b, HloInstruction& slice) {
@@ -187,7 +179,7 @@ Op ScatterAsDynamicUpdateSlice(Rewriter& b, HloInstruction& scatter) {
 }  // namespace
 
 Rules IndexingRules() {
-  return {
+  const Rules own = {
       {Opcode::kDynamicSlice, DynamicSliceOfUpdate},
       {Opcode::kDynamicSlice, DynamicSliceAsSlice},
       {Opcode::kDynamicSlice, DynamicSliceOfIota},
@@ -197,6 +189,7 @@ Rules IndexingRules() {
       {Opcode::kGather, GatherRunsAsSlices},
       {Opcode::kScatter, ScatterAsDynamicUpdateSlice},
   };
+  return Join(own, PatchRules());
 }
 
 }  // namespace kiln

@@ -38,9 +38,16 @@ Sized WithSizes(SymbolicBuilder& callee, Sized inner, SymbolicBuilder& caller, c
   for (int64_t i : elements) {
     if (i >= std::ssize(outer.elements)) break;
     const Sized& x = outer.elements[i];
-    if (x.is_tuple() || !x.dims.empty() || !IsInteger(x.value.type())) continue;
-    if (const Size size = caller.SizeIn(x); caller.FollowsFromSymbols(size))
-      inner.elements[i] = callee.Scalar(size, x.value.type());
+    if (x.is_tuple() || !x.is_static() || !IsInteger(x.value.type())) continue;
+    const int64_t count = x.value.shape().element_count();
+    formula::Values known;
+    while (std::ssize(known) < count && count <= 2 * kMaxRank) {
+      const Size size = caller.SizeIn(x, std::ssize(known));
+      if (!caller.FollowsFromSymbols(size)) break;
+      known.push_back(callee.Scalar(size, x.value.type()).value);
+    }
+    if (count > 0 && std::ssize(known) == count)
+      inner.elements[i].value = Reshape(Stack(known, 0), x.value.dims());
   }
   return inner;
 }

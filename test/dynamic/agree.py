@@ -84,7 +84,6 @@ def check(options, seed, folder):
         }
         sizes = {name: min(size, program.bounds[name]) for name, size in sizes.items()}
         specs = [jax.ShapeDtypeStruct(shape, np.float32) for shape in program.shapes_at(sizes)]
-        has_zero = 0 in sizes.values()
         try:
             shapes = [x.shape for x in jax.eval_shape(program, *specs)]
             promised = [programs.evaluate(x.shape, sizes) for x in jax.eval_shape(program, *program.specs)]
@@ -97,8 +96,6 @@ def check(options, seed, folder):
             x[...] = np.random.default_rng(seed + x.ndim).normal(size=x.shape) + r.random()
         values = [np.array(sizes[name], np.int32) for name in symbols_in_order(program)]
         status, got = call(general, arguments + values, shapes, threads=2)
-        if status != 0 and has_zero:
-            continue
         assert status == 0, f"status {status} at {sizes}"
         exact = build(options.compiler, program, specs, folder / f"exact{turn}.so", *flags)
         _, wanted = call(exact, arguments, shapes, threads=2)
@@ -115,8 +112,8 @@ def attempt(options, seed):
     with tempfile.TemporaryDirectory() as folder:
         try:
             return check(options, seed, Path(options.keep or folder))
-        except AssertionError as error:
-            return str(error)
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
 
 
 def main():

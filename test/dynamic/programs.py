@@ -82,6 +82,7 @@ def reshape_like(r, x):
     swaps = r.random() < 0.3
     if swaps:
         return lambda x, _: x.reshape(x.shape[::-1])
+    assert x.shape[d] % 2 == 0
     return lambda x, _: x.reshape(*x.shape[:d], x.shape[d] // 2, 2, *x.shape[d + 1 :])
 
 
@@ -166,6 +167,7 @@ def order(r, x):
 def cumulative(r, x):
     axis, reverse = axis_of(r, x), r.random() < 0.3
     f = r.choice([lax.cumsum, lax.cummax])
+    assert all(size >= 1 for size in x.shape)  # JAX cannot export it otherwise.
     return lambda x, _: jnp.tanh(f(x, axis, reverse) / 16)
 
 
@@ -320,7 +322,7 @@ def integers(r, x):
     return lambda x, _: ((x * 9).astype(jnp.int8).sum(axis, dtype=jnp.int32) % 7).astype(jnp.float32)
 
 
-@dataclass
+@dataclass(eq=False)
 class Program:
     bounds: dict
     specs: list  # Of the arguments, with symbols.

@@ -122,7 +122,7 @@ void ExpectNegation(Executable& executable, const Dims& dims) {
 }
 
 TEST(Sizes, TouchOnlyTheirOwnBytes) {
-  for (const char* type : {"s8", "f16", "f32", "f64"}) {
+  for (const char* type : {"s8", "f16", "f32", "f64", "c64"}) {
     for (const auto& executable : EveryKind(*ParseModule(Negation(type, {2, 3, 2, 5})).value())) {
       for (int64_t i = 0; i < int64_t{3} * 4 * 3 * 6; ++i)
         ExpectNegation(*executable, {i % 3, i / 3 % 4, i / 12 % 3, i / 36});

@@ -76,7 +76,7 @@ SymbolicBuilder::SymbolicBuilder(HloModule& module, std::string_view name, const
     : module_(module),
       computation_(*module.AddComputation(name)),
       builder_(computation_),
-      scalars_(builder_),
+      scalars_(builder_, /*may_divide_by_zero=*/true),
       is_entry_(true) {
   module.symbolic_shapes() = {symbols};
   for (const Size& symbol : symbols) {
@@ -90,7 +90,7 @@ SymbolicBuilder::SymbolicBuilder(SymbolicBuilder& caller, std::string_view name)
     : module_(caller.module_),
       computation_(*module_.AddComputation(name)),
       builder_(computation_),
-      scalars_(builder_),
+      scalars_(builder_, /*may_divide_by_zero=*/true),
       is_entry_(false) {}
 
 Sized SymbolicBuilder::Fail(const absl::Status& status) {

@@ -49,6 +49,40 @@ Size Quotient(const Size& a, const Size& b) {
   return FloorDiv(Max(a, 0), b) - FloorDiv(Max(0 - a, 0), b);
 }
 
+bool IsNumber(Op x, int64_t number) {
+  return x->is(kConstant) && x->dims().empty() &&
+         x->attrs<ConstantAttrs>().literal.GetInteger(0) == number;
+}
+
+bool Is(Op x, Opcode opcode, const Ops& operands) {
+  return x->is(opcode) && x->operands() == operands;
+}
+
+// The left side, if `x` is such a comparison with zero.
+Op AgainstZero(Op x, Comparison direction) {
+  const bool is_such = x->attrs() == Attrs(CompareAttrs{direction}) && IsNumber(x->operand(1), 0);
+  return is_such ? x->operand(0) : nullptr;
+}
+
+// The divide or remainder that `x` corrects where signs differ, so that it rounds down.
+Op FlooredDivision(Op x) {
+  if (!x->is(kSelect) || !x->operand(0)->is(kAnd)) return nullptr;
+  const Op signs = x->operand(0)->operand(0), corrected = x->operand(1), plain = x->operand(2);
+  const Op rest = AgainstZero(x->operand(0)->operand(1), Comparison::kNe);
+  if (rest == nullptr || !rest->is(kRemainder) ||
+      signs->attrs() != Attrs(CompareAttrs{Comparison::kNe}))
+    return nullptr;
+  const Op a = rest->operand(0), b = rest->operand(1);
+  const bool is_floored =
+      plain == rest ? Is(corrected, kAdd, {rest, b}) &&
+                          AgainstZero(signs->operand(0), Comparison::kLt) == rest &&
+                          AgainstZero(signs->operand(1), Comparison::kLt) == b
+                    : Is(plain, kDivide, {a, b}) && corrected->is(kSubtract) &&
+                          corrected->operand(0) == plain && IsNumber(corrected->operand(1), 1) &&
+                          Is(signs->operand(0), kSign, {a}) && Is(signs->operand(1), kSign, {b});
+  return is_floored ? plain : nullptr;
+}
+
 Dims PositionOf(int64_t element, const Dims& dims) {
   Dims position = Strides(dims);
   for (size_t d = 0; d < dims.size(); ++d) position[d] = element / position[d] % dims[d];
@@ -101,8 +135,9 @@ std::optional<Size> SizeScalars::Follow(Op x, int64_t element, int depth) {
   if (x->is(kConstant)) return x->attrs<ConstantAttrs>().literal.GetInteger(element);
   if (const auto origin = Origin(x, element)) return Of(origin->first, origin->second, depth);
   if (!IsElementwise(x->opcode())) return std::nullopt;
+  const Op floored = FlooredDivision(x);
   std::vector<Size> in;
-  for (Op operand : x->operands()) {
+  for (Op operand : (floored ? floored : x)->operands()) {
     if (!IsCountable(operand->type())) return std::nullopt;
     in.push_back(Of(operand, operand->dims().empty() ? 0 : element, depth));
   }
@@ -111,6 +146,14 @@ std::optional<Size> SizeScalars::Follow(Op x, int64_t element, int depth) {
   if (x->is(kClamp)) return Min(Max(in[1], in[0]), in[2]);
   if (!std::ranges::all_of(in, IsManageable)) return std::nullopt;
 
+  const auto may_divide = [&](const Size& divisor) {
+    return divisor.range().least >= least_divisor_;
+  };
+  if (floored && !may_divide(in[1])) return std::nullopt;
+  if (floored) {
+    const Size quotient = FloorDiv(in[0], in[1]);
+    return floored->is(kDivide) ? quotient : in[0] - quotient * in[1];
+  }
   const bool is_truth = x->type() == ElementType::kPred;
   const auto only = [](bool applies, const Size& size) {
     return applies ? std::optional(size) : std::nullopt;
@@ -136,46 +179,19 @@ std::optional<Size> SizeScalars::Follow(Op x, int64_t element, int depth) {
       return only(is_truth, Max(in[0], in[1]));
     case kNot:
       return only(is_truth, 1 - in[0]);
-    case kSelect:
-      return Rounded(x, element, depth).value_or(in[2] + in[0] * (in[1] - in[2]));
-    case kDivide:
-    case kRemainder: {
-      if (in[1].range().least < 1) return std::nullopt;
-      const Size quotient = Quotient(in[0], in[1]);
-      const Size result = x->is(kDivide) ? quotient : in[0] - quotient * in[1];
-      divisions_.emplace(result, std::pair(in[0], in[1]));
-      return result;
+    case kSelect: {
+      // The guard before a division.
+      const bool is_at_least_one =
+          in[1] == 1 && in[2].range().least >= 0 && in[0] == 1 - Differ(in[2], 0);
+      return is_at_least_one ? Max(in[2], 1) : in[2] + in[0] * (in[1] - in[2]);
     }
+    case kDivide:
+      return only(may_divide(in[1]), Quotient(in[0], in[1]));
+    case kRemainder:
+      return only(may_divide(in[1]), in[0] - Quotient(in[0], in[1]) * in[1]);
     default:
       return std::nullopt;
   }
-}
-
-// The select that corrects a quotient or a remainder of operands with unlike signs, so that it
-// rounds down.
-std::optional<Size> SizeScalars::Rounded(Op select, int64_t element, int depth) {
-  const auto operand = [&](int i) {
-    return Of(select->operand(i), select->operand(i)->dims().empty() ? 0 : element, depth);
-  };
-  const Size corrects = operand(0), corrected = operand(1), plain = operand(2);
-  for (auto [each, end] = divisions_.equal_range(plain); each != end; ++each) {
-    const auto& [a, b] = each->second;
-    const Size rest = a - Quotient(a, b) * b;
-    // The test may have grown too long to follow, so it is compared op by op.
-    const Op test = select->operand(0);
-    const auto is_both = [&](const Size& first, const Size& second) {
-      return test->is(kAnd) && Of(test->operand(0), element, depth) == first &&
-             Of(test->operand(1), element, depth) == second;
-    };
-    if (corrects == 0 || test->dims() != select->dims()) break;
-    if (plain == Quotient(a, b) && corrected == plain - 1 &&
-        is_both(Differ(Sign(a), 1), Differ(rest, 0)))
-      return FloorDiv(a, b);
-    if (plain == rest && corrected == plain + b &&
-        is_both(Differ(IsLess(rest, 0), 0), Differ(rest, 0)))
-      return a - FloorDiv(a, b) * b;
-  }
-  return std::nullopt;
 }
 
 Value SizeScalars::EmitSymbol(const std::string& name) {

@@ -14,7 +14,10 @@ namespace kiln {
 
 class SizeScalars {
  public:
-  explicit SizeScalars(Builder& builder) : builder_(builder) {}
+  // A producer of symbolic shapes divides by sizes as if they could not be 0, and then any result
+  // will do.
+  explicit SizeScalars(Builder& builder, bool may_divide_by_zero = false)
+      : builder_(builder), least_divisor_(may_divide_by_zero ? 0 : 1) {}
 
   // From now on the integer `scalar` is known to be `symbol`.
   void Bind(const Size& symbol, Op scalar);
@@ -31,15 +34,13 @@ class SizeScalars {
 
   Size Of(Op x, int64_t element, int depth);
   std::optional<Size> Follow(Op x, int64_t element, int depth);
-  std::optional<Size> Rounded(Op select, int64_t element, int depth);
   formula::Value EmitSymbol(const std::string& name);
 
   Builder& builder_;
+  int64_t least_divisor_;
   std::map<Element, Size> sizes_;
   std::map<std::string, Element> sources_;
   std::map<Size, formula::Value> emitted_;
-  // The operands of each quotient and remainder that has been followed, by its value.
-  std::multimap<Size, std::pair<Size, Size>> divisions_;
 };
 
 }  // namespace kiln

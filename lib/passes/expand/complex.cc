@@ -57,11 +57,35 @@ Value Split(Value x) {
   return Tuple(*x.builder, elements);
 }
 
+// The array of shape `whole` that Split made `pair` from, or null.
+Op SplitFrom(Value pair, const Shape& whole) {
+  if (pair.op == nullptr || !pair.op->is(kTuple)) return nullptr;
+  Op parts[2];
+  for (int64_t k : {0, 1}) {
+    Op part = pair.op->operand(k);
+    if (!part->is(kReshape) || !part->operand(0)->is(kSlice)) return nullptr;
+    Op slice = part->operand(0);
+    parts[k] = slice->operand(0);
+    if (slice->dims() != Join(whole.dims(), Dims{1}) ||
+        slice->attrs<SliceAttrs>().starts.back() != k)
+      return nullptr;
+  }
+  const bool is_split =
+      parts[0] == parts[1] && parts[0]->is(kBitcast) &&
+      parts[0]->shape() == Shape(RealType(whole.type()), Join(whole.dims(), Dims{2})) &&
+      parts[0]->operand(0)->shape() == whole;
+  return is_split ? parts[0]->operand(0) : nullptr;
+}
+
 // Back to the form in memory, which has the shape `whole`.
 Value Unsplit(Value x, const Shape& whole) {
   if (!HoldsComplex(whole)) return x;
   if (IsEmpty(whole)) return Zeros(*x.builder, whole);
-  if (whole.is_array()) return Bitcast(Stack(Results(x), whole.rank()), whole);
+  if (whole.is_array()) {
+    // A dense argument or result must pass through untouched.
+    if (Op original = SplitFrom(x, whole)) return x.With(original);
+    return Bitcast(Stack(Results(x), whole.rank()), whole);
+  }
   Values elements;
   for (const Shape& shape : whole.elements()) {
     elements.push_back(Unsplit(Element(x, elements.size()), shape));

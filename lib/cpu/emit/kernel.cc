@@ -24,7 +24,7 @@ void EmitFusion(Loops& loops, const HloInstruction& fusion, const std::vector<Bu
     case Kind::kUpdate:
       return EmitUpdate(generator, root, limits, results, tasks);
     case Kind::kSort:
-      return EmitSort(loops, root, operands, results, tasks);
+      return EmitSort(loops, root, limits, operands, results, tasks);
     case Kind::kRow:
       return EmitRows(loops, fusion, operands, results, tasks);
     case Kind::kRoutine:

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <map>
 #include <optional>
 #include <ranges>
 
@@ -12,6 +13,7 @@
 #include "ir/status.h"
 #include "ir/steps.h"
 #include "kiln/formula.h"
+#include "passes/masks.h"
 #include "passes/match.h"
 
 namespace kiln::cpu {
@@ -89,6 +91,8 @@ class Readings {
                        is_reversed});
         return true;
       }
+      case Opcode::kMask:
+        return use.operand == 0 && Add(user, dimension, is_reversed);
       case Opcode::kTranspose:
         return Add(user, InversePermutation(DimsOf(user))[dimension], is_reversed);
       case Opcode::kReverse:
@@ -105,6 +109,24 @@ class Readings {
   const HloInstruction& sort_;
   int visits_ = 0;
 };
+
+// The size of the masks along an axis, if every use leads to one and they all agree. Or else null.
+Op MaskedSize(const Axis& axis) {
+  if (axis.array->IsRoot()) return nullptr;
+  Op common = nullptr;
+  for (const auto& [user, operand] : axis.array->uses()) {
+    Op size = nullptr;
+    if (user->is(Opcode::kMask) && operand == 0) {
+      const bool is_along = user->attrs<IndexAttrs>().index == axis.dim;
+      size = is_along ? user->operand(1) : MaskedSize({user, axis.dim});
+    } else if (const std::optional<Axis> view = AxisAfter(axis, user)) {
+      size = MaskedSize(*view);
+    }
+    if (size == nullptr || (common != nullptr && size != common)) return nullptr;
+    common = size;
+  }
+  return common;
+}
 
 // An s32[2,count] of starts and ends.
 Value RangesOf(Builder& b, const Reading& reading, int64_t length) {
@@ -149,12 +171,20 @@ class SortLowering {
                             spec_.length <= (is_turned ? kLongestColumn : kLongestTurnedRow);
     const bool in_buckets =
         spec_.rows < kRowsForThreads && spec_.length >= kShortestSharedRow && !KeepsFew(spec_);
-    if (!in_columns && !in_buckets && !is_partial_ && readings_.empty()) return;
+    FindSizes(/*of_rows=*/!in_columns);
+    if (!in_columns && !in_buckets && !is_partial_ && readings_.empty() && sizes_.empty()) return;
 
     order_ = in_columns ? Join(Dims{last}, Sequence(0, last)) : Sequence(0, last + 1);
     for (Op operand : sort_.operands()) {
-      if (!IsImplied(operand)) arguments_.push_back(Transposed({&b_, operand}, order_));
+      if (IsImplied(operand)) continue;
+      // Nothing else would tell the operand's kernel how little the steps read.
+      Value array = Transposed({&b_, operand}, order_);
+      for (const auto& [d, size] : sizes_)
+        array = formula::Apply(Opcode::kMask, {array, array.With(size)},
+                               IndexAttrs{InversePermutation(order_)[d]});
+      arguments_.push_back(array);
     }
+    for (const auto& [d, size] : sizes_) arguments_.push_back({&b_, size});
     if (!MakeComputation()) return;
     Values ranges;
     for (const Reading& reading : readings_) ranges.push_back(RangesOf(b_, reading, spec_.length));
@@ -165,8 +195,30 @@ class SortLowering {
   }
 
  private:
+  bool MarksEnd(Op operand) const {
+    return sizes_.contains(std::ssize(dims_) - 1) && operand == sort_.operands().back();
+  }
   bool IsImplied(Op operand) const {
-    return operand != sort_.operand(0) && CountsAlong(operand, operand->shape().rank() - 1);
+    return MarksEnd(operand) ||
+           (operand != sort_.operand(0) && CountsAlong(operand, operand->shape().rank() - 1));
+  }
+
+  // Where the results are masked, rows can be left out. So can the end of each row, if a key puts
+  // it last; the steps then do without that key.
+  void FindSizes(bool of_rows) {
+    const int64_t last = std::ssize(dims_) - 1;
+    for (int64_t d = 0; d < last + of_rows && !is_used_whole_; ++d) {
+      absl::flat_hash_set<Op> sizes;
+      for (Op array : std::views::join(uses_)) sizes.insert(MaskedSize({array, d}));
+      Op size = sizes.size() == 1 ? *sizes.begin() : nullptr;
+      if (size == nullptr) continue;
+      if (d < last && !MayDependOn(size, sort_)) sizes_[d] = size;
+      if (d == last && size == SizeOfRows(spec_) && uses_.back().empty() &&
+          std::ranges::count(sort_.operands(), sort_.operands().back()) == 1) {
+        sizes_[d] = size;
+        spec_.keys.erase(spec_.keys.begin());
+      }
+    }
   }
 
   void FindUses() {
@@ -219,8 +271,16 @@ class SortLowering {
       Builder& inner = *parameters[0].builder;
       Values arrays, results;
       for (auto parameter = parameters.begin(); Op operand : sort_.operands()) {
-        arrays.push_back(IsImplied(operand) ? formula::Iota(inner, operand->shape(), last)
-                                            : Transpose(*parameter++, InversePermutation(order_)));
+        arrays.push_back(MarksEnd(operand) ? formula::Zeros(inner, operand->shape())
+                         : IsImplied(operand)
+                             ? formula::Iota(inner, operand->shape(), last)
+                             : Transpose(*parameter++, InversePermutation(order_)));
+      }
+      for (auto size = parameters.end() - std::ssize(sizes_); const auto& [d, op] : sizes_) {
+        Value& array = d == last ? arrays.back() : arrays[0];
+        Values operands = {array, *size++};
+        if (d == last) operands.push_back(formula::Full(inner, Shape(array.type(), {}), 1));
+        array = Apply(Opcode::kMask, operands, IndexAttrs{d});
       }
       const Value sorted = Apply(sort_.opcode(), arrays, sort_.attrs(), sort_.callees());
       for (int64_t i : spec_.results) {
@@ -282,7 +342,8 @@ class SortLowering {
   bool is_used_whole_ = false;  // As a tuple.
   bool is_partial_ = false;     // A kernel can leave out some of its operands or results.
   std::vector<Reading> readings_;
-  Dims order_;  // Of the dimensions, in the steps' arrays.
+  std::map<int64_t, Op> sizes_;  // By dimension: where it ends in a call.
+  Dims order_;                   // Of the dimensions, in the steps' arrays.
   Values arguments_;
   HloComputation* work_ = nullptr;
 };

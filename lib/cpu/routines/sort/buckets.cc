@@ -1,7 +1,9 @@
 // A sample sort, in which threads share one long row. A sample of its items gives the splitters
 // between buckets. Each chunk of the row is split into a piece for each bucket, and each bucket
 // then collects its pieces and sorts them.
+#include <algorithm>
 #include <bit>
+#include <functional>
 
 #include "codegen/code/permute.h"
 #include "codegen/code/primitives.h"
@@ -31,6 +33,46 @@ int64_t WorkLength(const SortSpec& spec, int64_t buckets) {
   return spec.length + buckets * kItemPadding;
 }
 
+// A call has 2^levels buckets: as many as LowerSorts would choose for its length, or else one.
+struct Buckets {
+  Value levels;
+  Affine count;
+};
+
+Buckets BucketsOf(Loops& loops, const SortKernel& kernel) {
+  const Value most = loops.code().Index(std::countr_zero<uint64_t>(kernel.buckets));
+  if (kernel.length.is_constant()) return {most, kernel.buckets};
+  const Value length = loops.Emit(kernel.length);
+  const Value pieces = AsUnsigned(length / Like(length, kShortestPiece) | 1);
+  const Value even = AsSigned(Like(pieces, 63) - CountLeadingZeros(pieces)) >> 1;
+  const Value levels = Select(length < kShortestSharedRow, Like(most, 0), Min(even, most));
+  return {levels, loops.Name(Like(levels, 1) << levels, 1, kernel.buckets)};
+}
+
+int64_t LongestChunk(const SortKernel& kernel) {
+  const int64_t length = kernel.spec.length, at_bound = CeilDiv(length, kernel.buckets);
+  if (kernel.length.is_constant()) return at_bound;
+  // With fewer buckets, a row is shorter than 4 * kShortestPiece times their square.
+  const int64_t with_fewer = std::max(kShortestSharedRow, 2 * kShortestPiece * kernel.buckets);
+  return std::max(at_bound, std::min(length, with_fewer));
+}
+
+// A task for each of `each` pieces of each row, or fewer where a call has little of `cycles`.
+void AddPieces(Loops& loops, const SortKernel& kernel, Tasks& tasks, const Affine& each,
+               double cycles,
+               const std::function<void(const Affine& row, const Affine& piece)>& body) {
+  const LiveBox rows = kernel.Rows(loops);
+  const Affine count = loops.Times(CountOf(loops, rows.ends), each);
+  const auto run = [&](const Affine& task) {
+    const Affine number = loops.Over(task, each);
+    const Affine piece =
+        loops.Name(loops.Emit(task - loops.Times(number, each)), 0, each.max() - 1);
+    body(OffsetOf(loops, loops.Min(number, kernel.spec.rows - 1), rows), piece);
+  };
+  if (kernel.length.is_constant()) return tasks.Add(count, run);
+  tasks.Share(count, cycles, run, kernel.Work(loops));
+}
+
 }  // namespace
 
 BucketShapes BucketShapesOf(const SortSpec& spec, int64_t buckets) {
@@ -45,15 +87,18 @@ void EmitSortSample(Loops& loops, const SortKernel& kernel, Tasks& tasks) {
   Code& code = loops.code();
   const SortSpec& spec = kernel.spec;
   const Scalar type = spec.item_type().scalar;
-  const int64_t count = kernel.buckets * kSamplesPerBucket, stride = spec.length / count;
-  const Value samples = tasks.Scratch(kernel.item_type(), count).pointer;
-  const Value zero = code.Index(0), buckets = code.Index(kernel.buckets), end = code.Index(count);
-  tasks.Add(spec.rows, [&](const Affine& number) {
+  const Value samples =
+      tasks.Scratch(kernel.item_type(), kernel.buckets * kSamplesPerBucket).pointer;
+  const Value zero = code.Index(0), buckets = loops.Emit(BucketsOf(loops, kernel).count);
+  const Value count = buckets * kSamplesPerBucket, stride = loops.Emit(kernel.length) / count;
+  const Value end = Select(buckets > 1, count, zero);
+  const auto cycles = static_cast<double>(spec.ItemHoldsKeys() ? 0 : spec.rows * spec.length);
+  AddPieces(loops, kernel, tasks, 1, cycles, [&](const Affine& number, const Affine&) {
     SortRow row = kernel.Row(loops, number);
     const Value splitters = SplittersOf(loops, kernel, kernel.working_results[0], number);
     const WordScale scale = row.Measure();
-    Write(splitters, buckets, scale.least);
-    Write(splitters, buckets + 1, scale.shift);
+    Write(splitters, code.Index(kernel.buckets), scale.least);
+    Write(splitters, code.Index(kernel.buckets + 1), scale.shift);
     code.For(zero, end, 1, [&](Value i) {
       // Scattered, so as not to fall in with a period of the row.
       constexpr int64_t kGoldenRatio = 0x9E3779B9;
@@ -87,28 +132,30 @@ void EmitSortSplit(Loops& loops, const SortKernel& kernel, Tasks& tasks) {
   Code& code = loops.code();
   const SortSpec& spec = kernel.spec;
   const Scalar type = spec.item_type().scalar;
-  const int64_t buckets = kernel.buckets, levels = std::countr_zero<uint64_t>(buckets);
-  const Value scratch = tasks.Scratch(kernel.item_type(), CeilDiv(spec.length, buckets)).pointer;
+  const int64_t buckets = kernel.buckets;
+  const auto [levels, chunks] = BucketsOf(loops, kernel);
+  const Value scratch = tasks.Scratch(kernel.item_type(), LongestChunk(kernel)).pointer;
   // For each piece, at its first bucket: in which array it is.
   const Value sides = tasks.Scratch(ElementType::kS64, buckets).pointer;
-  const Value zero = code.Index(0), last = code.Index(buckets);
-  tasks.Add(spec.rows * buckets, [&](const Affine& task) {
-    const Affine number = task / buckets, chunk = task % buckets;
-    const Value begin = loops.Emit(PartStart(chunk, buckets, spec.length));
-    const Value end = loops.Emit(PartStart(chunk + 1, buckets, spec.length));
+  const Value zero = code.Index(0), last = loops.Emit(chunks);
+  const double cycles = SortCycles(spec) / 4;
+  AddPieces(loops, kernel, tasks, chunks, cycles, [&](const Affine& number, const Affine& chunk) {
+    const Value begin = loops.Emit(PartStart(loops, chunk, chunks, kernel.length));
+    const Value end = loops.Emit(PartStart(loops, chunk + 1, chunks, kernel.length));
     const Value splitters = SplittersOf(loops, kernel, kernel.working_operands[0], number);
     const Value items = loops.Address(kernel.working_results[0], number * spec.length);
-    const Value bounds = loops.Address(kernel.working_results[1], task * (buckets + 1));
+    const Value bounds =
+        loops.Address(kernel.working_results[1], (number * buckets + chunk) * (buckets + 1));
     const auto bound = [&](Value bucket) { return Cast(Read(bounds, kS32, bucket), kS64); };
     const Quicksort quicksort(spec.item_type(), items, Advance(scratch, type, -begin));
 
     // Items that change sides at each level end in the first array.
-    const Value first_side = code.Index(levels % 2);
+    const Value first_side = levels & 1;
     ScaledRow(loops, kernel, number).StoreItems(quicksort.Array(first_side), begin, end);
     Write(sides, zero, first_side);
     Write(bounds, zero, Cast(begin, kS32));
     Write(bounds, last, Cast(end, kS32));
-    code.For(zero, code.Index(levels), 1, [&](Value level) {
+    code.For(zero, levels, 1, [&](Value level) {
       const Value width = last >> level;
       code.For(zero, code.Index(1) << level, 1, [&](Value piece) {
         const Value first = piece * width, upper = first + (width >> 1);
@@ -136,10 +183,11 @@ void EmitSortFinish(Loops& loops, const SortKernel& kernel, Tasks& tasks) {
   // Nearly every bucket fits here, which is likelier to be in cache than its part of the work.
   const int64_t room = 2 * spec.length / buckets;
   const Value scratch = tasks.Scratch(kernel.item_type(), 2 * (room + kItemPadding)).pointer;
-  const Value zero = code.Index(0), chunks = code.Index(buckets);
-  tasks.Add(spec.rows * buckets, [&](const Affine& task) {
-    const Affine number = task / buckets;
-    const Value bucket = loops.Emit(task % buckets);
+  const Affine count = BucketsOf(loops, kernel).count;
+  const Value zero = code.Index(0), chunks = loops.Emit(count);
+  const double cycles = SortCycles(spec);
+  AddPieces(loops, kernel, tasks, count, cycles, [&](const Affine& number, const Affine& piece) {
+    const Value bucket = loops.Emit(piece);
     const Value pieces = loops.Address(kernel.working_operands[1], number * spec.length);
     const Value bounds =
         loops.Address(kernel.working_operands[2], number * buckets * (buckets + 1));

@@ -41,7 +41,7 @@ void EmitSortColumns(Loops& loops, const SortKernel& kernel, Tasks& tasks) {
   const int64_t blocks = CeilDiv(spec.rows, lanes);
   const auto cycles = static_cast<double>(blocks * spec.length * spec.length);
 
-  tasks.Share(blocks, cycles, [&](const Affine& block) {
+  const auto sort_block = [&](const Affine& block) {
     const Value first = Min(loops.Emit(block * lanes), code.Index(spec.rows - lanes));
     Values operands, state;
     for (const Buffer& operand : kernel.operands) operands.push_back(loops.Address(operand, 0));
@@ -66,7 +66,14 @@ void EmitSortColumns(Loops& loops, const SortKernel& kernel, Tasks& tasks) {
               element);
       }
     }
-  });
+  };
+  // Up to the last row that is needed.
+  const LiveBox rows = kernel.Rows(loops);
+  Index last;
+  for (const Affine& end : rows.ends) last.push_back(end - 1);
+  const Affine needed = loops.Clamp(Linearize(last, rows.dims) + 1, spec.rows);
+  tasks.Share((needed + (lanes - 1)) / lanes, cycles, sort_block,
+              Portion().Times(loops, needed, spec.rows));
 }
 
 }  // namespace kiln::cpu

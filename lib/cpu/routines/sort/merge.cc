@@ -43,15 +43,18 @@ Value MergeSort(Value indices, Value spare, int64_t count, const Precedes& prece
 
 }  // namespace
 
-void EmitMergeSort(Loops& loops, const HloInstruction& op, const std::vector<Buffer>& operands,
-                   const std::vector<Buffer>& results, Tasks& tasks) {
+void EmitMergeSort(Loops& loops, const HloInstruction& op, const Limits& row_limits,
+                   const std::vector<Buffer>& operands, const std::vector<Buffer>& results,
+                   Tasks& tasks) {
   Code& code = loops.code();
   const int64_t count = op.operand(0)->shape().element_count();
   const int64_t length = op.operand(0)->dims().back();
   const Value indices = tasks.Scratch(ElementType::kS64, length).pointer;
   const Value spare = tasks.Scratch(ElementType::kS64, length).pointer;
   const double cycles = static_cast<double>(count) * kMergeCycles * std::log2(length);
-  tasks.Share(count / length, cycles, [&](const Affine& row) {
+  const LiveBox rows = BoxOf(loops, {count / length}, row_limits);
+  const auto sort_row = [&](const Affine& number) {
+    const Affine row = OffsetOf(loops, number, rows);
     Values from, to;
     for (const Buffer& operand : operands) from.push_back(loops.Address(operand, row * length));
     for (const Buffer& result : results) to.push_back(loops.Address(result, row * length));
@@ -71,7 +74,8 @@ void EmitMergeSort(Loops& loops, const HloInstruction& op, const std::vector<Buf
       const Value index = Read(order, kS64, place);
       for (size_t i = 0; i < to.size(); ++i) Write(to[i], place, element(i, index));
     });
-  });
+  };
+  tasks.Share(CountOf(loops, rows.ends), cycles, sort_row, PortionOf(loops, row_limits));
 }
 
 }  // namespace kiln::cpu

@@ -24,10 +24,10 @@ Value LeastLane(Value a) {
 }  // namespace
 
 SortRow::SortRow(Loops& loops, const SortSpec& spec, const std::vector<Buffer>& operands,
-                 const std::vector<Buffer>& results, const Affine& row)
-    : code_(loops.code()), spec_(spec), operands_(operands.size()) {
+                 const std::vector<Buffer>& results, const Affine& row, const Affine& length)
+    : code_(loops.code()), spec_(spec), operands_(operands.size()), length_(loops.Emit(length)) {
   for (const auto& [type, operand] : spec.arrays) {
-    if (operand == SortSpec::kPositions) continue;
+    if (operand < 0) continue;
     operands_[operand] = loops.Address(operands[operand], row * spec.length);
   }
   for (const Buffer& result : results) results_.push_back(loops.Address(result, row * spec.kept));
@@ -59,7 +59,8 @@ WordScale SortRow::ScaleFor(Value least, Value most) const {
 
 WordScale SortRow::Measure() {
   if (spec_.ItemHoldsKeys()) return {code_.Integer(kU64, 0), code_.Integer(kU64, 0)};
-  const Value last = code_.Index(spec_.length - lanes_), words = LeadingWords(last, lanes_);
+  // What a vector finds beyond a short row can only widen the scale.
+  const Value last = AtLeast(length_ - lanes_, 0), words = LeadingWords(last, lanes_);
   const Values bounds =
       code_.For(code_.Index(0), last, lanes_, {words, words}, [&](Value i, const Values& so_far) {
         const Value more = LeadingWords(i, lanes_);
@@ -81,8 +82,9 @@ Value SortRow::Items(Value first, int lanes) const {
 }
 
 void SortRow::StoreItems(Value items, Value begin, Value end) const {
+  const Value last = AtLeast(end - lanes_, 0);
   code_.For(begin, end, lanes_, [&](Value i) {
-    const Value first = Min(i, end - lanes_);
+    const Value first = Min(i, last);
     Write(items, first, Items(first, lanes_));
   });
 }
@@ -188,8 +190,7 @@ void SortRow::StoreResults(Value items, Value first) const {
 // negative zero does, this writes them again in the order of the row.
 void SortRow::RestoreTies(Value item) const {
   const int width = PartitionLanes(code_.target(), type_.scalar);
-  const Value zero = code_.Index(0), length = code_.Index(spec_.length);
-  const Value whole = code_.Index(spec_.length / width * width);
+  const Value zero = code_.Index(0), whole = length_ - (length_ & (width - 1));
   const auto bits = [&](Value i, int lanes) { return AsSigned(Elements(i, lanes)[plain_->array]); };
 
   // How many elements come before those, how many there are, and how many differ.
@@ -202,7 +203,7 @@ void SortRow::RestoreTies(Value item) const {
     };
   };
   Values counts = code_.For(zero, whole, width, {zero, zero, zero}, count(width));
-  counts = code_.For(whole, length, 1, counts, count(1));
+  counts = code_.For(whole, length_, 1, counts, count(1));
   const Value end = AtMost(counts[0] + counts[1], spec_.kept);
 
   // What a vector writes beyond its ties is overwritten by later ones, so it must end among them.
@@ -224,7 +225,7 @@ void SortRow::RestoreTies(Value item) const {
         place[0] + width <= end, [&] { return write(i, width, place[0]); }, one_by_one);
   };
   code_.If(counts[2] > 0, [&] {
-    code_.For(whole, length, 1, code_.For(zero, whole, width, {counts[0]}, write_vector),
+    code_.For(whole, length_, 1, code_.For(zero, whole, width, {counts[0]}, write_vector),
               write_one);
   });
 }

@@ -19,9 +19,10 @@ struct WordScale {
 
 class SortRow {
  public:
-  // `operands` and `results` are the kernel's. Only Finish needs the latter.
+  // `operands` and `results` are the kernel's. Only Finish needs the latter. Only the first
+  // `length` elements take part.
   SortRow(Loops& loops, const SortSpec& spec, const std::vector<Buffer>& operands,
-          const std::vector<Buffer>& results, const Affine& row);
+          const std::vector<Buffer>& results, const Affine& row, const Affine& length);
   // `ranges` is an s32[2,count]: the starts and ends of the only places that anything reads.
   void WantOnly(Value ranges, int count);
 
@@ -29,9 +30,11 @@ class SortRow {
   WordScale Measure();
   void SetScale(const WordScale& scale) { scale_ = scale; }
 
+  Value length() const { return length_; }
   Value LeadingWords(Value first, int lanes) const { return Words(first, lanes)[0]; }
   Value Items(Value first, int lanes) const;
-  // Writes the item of each element in a range, at its place. It is the row, or a long part of it.
+  // Writes the item of each element in a range, at its place. If the range is shorter than a
+  // vector, it starts the row, and some items after it are written too.
   void StoreItems(Value items, Value begin, Value end) const;
 
   Value IsWanted(Value begin, Value end) const;
@@ -57,7 +60,7 @@ class SortRow {
   Code& code_;
   const SortSpec& spec_;
   Values operands_, results_;
-  Value ranges_, starts_, ends_;
+  Value length_, ranges_, starts_, ends_;
   WordScale scale_;
   std::optional<PlainKey> plain_ = spec_.PlainItem();
   ItemType type_ = spec_.item_type();

@@ -13,6 +13,7 @@ using enum Scalar;
 constexpr int kBlock = 32;
 
 int64_t GroupCount(const SortSpec& spec) { return RoundUp(2 * spec.kept, kBlock); }
+int64_t ShortestToKeepFew(const SortSpec& spec) { return kRowPerGroup * GroupCount(spec); }
 
 // A leading word that at least `kept` of the row's, and usually few more, do not exceed. The row is
 // dealt into groups, and about that many of their minima do not exceed it.
@@ -21,7 +22,7 @@ Value BoundOfKept(Code& code, const SortSpec& spec, const SortRow& row, Value mi
   const Scalar type = row.LeadingWords(code.Index(0), 1).type();
   code.For(code.Index(0), code.Index(groups), kBlock, [&](Value group) {
     const Values least =
-        code.For(code.Index(0), code.Index(spec.length - groups + 1), groups,
+        code.For(code.Index(0), row.length() - (groups - 1), groups,
                  {Splat(code.Integer(type, -1), kBlock)}, [&](Value i, const Values& so_far) {
                    return Values{Min(so_far[0], row.LeadingWords(group + i, kBlock))};
                  });
@@ -54,7 +55,7 @@ Value CollectUpTo(Value bound, const SortSpec& spec, const SortRow& row, Value i
       return Values{count[0] + CountTrue(passes)};
     });
   };
-  const Value whole = code.Index(spec.length / kBlock * kBlock);
+  const Value whole = row.length() - (row.length() & (kBlock - 1));
   const Values count =
       code.For(code.Index(0), whole, kBlock, {code.Index(0)}, [&](Value i, const Values& before) {
         return code.IfElse(
@@ -62,29 +63,36 @@ Value CollectUpTo(Value bound, const SortSpec& spec, const SortRow& row, Value i
             [&] { return collect(i, i + kBlock, PartitionLanes(code.target(), type), before); },
             [&] { return before; });
       });
-  return collect(whole, code.Index(spec.length), 1, count)[0];
+  return collect(whole, row.length(), 1, count)[0];
 }
 
 }  // namespace
 
-bool KeepsFew(const SortSpec& spec) { return kRowPerGroup * GroupCount(spec) <= spec.length; }
+bool KeepsFew(const SortSpec& spec) { return ShortestToKeepFew(spec) <= spec.length; }
 
 void EmitSortRows(Loops& loops, const SortKernel& kernel, Tasks& tasks) {
   Code& code = loops.code();
   const SortSpec& spec = kernel.spec;
   const Value items = tasks.Scratch(kernel.item_type(), spec.length + kItemPadding).pointer;
   const Value spare = tasks.Scratch(kernel.item_type(), spec.length + kItemPadding).pointer;
-  tasks.Share(spec.rows, SortCycles(spec), [&](const Affine& number) {
-    SortRow row = kernel.Row(loops, number);
+  const LiveBox rows = kernel.Rows(loops);
+  const auto sort_row = [&](const Affine& number) {
+    SortRow row = kernel.Row(loops, OffsetOf(loops, number, rows));
     row.Measure();
-    Value count = code.Index(spec.length);
-    if (KeepsFew(spec)) {
-      count = CollectUpTo(BoundOfKept(code, spec, row, spare), spec, row, items);
-    } else {
-      row.StoreItems(items, code.Index(0), count);
-    }
-    row.Finish(items, spare, code.Index(0), count, spec.length);
-  });
+    const auto few = [&] {
+      return Values{CollectUpTo(BoundOfKept(code, spec, row, spare), spec, row, items)};
+    };
+    const auto all = [&] {
+      row.StoreItems(items, code.Index(0), row.length());
+      return Values{row.length()};
+    };
+    const Values count = !KeepsFew(spec) ? all()
+                         : kernel.length.is_constant()
+                             ? few()
+                             : code.IfElse(row.length() >= ShortestToKeepFew(spec), few, all);
+    row.Finish(items, spare, code.Index(0), count[0], spec.length);
+  };
+  tasks.Share(CountOf(loops, rows.ends), SortCycles(spec), sort_row, kernel.Work(loops));
 }
 
 }  // namespace kiln::cpu

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "cpu/routines/sort/kernels.h"
+#include "ir/dims.h"
 #include "ir/steps.h"
 
 namespace kiln::cpu {
@@ -69,16 +70,29 @@ void EmitStep(Loops& loops, const HloInstruction& op, const std::vector<Buffer>&
   kernel.working_operands = {first_operand, operands.end()};
   kernel.results = {results.begin(), first_result};
   kernel.working_results = {first_result, results.end()};
+  const Dims& dims = kernel.spec.op->operand(0)->dims();
+  for (const auto& [d, operand] : kernel.spec.sizes) {
+    const Value given = loops.Load(operands[operand], operands[operand].origin);
+    const Affine size = loops.Name(AtMost(AtLeast(given, 0), dims[d]), 0, dims[d]);
+    if (d == std::ssize(dims) - 1) {
+      kernel.length = size;
+    } else {
+      kernel.row_limits.push_back({Strides(dims)[d] / dims.back(), dims[d], size});
+    }
+  }
   emit(loops, kernel, tasks);
 }
 
 }  // namespace
 
-void EmitSort(Loops& loops, const HloInstruction& op, const std::vector<Buffer>& operands,
-              const std::vector<Buffer>& results, Tasks& tasks) {
+void EmitSort(Loops& loops, const HloInstruction& op, const Limits& limits,
+              const std::vector<Buffer>& operands, const std::vector<Buffer>& results,
+              Tasks& tasks) {
   const std::optional<SortSpec> spec = SpecOf(op);
-  if (!spec) return EmitMergeSort(loops, op, operands, results, tasks);
-  EmitSortRows(loops, {.spec = *spec, .operands = operands, .results = results}, tasks);
+  const Limits rows = OfRuns(limits, op.shape().Leaves()[0].dims().back());
+  if (!spec) return EmitMergeSort(loops, op, rows, operands, results, tasks);
+  EmitSortRows(loops, {.spec = *spec, .operands = operands, .results = results, .row_limits = rows},
+               tasks);
 }
 
 Routine SortRoutineFor(const HloInstruction& op) { return ReadStep(op) ? EmitStep : nullptr; }

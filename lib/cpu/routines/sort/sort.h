@@ -6,16 +6,19 @@
 #include <string_view>
 #include <vector>
 
+#include "cpu/emit/extents.h"
 #include "cpu/routines/routines.h"
 #include "cpu/routines/sort/spec.h"
 
 namespace kiln::cpu {
 
 // `op` is a topk, or a sort of the last dimension.
-void EmitSort(Loops& loops, const HloInstruction& op, const std::vector<Buffer>& operands,
-              const std::vector<Buffer>& results, Tasks& tasks);
+void EmitSort(Loops& loops, const HloInstruction& op, const Limits& limits,
+              const std::vector<Buffer>& operands, const std::vector<Buffer>& results,
+              Tasks& tasks);
 
-// The steps into which LowerSorts turns one. `ranges` are as SortRow takes them, and optional.
+// The steps into which LowerSorts turns one. `ranges` are as SortRow takes them, and optional. The
+// last arguments may be run-time sizes: the computation has SizeOfRows, and masks on its rows.
 //
 // step     what it does                          working operands                  working results
 // rows     sorts whole rows                      ranges
@@ -30,7 +33,8 @@ inline constexpr std::string_view kSortRows = "sort_rows", kSortColumns = "sort_
 // Null unless `op` is one of them.
 Routine SortRoutineFor(const HloInstruction& op);
 
-// The working arrays of long rows. Each row is cut into as many chunks as there are buckets.
+// The working arrays of long rows. Each row is cut into as many chunks as there are buckets. A call
+// with shorter rows uses fewer.
 struct BucketShapes {
   Shape splitters, items, bounds, work;
 };

@@ -7,6 +7,8 @@
 #include "codegen/math/elements.h"
 #include "codegen/math/elementwise.h"
 #include "ir/dims.h"
+#include "passes/masks.h"
+#include "passes/match.h"
 
 namespace kiln::cpu {
 namespace {
@@ -36,8 +38,22 @@ std::optional<SortSpec> SpecOfStep(const HloInstruction& step) {
   if (op == body.end() || !root.is(Opcode::kTuple) || root.operand_count() == 0) return {};
   std::optional<SortSpec> spec = SpecOf(**op);
   if (!spec) return {};
-  for (int64_t i = 0; i < (*op)->operand_count(); ++i) {
-    const HloInstruction& source = SkipLayout((*op)->operand(i));
+  const auto add_size = [&](int64_t dimension, const HloInstruction& size) {
+    if (size.is(Opcode::kParameter)) spec->sizes[dimension] = size.attrs<IndexAttrs>().index;
+    return size.is(Opcode::kParameter);
+  };
+  int64_t count = (*op)->operand_count();
+  if (const HloInstruction* size = SizeOfRows(*spec)) {
+    if (!add_size((*op)->operand(0)->shape().rank() - 1, *size)) return {};
+    spec->keys.erase(spec->keys.begin());
+    spec->arrays[--count].operand = SortSpec::kZeros;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const HloInstruction* array = (*op)->operand(i);
+    for (; array->is(Opcode::kMask) && array->operand_count() == 2; array = array->operand(0)) {
+      if (!add_size(array->attrs<IndexAttrs>().index, *array->operand(1))) return {};
+    }
+    const HloInstruction& source = SkipLayout(array);
     if (!source.is(Opcode::kIota) && !source.is(Opcode::kParameter)) return {};
     spec->arrays[i].operand =
         source.is(Opcode::kIota) ? SortSpec::kPositions : source.attrs<IndexAttrs>().index;
@@ -52,6 +68,7 @@ std::optional<SortSpec> SpecOfStep(const HloInstruction& step) {
       return {};
     }
     spec->results.push_back(is_element ? source.attrs<IndexAttrs>().index : 0);
+    if (spec->arrays[spec->results.back()].operand == SortSpec::kZeros) return {};
   }
   return spec;
 }
@@ -74,6 +91,18 @@ ItemType SortSpec::item_type() const {
 
 bool SortSpec::ItemHoldsKeys() const {
   return PlainItem() || BitsOfKeys(*this) + index_bits() <= kFloatItemBits;
+}
+
+HloInstruction* SizeOfRows(const SortSpec& spec) {
+  const std::optional<PlainKey> first =
+      spec.keys.size() > 1 && !spec.keys[0].descending ? AsPlainKey(spec.keys[0]) : std::nullopt;
+  if (!first || first->array != spec.op->operand_count() - 1) return nullptr;
+  HloInstruction* flags = spec.op->operand(first->array);
+  const auto [mask, dim] = FirstAxis({flags, flags->shape().rank() - 1});
+  const bool marks_end = mask->is(Opcode::kMask) && mask->operand_count() == 3 &&
+                         mask->attrs<IndexAttrs>().index == dim && IsSplat(mask->operand(0), 0) &&
+                         IsSplat(mask->operand(2), 1) && IsInteger(mask->type());
+  return marks_end ? mask->operand(1) : nullptr;
 }
 
 std::optional<SortSpec> SpecOf(const HloInstruction& op) {
@@ -102,8 +131,9 @@ Values LoadElements(const SortSpec& spec, const Values& operands, Value offset, 
   Values elements;
   for (const auto& [type, operand] : spec.arrays) {
     const Scalar stored = MemoryScalar(type);
-    elements.push_back(operand == SortSpec::kPositions
-                           ? Splat(PositionBits(type, positions), lanes)
+    elements.push_back(operand == SortSpec::kPositions ? Splat(PositionBits(type, positions), lanes)
+                       : operand == SortSpec::kZeros
+                           ? Splat(offset.code().Integer(stored, 0), lanes)
                            : Load(Advance(operands[operand], stored, offset), stored, lanes));
   }
   return elements;

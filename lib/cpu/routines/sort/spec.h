@@ -3,6 +3,7 @@
 #define KILN_CPU_ROUTINES_SORT_SPEC_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -12,10 +13,11 @@
 namespace kiln::cpu {
 
 struct SortSpec {
-  static constexpr int64_t kPositions = -1;
+  static constexpr int64_t kPositions = -1, kZeros = -2;
   struct Array {
     ElementType type;
-    int64_t operand;  // Of the kernel. With kPositions, each element is its own place in the row.
+    // Of the kernel, or else kZeros, or kPositions: each element is its own place in the row.
+    int64_t operand;
   };
 
   const HloInstruction* op;  // A sort of the last dimension, or a topk.
@@ -24,6 +26,9 @@ struct SortSpec {
   int64_t rows, length;
   int64_t kept;  // A row of a result has the first this many elements.
   std::vector<SortKey> keys;
+  // By dimension of the op, the operand of a step that says where that ends in this call. Nothing
+  // is read or written beyond.
+  std::map<int64_t, int64_t> sizes;
 
   // Where the only key is also the only result, an item is that key. Otherwise it has the keys'
   // bits above the element's index, so that no two tie.
@@ -33,6 +38,10 @@ struct SortSpec {
   // If not, an item has only the leading bits that fit.
   bool ItemHoldsKeys() const;
 };
+
+// The size at which a sort's first key puts the rest of each row last, or null. That key is the
+// last operand, a mask of zeros with ones.
+HloInstruction* SizeOfRows(const SortSpec& spec);
 
 // Of a sort or topk, or of a step that does some of one's work. Nothing if it has no keys.
 std::optional<SortSpec> SpecOf(const HloInstruction& op);

@@ -194,6 +194,7 @@ class Restriction {
 
   std::optional<Dims> Places(Op x, int side) const {
     const Dims& from = x->operand(side)->dims();
+    if (!x->operand(side)->shape().is_array()) return std::nullopt;
     if (from.empty()) return Dims{};
     if (x->is(Opcode::kBroadcast)) return DimsOf(*x);
     if (x == softmax_.maximum || x == softmax_.sum) {

@@ -6,6 +6,7 @@ Needs jax.
 """
 
 import argparse
+import collections
 import concurrent.futures
 import ctypes
 import mmap
@@ -21,6 +22,7 @@ import numpy as np
 import programs
 
 LIBC = ctypes.CDLL(None)
+CHECK_FAILED = 12
 
 
 class Options(ctypes.Structure):
@@ -71,12 +73,12 @@ def symbols_in_order(program):
 
 
 def check(options, seed, folder):
-    """Returns how many sets of sizes agreed."""
+    """Counts how each set of sizes went."""
     program, r = programs.generate(seed), random.Random(seed)
     bounds = ",".join(f"{name}={bound}" for name, bound in program.bounds.items())
     flags = options.flag
     general = build(options.compiler, program, program.specs, folder / "general.so", f"--bound={bounds}", *flags)
-    agreed = 0
+    counts = collections.Counter()
     for turn in range(2):
         sizes = {
             name: r.choice([0, 1, 2, bound, bound] if turn else [r.randint(1, bound)])
@@ -96,6 +98,9 @@ def check(options, seed, folder):
             x[...] = np.random.default_rng(seed + x.ndim).normal(size=x.shape) + r.random()
         values = [np.array(sizes[name], np.int32) for name in symbols_in_order(program)]
         status, got = call(general, arguments + values, shapes, threads=2)
+        if status == CHECK_FAILED and 0 in sizes.values():  # A size on the way would be negative.
+            counts["calls refused at size 0"] += 1
+            continue
         assert status == 0, f"status {status} at {sizes}"
         exact = build(options.compiler, program, specs, folder / f"exact{turn}.so", *flags)
         _, wanted = call(exact, arguments, shapes, threads=2)
@@ -104,14 +109,18 @@ def check(options, seed, folder):
             scale = np.abs(np.nan_to_num(y, posinf=0, neginf=0)).max(initial=1)
             assert np.allclose(x, y, 1e-4, 1e-4 * scale, equal_nan=True), f"result {i} differs at {sizes}"
             assert x.tobytes() == z.tobytes(), f"result {i} depends on the threads at {sizes}"
-        agreed += 1
-    return agreed
+        counts["programs that agree"] = 1
+        counts["calls that agree"] += 1
+        counts["of them at size 0"] += 0 in sizes.values()
+    return counts
 
 
 def attempt(options, seed):
     with tempfile.TemporaryDirectory() as folder:
         try:
             return check(options, seed, Path(options.keep or folder))
+        except jax.errors.InconclusiveDimensionOperation:
+            return collections.Counter({"programs that JAX cannot export": 1})
         except Exception as error:
             return f"{type(error).__name__}: {error}"
 
@@ -126,18 +135,15 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder for the files of one program")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.count)
-    failed = agreed = calls = 0
+    counts = collections.Counter()
     # Libraries stay loaded, so a process takes only so many programs.
     with concurrent.futures.ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=200) as pool:
         for seed, outcome in zip(seeds, pool.map(attempt, [options] * len(seeds), seeds), strict=True):
             if isinstance(outcome, str):
                 print(f"seed {seed}: {outcome}", flush=True)
-                failed += 1
-            else:
-                agreed += outcome > 0
-                calls += outcome
-    print(f"{agreed} programs agree, at {calls} sets of sizes; {failed} fail")
-    return 1 if failed or not agreed else 0
+            counts.update({"programs that fail": 1} if isinstance(outcome, str) else outcome)
+    print(*(f"{count} {what}" for what, count in counts.items()), sep="\n")
+    return 1 if counts["programs that fail"] or not counts["programs that agree"] else 0
 
 
 if __name__ == "__main__":

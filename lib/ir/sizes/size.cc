@@ -140,7 +140,8 @@ std::optional<int64_t> Size::constant() const {
 Range Size::range() const { return RangeWithin(kDeepestRange); }
 
 // Adding up the terms' ranges forgets that they move together, as in n - 2*floordiv(n, 2). So the
-// largest atom that is a term by itself is also replaced by what it stands for.
+// largest atom that is a term by itself is also replaced by what it stands for. Before that, a
+// factor of several terms is taken out of them, as in b*s - b.
 Range Size::RangeWithin(int depth) const {
   Range sum;
   const Atom* atom = nullptr;
@@ -153,7 +154,27 @@ Range Size::RangeWithin(int depth) const {
     if (alone && !alone->operands.empty() && (!atom || alone->text.size() > atom->text.size()))
       std::tie(atom, times) = std::pair(alone, coefficient);
   }
-  if (atom == nullptr || depth == 0 || terms_.size() - terms_.count({}) < 2) return sum;
+  if (depth == 0 || terms_.size() - terms_.count({}) < 2) return sum;
+
+  const auto by_degree = [](const auto& term) { return term.first.size(); };
+  for (const Factor& factor : std::ranges::max_element(terms_, {}, by_degree)->first) {
+    Size quotient, others;
+    for (const auto& [factors, coefficient] : terms_) {
+      std::vector<Factor> left = factors;
+      const auto place = std::ranges::find(left, factor);
+      Size& part = place == left.end() ? others : quotient;
+      if (place != left.end()) left.erase(place);
+      part.terms_[left] = coefficient;
+    }
+    if (quotient.terms_.size() < 2 || sum.least < -kHuge / 2 || sum.most > kHuge / 2) continue;
+    // It is linear in the factor, and so is most and least at the ends of that.
+    const Range a = (others + quotient * factor.atom->range.least).RangeWithin(depth - 1);
+    const Range b = (others + quotient * factor.atom->range.most).RangeWithin(depth - 1);
+    sum = {std::max(sum.least, std::min(a.least, b.least)),
+           std::min(sum.most, std::max(a.most, b.most))};
+    break;
+  }
+  if (atom == nullptr) return sum;
 
   const Size rest = *this - Size(*atom) * times;
   Range closer = sum;

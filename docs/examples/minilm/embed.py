@@ -1,11 +1,16 @@
 """Ranks sentences by their similarity to the first, with all-MiniLM-L6-v2 compiled by Kiln."""
 
 import argparse
+from pathlib import Path
 
+import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
+import kiln
+
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+BATCH, LENGTH = 32, 256
 SENTENCES = [
     "How do I make my program run faster?",
     "The soup needs more salt.",
@@ -26,18 +31,34 @@ class Embedder(torch.nn.Module):
         return torch.nn.functional.normalize((states * mask[..., None]).sum(dim=1))
 
 
+def export(path: Path) -> None:
+    """Writes one library for every batch and length up to the bounds."""
+    dims = torch.export.Dim("batch", max=BATCH), torch.export.Dim("length", max=LENGTH)
+    tokens, mask = (torch.ones(2, 8, dtype=torch.int64) for _ in range(2))
+    kiln.export(Embedder().eval(), tokens, mask, dynamic_shapes=(dims, dims), path=path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sentences", nargs="*", default=SENTENCES)
-    sentences = parser.parse_args().sentences
+    parser.add_argument("--library", type=Path, default="minilm.so", help="written if missing")
+    arguments = parser.parse_args()
+    sentences = arguments.sentences
+    if not arguments.library.exists():
+        export(arguments.library)
 
-    embed = torch.compile(Embedder().eval(), backend="kiln", options={"freeze": True})
-    # Kiln compiles for each length that it meets, so padding to a few lengths saves compilations.
-    batch = AutoTokenizer.from_pretrained(MODEL)(
-        sentences, padding=True, pad_to_multiple_of=16, truncation=True, return_tensors="pt"
+    embed, tokenizer = kiln.load(arguments.library), AutoTokenizer.from_pretrained(MODEL)
+    batches = (
+        tokenizer(
+            sentences[i : i + BATCH],
+            padding=True,
+            truncation=True,
+            max_length=LENGTH,
+            return_tensors="np",
+        )
+        for i in range(0, len(sentences), BATCH)
     )
-    with torch.no_grad():
-        embeddings = embed(batch.input_ids, batch.attention_mask)
+    embeddings = np.concatenate([embed(x.input_ids, x.attention_mask) for x in batches])
     similarities = (embeddings @ embeddings[0]).tolist()
     for similarity, sentence in sorted(zip(similarities, sentences, strict=True), reverse=True):
         print(f"{similarity:6.3f}  {sentence}")

@@ -93,6 +93,13 @@ SymbolicBuilder::SymbolicBuilder(SymbolicBuilder& caller, std::string_view name)
       scalars_(builder_, /*may_divide_by_zero=*/true),
       is_entry_(false) {}
 
+absl::Status SymbolicBuilder::TakeStatus() {
+  absl::Status taken = status();
+  status_ = absl::OkStatus();
+  builder_ = Builder(computation_);
+  return taken;
+}
+
 Sized SymbolicBuilder::Fail(const absl::Status& status) {
   status_.Update(builder_.status());
   status_.Update(status);

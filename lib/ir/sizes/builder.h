@@ -45,6 +45,8 @@ class SymbolicBuilder {
   SymbolicBuilder(const SymbolicBuilder&) = delete;
 
   absl::Status status() const { return status_.ok() ? builder_.status() : status_; }
+  // Gives the error and forgets it, for a caller that drops what the failed op gave.
+  absl::Status TakeStatus();
   Sized Fail(const absl::Status& status);
   // For ops on static arrays, with Static below.
   Builder& builder() { return builder_; }

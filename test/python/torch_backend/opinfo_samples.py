@@ -27,25 +27,27 @@ def samples_of(op, dtype, limit=None, requires_grad=False):
     return random.Random(0).sample(samples, min(limit or len(samples), len(samples)))
 
 
-def check(op, samples, may_refuse=False):
+def check(op, samples, may_refuse=False, dynamic=False):
     """Returns how many samples were refused. Samples that require gradients check those too."""
     refused = 0
     for start in range(0, len(samples), SAMPLES_PER_MODULE):
         batch = samples[start : start + SAMPLES_PER_MODULE]
         try:
-            results = run(op, batch, through_kiln=True)
+            results = run(op, batch, through_kiln=True, dynamic=dynamic)
         except (kiln.Error, DataDependentOutputException, DynamicOutputShapeException) as error:
             is_fault = isinstance(error, kiln.Error) and "Kiln cannot compile" not in str(error)
             if is_fault or not may_refuse:
                 raise
-            refused += 1 if len(batch) == 1 else sum(check(op, [each], True) for each in batch)
+            refused += (
+                1 if len(batch) == 1 else sum(check(op, [each], True, dynamic) for each in batch)
+            )
             continue
         for sample, result in zip(batch, results, strict=True):
             compare(op, sample, result)
     return refused
 
 
-def run(op, samples, through_kiln=False, widen=False):
+def run(op, samples, through_kiln=False, widen=False, dynamic=False):
     """For each sample, its results and the gradients of its inputs."""
     leaves, structure = pytree.tree_flatten([(s.input, s.args, s.kwargs) for s in samples])
     positions = [i for i, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
@@ -64,6 +66,7 @@ def run(op, samples, through_kiln=False, widen=False):
             partition_fn=partition,
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
+            dynamic=dynamic,
         )
     tensors = [copy_of(leaves[i], widen) for i in positions]
     results = function(*tensors)

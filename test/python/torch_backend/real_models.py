@@ -19,6 +19,8 @@ import torch._inductor.config
 import transformers
 import workloads
 
+import kiln
+
 GPT2_EXAMPLE = Path(__file__).parents[3] / "docs/examples/gpt2"
 PROMPT, NEW_TOKENS = "Alan Turing's machines can't think, he wrote in 1950, unless", 32
 TOLERANCE = 1e-3
@@ -27,6 +29,7 @@ TRAINING = {
     "transformer": lambda: workloads.transformer(width=128, layers=4, batch=8, length=64),
 }
 CHECKED = [*pretrained.MODELS, "generate", *TRAINING]
+SYMBOLIC = ["minilm", "resnet18", "gpt2", "vit"]
 TIMED = ["minilm", "resnet18", "gpt2", *TRAINING]
 
 
@@ -45,11 +48,36 @@ def check_forward(name):
     return plain <= TOLERANCE and frozen <= TOLERANCE
 
 
+@torch.no_grad()
+def check_sizes(name):
+    """One exported program, at sizes other than its example's."""
+    model, inputs = pretrained.load(name)
+    inputs = {key: x.repeat(2, *[1] * (x.dim() - 1)) for key, x in inputs.items()}
+    dims = {0: torch.export.Dim("batch", max=8)}
+    is_text = "input_ids" in inputs
+    dims |= {1: torch.export.Dim("length", max=128)} if is_text else {}
+    shapes = dict.fromkeys(inputs, dims)
+    exported = torch.export.export(model, (), inputs, dynamic_shapes=shapes)
+    with tempfile.TemporaryDirectory() as folder:
+        kiln.export(exported, path=f"{folder}/model.so")
+        program = kiln.load(f"{folder}/model.so")
+    errors = []
+    for batch, length in (1, 1), (3, 37), (2, 64):
+        rows = torch.arange(batch) % 2
+        part = {key: x[rows, :length] if is_text else x[rows] for key, x in inputs.items()}
+        expected = model(**part)
+        errors.append(
+            (torch.tensor(program(*part.values())) - expected).abs().max() / expected.abs().max()
+        )
+    print(f"{name}: off by {max(errors):.1e} with symbolic sizes")
+    return max(errors) <= TOLERANCE
+
+
 def check_training(name):
     model, *batch = TRAINING[name]()
     eager = workloads.training_step(copy.deepcopy(model), *batch)
-    kiln = workloads.training_step(compiled(model, "kiln"), *batch)
-    losses = torch.tensor([(eager(), kiln()) for _ in range(50)])
+    ours = workloads.training_step(compiled(model, "kiln"), *batch)
+    losses = torch.tensor([(eager(), ours()) for _ in range(50)])
     worst = (losses[:, 1] / losses[:, 0] - 1).abs().max()
     print(
         f"{name}: loss {losses[0, 0]:.3f} to {losses[-1, 0]:.3f}, at worst {worst:.1e} off eager's"
@@ -83,7 +111,9 @@ def check(name):
     torch.compiler.reset()
     if name == "generate":
         return check_generation()
-    return check_training(name) if name in TRAINING else check_forward(name)
+    if name in TRAINING:
+        return check_training(name)
+    return check_forward(name) and (name not in SYMBOLIC or check_sizes(name))
 
 
 def seconds(call):

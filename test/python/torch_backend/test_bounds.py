@@ -4,8 +4,7 @@ import math
 
 import pytest
 import torch
-from against_eager import compiled
-from torch import nn
+from against_eager import Model, compiled
 from torch.nn import functional
 from torch.testing import assert_close
 
@@ -82,15 +81,6 @@ DRAWN_FROM_BAD_NUMBERS = {
     "uniform_": lambda x: x.clone().uniform_(2, 1),
     "uniform_without_end": lambda x: x.clone().uniform_(0, math.inf),
 }
-
-
-class Model(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *inputs):
-        return self.function(*inputs)
 
 
 @pytest.fixture(params=["compile", "export"])

@@ -14,7 +14,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import kiln
-from kiln._torch import _cache, _runner
+from kiln._torch import _cache, _symbols
 
 STRIDED = {
     "transposed": lambda: torch.randn(5, 6, 4).permute(2, 0, 1),
@@ -124,19 +124,6 @@ def test_writes_that_pytorch_does_not_count_are_seen(freeze, mode, view):
         assert_close(fast(x), model(x))
 
 
-@pytest.fixture
-def compilations(monkeypatch):
-    """A weak reference to each program that the backend makes."""
-    made, initialise = [], _runner._Program.__init__
-
-    def record(program, *arguments):
-        made.append(weakref.ref(program))
-        initialise(program, *arguments)
-
-    monkeypatch.setattr(_runner._Program, "__init__", record)
-    return made
-
-
 def test_a_fused_optimiser_thaws_only_its_own_weights(compilations):
     student, teacher, x = nn.Linear(4, 3), nn.Linear(4, 3), torch.randn(2, 4)
     optimiser = torch.optim.AdamW(student.parameters(), lr=1, fused=True)
@@ -174,7 +161,7 @@ def test_a_frozen_program_goes_with_its_weights(compilations):
 def test_small_programs_are_kept_and_many_sizes_warn_once(compilations):
     fast, x = compiled(lambda x, i: x[i] * 2, dynamic=True), torch.randn(80, 4)
     with pytest.warns(UserWarning, match="more than 64 sets of sizes.*Pad") as caught:
-        for i in [*range(2, 72)] * 2:
+        for i in [*range(-72, -2)] * 2:
             assert_close(fast(x, i), x[i] * 2)
     assert (len(compilations), len(caught)) == (70, 1)
 
@@ -185,7 +172,7 @@ def test_small_programs_are_kept_and_many_sizes_warn_once(compilations):
 @torch.no_grad()
 def test_weights_and_scratch_memory_limit_the_programs_kept(compilations, freeze, rows, kept):
     model = nn.Sequential(nn.Linear(512, 512), nn.Softmax(0), nn.Linear(512, 1024))
-    fast = compiled(model, dynamic=True, freeze=freeze, memory_budget=14 * 2**20)
+    fast = compiled(model, dynamic=False, freeze=freeze, memory_budget=14 * 2**20)
     for extra in range(5):
         fast(torch.randn(rows + extra, 512))
     alive = [program() is not None for program in compilations]
@@ -232,8 +219,8 @@ def test_numbers_keep_their_bits(number, dtype):
 @torch.no_grad()
 def test_the_module_and_its_weights_go_without_the_cycle_collector(monkeypatch):
     modules = weakref.WeakSet()
-    make = _runner.Module
-    monkeypatch.setattr(_runner, "Module", lambda: modules.add(module := make()) or module)
+    make = _symbols.Module
+    monkeypatch.setattr(_symbols, "Module", lambda s: modules.add(module := make(s)) or module)
     model = nn.Sequential(nn.Embedding(9, 4), nn.Dropout())
     gc.disable()
     try:

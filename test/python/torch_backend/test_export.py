@@ -163,13 +163,3 @@ def test_a_bad_value_fails_the_call_and_leaves_the_state(tmp_path, suffix):
     program(cache, *inputs, out=[None, cache])
     model(*inputs)
     assert_close(cache, model.cache)
-
-
-@pytest.mark.parametrize("size", [torch.export.Dim("batch"), torch.export.Dim.AUTO])
-def test_dynamic_shapes_are_refused_with_a_way_that_works(tmp_path, size):
-    model, x = nn.Linear(4, 3).requires_grad_(False), torch.randn(5, 4)
-    program = torch.export.export(model, (x[:2],), dynamic_shapes=({0: size},))
-    with pytest.raises(kiln.Error, match=r"dynamic_shapes .* of input open.*program.module\(\)"):
-        kiln.export(program, path=tmp_path / "model.so")
-    assert not list(tmp_path.iterdir())
-    assert_close(torch.tensor(exported(program.module(), tmp_path, x)(x)), model(x))

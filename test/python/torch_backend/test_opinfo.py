@@ -49,6 +49,30 @@ def test_some_gradients(name):
     check(OPS[name], samples_of(OPS[name], torch.float32, limit=3, requires_grad=True))
 
 
+def check_symbolic(name, requires_grad=False):
+    """Most sizes of the samples are 3, 5, 10 or 20, which are short of their bounds."""
+    dtype = next(dtype for dtype in DTYPES if OPS[name].supports_dtype(dtype, "cpu"))
+    for sample in samples_of(OPS[name], dtype, limit=2, requires_grad=requires_grad):
+        check(OPS[name], [sample], may_refuse=LISTED[name], dynamic=True)
+
+
+@pytest.mark.parametrize("name", random.Random(0).sample(sorted(LISTED), 20))
+def test_some_symbolic_samples(name):
+    check_symbolic(name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", LISTED)
+def test_symbolic_samples(name):
+    check_symbolic(name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", DIFFERENTIATED)
+def test_symbolic_gradients(name):
+    check_symbolic(name, requires_grad=True)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "dtype"), CASES, ids=str)
 def test_all_samples(name, dtype):

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from kiln._builder import Builder as Builder
 from kiln._builder import Op as Op
+from kiln._builder import Size as Size
 
 class Error(Exception): ...
 

@@ -9,21 +9,102 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include <deque>
+
 #include "formats/fields.h"
-#include "kiln/builder.h"
+#include "ir/sizes/builder.h"
+#include "ir/sizes/limits.h"
 #include "kiln/module.h"
 #include "status.h"
 
 namespace kiln::python {
 namespace {
 
-using TypeAndDims = std::tuple<std::string, Dims>;
+using TypeAndDims = std::tuple<std::string, SizeList>;
 using Elements = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 
-Shape ShapeOf(const TypeAndDims& array) {
-  const auto& [name, dims] = array;
-  if (const std::optional<ElementType> type = ElementTypeNamed(name)) return {*type, dims};
+ElementType TypeNamed(const std::string& name) {
+  if (const std::optional<ElementType> type = ElementTypeNamed(name)) return *type;
   throw Error("unknown element type " + name);
+}
+
+Shape ShapeOf(const TypeAndDims& array) {
+  const auto& [name, sizes] = array;
+  Dims dims;
+  for (const Size& size : sizes) {
+    if (!size.constant()) throw Error("the size " + size.ToString() + " must be a number here");
+    dims.push_back(*size.constant());
+  }
+  return {TypeNamed(name), dims};
+}
+
+// Python holds a size without symbols as an int.
+nb::object ToPython(const Size& size) {
+  const std::optional<int64_t> number = size.constant();
+  return number ? nb::cast(*number) : nb::cast(size);
+}
+
+nb::tuple ToPython(const SizeList& sizes) {
+  nb::list all;
+  for (const Size& size : sizes) all.append(ToPython(size));
+  return nb::tuple(all);
+}
+
+[[noreturn]] void RefuseToDecide(const std::string& what) {
+  PyErr_SetString(PyExc_NotImplementedError, ("where it must know " + what).c_str());
+  throw nb::python_error();
+}
+
+bool IsLess(const Size& a, const Size& b) {
+  const Size::Range gap = (b - a).range();
+  if (gap.least <= 0 && gap.most > 0)
+    RefuseToDecide("whether " + a.ToString() + " < " + b.ToString());
+  return gap.least > 0;
+}
+
+Size Quotient(const Size& a, const Size& b) {
+  return IsLess(b, 0) ? FloorDiv(0 - a, 0 - b) : FloorDiv(a, b);
+}
+
+void BindSize(nb::module_& m) {
+  nb::class_<Size> size(m, "Size");
+  const auto arithmetic = [&](const char* name, const char* reflected, auto compute) {
+    size.def(
+        name, [=](const Size& a, const Size& b) { return ToPython(compute(a, b)); },
+        nb::is_operator());
+    size.def(
+        reflected, [=](const Size& b, const Size& a) { return ToPython(compute(a, b)); },
+        nb::is_operator());
+  };
+  arithmetic("__add__", "__radd__", std::plus());
+  arithmetic("__sub__", "__rsub__", std::minus());
+  arithmetic("__mul__", "__rmul__", std::multiplies());
+  arithmetic("__floordiv__", "__rfloordiv__", Quotient);
+  arithmetic("__mod__", "__rmod__",
+             [](const Size& a, const Size& b) { return a - Quotient(a, b) * b; });
+  size.def(nb::init_implicit<int64_t>())
+      .def_static("symbol",
+                  [](const std::string& name, int64_t least, int64_t most) {
+                    return ToPython(Size::Symbol(name, {least, most}));
+                  })
+      .def_static("min", [](const Size& a, const Size& b) { return ToPython(Min(a, b)); })
+      .def_static("max", [](const Size& a, const Size& b) { return ToPython(Max(a, b)); })
+      .def_prop_ro("most", [](const Size& a) { return a.range().most; })
+      .def_prop_ro("symbols", &Size::Symbols)
+      .def("at", &Size::At)
+      .def("__neg__", [](const Size& a) { return 0 - a; })
+      .def("__lt__", IsLess, nb::is_operator())
+      .def(
+          "__le__", [](const Size& a, const Size& b) { return !IsLess(b, a); }, nb::is_operator())
+      .def(
+          "__gt__", [](const Size& a, const Size& b) { return IsLess(b, a); }, nb::is_operator())
+      .def(
+          "__ge__", [](const Size& a, const Size& b) { return !IsLess(a, b); }, nb::is_operator())
+      .def(
+          "__eq__", [](const Size& a, const Size& b) { return a == b; }, nb::is_operator())
+      .def("__hash__", [](const Size& a) { return nb::hash(nb::cast(a.ToString())); })
+      .def("__bool__", [](const Size& a) { return IsLess(0, a) || IsLess(a, 0); })
+      .def("__repr__", &Size::ToString);
 }
 
 // Sets one attribute. A struct comes as a sequence of its members.
@@ -73,89 +154,213 @@ Attrs ReadAttrs(Opcode opcode, const nb::kwargs& given) {
   return attrs;
 }
 
-// A computation of a module that only grows, so that no op in Python's hands can dangle. Each op
-// gets a Builder of its own, so that an error is raised at once and leaves no trace.
+// A module in the making. Finishing it leaves no builders.
+struct Draft {
+  std::unique_ptr<HloModule> module;
+  std::deque<SymbolicBuilder> builders;  // The entry's is the first.
+  SizeList conditions;
+};
+
+// An op in Python's hands. Its instruction is read only while its builder exists.
+struct Node {
+  std::shared_ptr<Draft> draft;
+  SymbolicBuilder* builder;
+  Sized sized;
+  std::string_view type;
+};
+using Nodes = std::vector<const Node*>;
+
+Op Whole(const Sized& x, Builder& builder) {
+  if (!x.is_tuple()) return x.value.op;
+  Ops elements;
+  for (const Sized& element : x.elements) elements.push_back(Whole(element, builder));
+  return builder.Tuple(elements);
+}
+
+// An error is raised at once, and the builder can go on.
 class Computation {
  public:
-  explicit Computation(std::shared_ptr<HloModule> module)
-      : module_(std::move(module)), computation_(module_->AddComputation(module_->name())) {}
+  Computation(const std::string& name, const SizeList& symbols)
+      : draft_(std::make_shared<Draft>(std::make_unique<HloModule>(name))),
+        builder_(&draft_->builders.emplace_back(*draft_->module, name, symbols)) {
+    Check(builder_->status());
+  }
 
-  Computation Callee() const { return Computation(module_); }
+  Computation Callee() const {
+    Computation callee = *this;
+    SymbolicBuilder& caller = builder();
+    callee.builder_ = &draft_->builders.emplace_back(caller, draft_->module->name());
+    return callee;
+  }
 
-  Op Parameter(const TypeAndDims& array, const std::string& label) {
-    Op parameter = Checked([&](Builder& b) { return b.Parameter(ShapeOf(array)); });
-    if (!label.empty()) parameter->set_source(std::make_shared<SourceInfo>(label));
+  Node Parameter(const TypeAndDims& array, const std::string& label, bool is_padded) {
+    const auto& [type, dims] = array;
+    SymbolicBuilder& b = builder();
+    Node parameter =
+        Checked(Sized{.dims = dims}.is_static() ? b.Static(b.builder().Parameter(ShapeOf(array)))
+                                                : b.Argument(TypeNamed(type), dims, "", is_padded));
+    if (!label.empty())
+      b.computation().parameters().back()->set_source(std::make_shared<SourceInfo>(label));
     return parameter;
   }
 
-  Op Constant(const std::string& type, const Elements& array) {
-    const Shape shape = ShapeOf({type, {array.shape_ptr(), array.shape_ptr() + array.ndim()}});
+  Node Constant(const std::string& type, const Elements& array) {
+    const Shape shape(TypeNamed(type), Dims(array.shape_ptr(), array.shape_ptr() + array.ndim()));
     if (array.dtype().bits != 8 * ByteWidth(shape.type()))
       throw Error("constant: the array's elements do not have the size of " + type);
     if (array.data() == nullptr && array.size() > 0) throw Error("constant: the array has no data");
-    return Checked([&](Builder& b) { return b.Constant(Literal::CopyOf(shape, array.data())); });
+    SymbolicBuilder& b = builder();
+    return Checked(b.Static(b.builder().Constant(Literal::CopyOf(shape, array.data()))));
   }
 
-  Op Make(const std::string& name, const Ops& operands, const std::vector<TypeAndDims>& results,
-          const Ops& roots, const nb::kwargs& attributes) {
+  Node Scalar(const Size& size) {
+    if (!IsManageable(size)) throw Error("the size " + size.ToString() + " may be too large");
+    return Checked(builder().Scalar(size));
+  }
+
+  Node Make(const std::string& name, const Nodes& operands, const std::vector<TypeAndDims>& results,
+            const Nodes& roots, const nb::kwargs& attributes) {
     const std::optional<Opcode> opcode = OpcodeNamed(name);
     if (!opcode || opcode == Opcode::kParameter) throw Error("cannot make the op " + name);
     const Attrs attrs = ReadAttrs(*opcode, attributes);
+    std::vector<Sized> inputs;
+    for (const Node* operand : operands) inputs.push_back(Own(operand, name));
     std::vector<HloComputation*> callees;
-    for (Op root : roots) {
-      if (root == nullptr || &root->parent().module() != module_.get())
+    for (const Node* root : roots) {
+      if (root == nullptr || root->draft != draft_ || draft_->builders.empty())
         throw Error(name + ": a callee is missing or belongs to another module");
-      callees.push_back(ValueOf(Builder(root->parent()).Build(root)));
+      Builder& callee = root->builder->builder();
+      callees.push_back(ValueOf(callee.Build(Whole(root->sized, callee))));
+    }
+    return Checked(Build(*opcode, inputs, results, attrs, callees));
+  }
+
+  Node Slice(const Node& x, const SizeList& starts, const SizeList& limits, const Dims& strides) {
+    return Checked(builder().Slice(Array(x, "slice"), starts, limits, strides));
+  }
+
+  Node Pad(const Node& x, const Node& fill, const SizeList& low, const SizeList& high,
+           const Dims& interior) {
+    return Checked(builder().Pad(Array(x, "pad"), Array(fill, "pad"), low, high, interior));
+  }
+
+  Node Conform(const Node& x, const SizeList& dims) {
+    return Checked(builder().Conform(Array(x, "conform"), dims));
+  }
+
+  void Require(const Size& size) {
+    builder().Require(size);
+    Check(builder().TakeStatus());
+  }
+
+  std::unique_ptr<HloModule> Finish(const Node& root, const std::map<int64_t, int64_t>& aliases,
+                                    bool keeps_denormals) {
+    const absl::Status status = builder().Finish(Own(&root, "finish"), aliases);
+    draft_->builders.clear();
+    std::unique_ptr<HloModule> module = std::move(draft_->module);
+    Check(status);
+    module->set_keeps_denormals(keeps_denormals);
+    for (const auto& [result, parameter] : aliases)
+      module->alias_config().aliases.push_back({{result}, parameter});
+    Check(Verify(*module));
+    NumberOps(*module);
+    draft_->conditions = module->symbolic_shapes().conditions;
+    return module;
+  }
+
+  nb::tuple conditions() const { return ToPython(draft_->conditions); }
+
+ private:
+  SymbolicBuilder& builder() const {
+    if (draft_->builders.empty()) throw Error("the module is finished");
+    return *builder_;
+  }
+
+  const Sized& Own(const Node* x, const std::string& user) const {
+    if (x == nullptr || x->draft != draft_ || x->builder != &builder())
+      throw Error(user + ": an operand is missing or belongs to another computation");
+    return x->sized;
+  }
+
+  const Sized& Array(const Node& x, const std::string& user) const {
+    if (x.sized.is_tuple()) throw Error(user + ": an operand is a tuple");
+    return Own(&x, user);
+  }
+
+  Sized Build(Opcode opcode, const std::vector<Sized>& in, const std::vector<TypeAndDims>& results,
+              const Attrs& attrs, const std::vector<HloComputation*>& callees) {
+    using enum Opcode;
+    SymbolicBuilder& b = builder();
+    if (opcode == kTuple) return {.elements = in};
+    if (opcode == kGetTupleElement && in.size() == 1) {
+      const size_t index = std::get<IndexAttrs>(attrs).index;
+      if (index >= in[0].elements.size())
+        throw Error("get-tuple-element: there is no such element");
+      return in[0].elements[index];
+    }
+    if (results.empty()) return b.Apply(opcode, in, attrs, callees);
+
+    const auto& [type, dims] = results[0];
+    if (!Sized{.dims = dims, .elements = in}.is_static()) {
+      const bool is_unary = in.size() == 1 && !in[0].is_tuple();
+      if (opcode == kIota) return b.Iota(TypeNamed(type), dims, std::get<IndexAttrs>(attrs).index);
+      if (opcode == kReshape && is_unary) return b.Reshape(in[0], dims);
+      if (opcode == kBroadcast && is_unary)
+        return b.Broadcast(in[0], dims, std::get<DimsAttrs>(attrs).dims);
+      return b.Apply(opcode, in, attrs, callees, TypeNamed(type));
     }
     std::vector<Shape> shapes(results.size());
     std::ranges::transform(results, shapes.begin(), ShapeOf);
-    return Checked([&](Builder& b) {
-      if (shapes.empty()) return b.Make(*opcode, operands, attrs, callees);
-      const Shape shape = shapes.size() == 1 ? shapes[0] : Shape::Tuple(shapes);
-      return b.Make(*opcode, shape, operands, attrs, callees);
+    const Shape shape = shapes.size() == 1 ? shapes[0] : Shape::Tuple(shapes);
+    return b.Apply(opcode, in, attrs, callees, {}, [&](const formula::Values& values) {
+      return formula::Value{&b.builder(),
+                            b.builder().Make(opcode, shape, OpsOf(values), attrs, callees)};
     });
   }
 
-  // A copy, which may be changed, or compiled without the GIL, while this one is still in use.
-  std::unique_ptr<HloModule> Finish(Op root, const std::map<int64_t, int64_t>& aliases,
-                                    bool keeps_denormals) {
-    module_->set_entry(ValueOf(Builder(*computation_).Build(root)));
-    module_->set_keeps_denormals(keeps_denormals);
-    module_->alias_config() = {};
-    for (const auto& [result, parameter] : aliases)
-      module_->alias_config().aliases.push_back({{result}, parameter});
-    Check(Verify(*module_));
-    return module_->Clone();
+  Node Checked(Sized x) {
+    Check(builder().TakeStatus());
+    const std::string_view type = x.is_tuple() ? "tuple" : Name(x.value.type());
+    return {draft_, builder_, std::move(x), type};
   }
 
- private:
-  Op Checked(const auto& build) {
-    Builder builder(*computation_);
-    Op op = build(builder);
-    Check(builder.status());
-    op->set_name(op->name() + "." + std::to_string(op->id()));  // Tells ops apart in reports.
-    return op;
+  // Tells ops apart in reports. The parameter of a symbol keeps that name.
+  static void NumberOps(HloModule& module) {
+    const Ops& parameters = module.entry()->parameters();
+    const Ops symbols(parameters.end() - std::ssize(module.symbolic_shapes().symbols),
+                      parameters.end());
+    for (HloComputation* computation : Computations(module)) {
+      for (Op op : computation->PostOrder()) {
+        if (!std::ranges::count(symbols, op))
+          op->set_name(op->name() + "." + std::to_string(op->id()));
+      }
+    }
   }
 
-  std::shared_ptr<HloModule> module_;
-  HloComputation* computation_;
+  std::shared_ptr<Draft> draft_;
+  SymbolicBuilder* builder_;
 };
 
 }  // namespace
 
 void BindBuilder(nb::module_& m) {
-  nb::class_<HloInstruction>(m, "Op")
-      .def_prop_ro("type", [](const HloInstruction& op) { return Name(op.type()); })
-      .def_prop_ro("dims", &HloInstruction::dims);
-  constexpr auto kKeepsBuilderAlive = nb::rv_policy::reference_internal;
+  BindSize(m);
+  nb::class_<Node>(m, "Op").def_ro("type", &Node::type).def_prop_ro("dims", [](const Node& node) {
+    return ToPython(node.sized.dims);
+  });
   nb::class_<Computation>(m, "Builder")
-      .def(
-          nb::new_([](std::string name) { return Computation(std::make_shared<HloModule>(name)); }))
+      .def(nb::init<const std::string&, const SizeList&>(), nb::arg(), nb::arg() = nb::tuple())
       .def("callee", &Computation::Callee)
-      .def("parameter", &Computation::Parameter, kKeepsBuilderAlive)
-      .def("constant", &Computation::Constant, kKeepsBuilderAlive)
-      .def("make", &Computation::Make, kKeepsBuilderAlive)
-      .def("finish", &Computation::Finish);
+      .def("parameter", &Computation::Parameter, nb::arg(), nb::arg(), nb::arg() = false)
+      .def("constant", &Computation::Constant)
+      .def("scalar", &Computation::Scalar)
+      .def("make", &Computation::Make)
+      .def("slice", &Computation::Slice)
+      .def("pad", &Computation::Pad)
+      .def("conform", &Computation::Conform)
+      .def("require", &Computation::Require)
+      .def("finish", &Computation::Finish)
+      .def_prop_ro("conditions", &Computation::conditions);
 }
 
 }  // namespace kiln::python

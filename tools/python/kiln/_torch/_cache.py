@@ -7,7 +7,7 @@ last, and of each graph the last used that had to be compiled a second time.
 
 import time
 import weakref
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -41,6 +41,10 @@ class Cache(Generic[_Item]):
             return None
         entry.used = time.monotonic_ns()
         return entry.item
+
+    def __iter__(self) -> Iterator[Any]:
+        """The keys."""
+        return iter(list(self._entries))
 
     def put(self, key: Hashable, item: _Item, size: int) -> None:
         """`size` is the bytes of data that the item holds."""

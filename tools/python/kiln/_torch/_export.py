@@ -1,30 +1,32 @@
 """Makes a module of a `torch.export` program."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import torch
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
 from kiln import Error, _native
 
 from ._decompositions import decompositions
-from ._hlo import Module, Value
+from ._dims import Dims
+from ._hlo import Value
 from ._lowerings import Traced
-from ._translate import Translator, obstacles
+from ._translate import SymbolicTranslator, Translator, obstacles
 
 
 @unset_fake_temporarily()  # Constants are real tensors, in whatever mode the caller is.
-def to_module(program: ExportedProgram) -> _native.Module:
-    """Translates the program for the sizes of its example inputs.
+def to_module(
+    program: ExportedProgram, bounds: Mapping[str, int], sizes: Mapping[str, int]
+) -> _native.Module:
+    """Translates the program. By name, `bounds` limits its symbols and `sizes` fixes them.
 
     Weights become constants. The arguments are the buffers that the program mutates, its tensor
     inputs, and `seed` if it draws random numbers. The results are its tensor outputs, and then the
     new value of each mutated argument, which may take that argument's memory.
     """
-    _refuse_dynamic_shapes(program)
+    dims = Dims(program, bounds, sizes)
     program = program.run_decompositions(dict(decompositions()))
     if missing := obstacles(program.graph_module):
         raise Error(f"Kiln cannot compile {missing}")
@@ -34,8 +36,9 @@ def to_module(program: ExportedProgram) -> _native.Module:
     ]
     state = program.state_dict | program.constants
 
-    module = Module()
-    translator = Translator(program.graph_module, module)
+    symbols = dims.symbols()
+    module = symbols.module
+    translator = (SymbolicTranslator if dims else Translator)(program.graph_module, symbols)
     inputs = []
     parameters: dict[str, tuple[int, Value]] = {}
     for spec, node in zip(
@@ -45,7 +48,7 @@ def to_module(program: ExportedProgram) -> _native.Module:
         if not isinstance(example, torch.Tensor):
             inputs.append(example)
         elif spec.kind == InputKind.USER_INPUT or name in mutated:
-            value = module.parameter(example.dtype, example.shape, name)
+            value = module.parameter(example.dtype, symbols.shape(example), name, name in mutated)
             value = value.as_state() if name in mutated else value
             parameters[name] = len(parameters), value
             inputs.append(translator.input(example, value))
@@ -65,18 +68,3 @@ def to_module(program: ExportedProgram) -> _native.Module:
             # Export leaves out the final copy, and with it the cast and the broadcast.
             results.append(target.overwritten(x.value))
     return module.finish(results, aliases)
-
-
-def _refuse_dynamic_shapes(program: ExportedProgram) -> None:
-    inputs = program.graph.find_nodes(op="placeholder")
-    if names := [node.name for node in inputs if has_free_symbols(_sizes(node.meta["val"]))]:
-        raise Error(
-            f"dynamic_shapes leaves the size of {', '.join(names)} open, and Kiln compiles for "
-            "fixed sizes. Call torch.export.export without it, on the model or on "
-            "program.module(), for each size that you need; hlo-compile can join their .pb files "
-            "as the entry points of one library"
-        )
-
-
-def _sizes(x: Any) -> list[Any]:
-    return list(x.shape) if isinstance(x, torch.Tensor) else [x] * isinstance(x, torch.SymInt)

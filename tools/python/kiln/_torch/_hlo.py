@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 from kiln import _dtypes, _native
 
+from ._sizes import Shape, Size, Symbolic, bound, greatest, product
 from ._strides import inverse
 
-Scalar = bool | int | float
+
+@dataclass(frozen=True)
+class Number:
+    """A Python number that follows from symbols and is no size, such as a scale."""
+
+    value: Value
+
+    def __bool__(self) -> bool:
+        raise NotImplementedError("with a number that depends on a symbol")
+
+
+Scalar = bool | int | float | Symbolic | Number
 Dims = Sequence[int]
 
 _TYPE_NAMES = "pred s8 s16 s32 s64 u8 u16 u32 u64 f16 bf16 f32 f64"
@@ -25,37 +37,43 @@ ELEMENT_TYPES = {dtype: name for name, dtype in _DTYPES.items()}
 
 class Computation:
     def __init__(self, builder: _native.Builder) -> None:
-        self._builder = builder
+        self.builder = builder
         self.passed: Value | None = None  # Whether all checks so far hold, once there are any.
 
     def emit(
         self,
         opcode: str,
         *inputs: Value,
-        results: Sequence[tuple[torch.dtype, Dims]] = (),
+        results: Sequence[tuple[torch.dtype, Shape]] = (),
         to_apply: Value | None = None,
         **attributes: object,
     ) -> Value:
         """Takes `results` only where they cannot be inferred."""
         arrays = [(ELEMENT_TYPES[dtype], shape) for dtype, shape in results]
         operands, callees = [x.op for x in inputs], [to_apply.op] if to_apply else []
-        return Value(self, self._builder.make(opcode, operands, arrays, callees, **attributes))
+        return Value(self, self.builder.make(opcode, operands, arrays, callees, **attributes))
 
-    def parameter(self, dtype: torch.dtype, shape: Dims, label: str = "") -> Value:
-        """The next parameter. A header names it after its label."""
-        return Value(self, self._builder.parameter((ELEMENT_TYPES[dtype], shape), label))
+    def parameter(
+        self, dtype: torch.dtype, shape: Shape, label: str = "", is_padded: bool = False
+    ) -> Value:
+        """The next parameter. A header names it after its label. An alias needs it padded."""
+        return Value(self, self.builder.parameter((ELEMENT_TYPES[dtype], shape), label, is_padded))
 
     def constant(self, tensor: torch.Tensor) -> Value:
         dense = tensor.detach().resolve_neg().contiguous()
-        return Value(self, self._builder.constant(ELEMENT_TYPES[tensor.dtype], dense))
+        return Value(self, self.builder.constant(ELEMENT_TYPES[tensor.dtype], dense))
 
-    def full(self, number: Scalar, dtype: torch.dtype, shape: Dims = ()) -> Value:
+    def full(self, number: Scalar, dtype: torch.dtype, shape: Shape = ()) -> Value:
         """Every element is the number as a C cast to the type leaves it."""
+        if isinstance(number, Symbolic):
+            number = Number(Value(self, self.builder.scalar(number)))
+        if isinstance(number, Number):
+            return number.value.to(dtype).expand(shape)
         wide = torch.float64 if dtype.is_floating_point or dtype == torch.bool else torch.uint64
         number = number if wide.is_floating_point else int(number) % 2**64
         return self.constant(torch.tensor(number, dtype=wide, device="cpu").to(dtype)).expand(shape)
 
-    def iota(self, shape: Dims, dim: int, dtype: torch.dtype = torch.int64) -> Value:
+    def iota(self, shape: Shape, dim: int, dtype: torch.dtype = torch.int64) -> Value:
         return self.emit("iota", results=[(dtype, shape)], iota_dimension=dim)
 
     def check(self, holds: Value, message: str, *numbers: Value) -> None:
@@ -63,14 +81,14 @@ class Computation:
         holds = holds.reduce("and", range(holds.rank))
         operands = [x.op for x in (holds, *numbers)]
         call = {"custom_call_target": "kiln.check", "custom_call_has_side_effect": True}
-        self._builder.make(
+        self.builder.make(
             "custom-call", operands, [("token", ())], (), backend_config=message, **call
         )
         self.passed = holds if self.passed is None else self.passed & holds
 
     def function(self, dtypes: Sequence[torch.dtype], body: Callable[..., Value]) -> Value:
         """Defines a function of scalars, such as a reducer, and gives its root."""
-        callee = Computation(self._builder.callee())
+        callee = Computation(self.builder.callee())
         return body(*(callee.parameter(dtype, ()) for dtype in dtypes))
 
     def reducer(self, opcode: str, dtype: torch.dtype) -> Value:
@@ -85,10 +103,16 @@ def keeps_denormals() -> bool:
 class Module(Computation):
     """The entry computation, with its seed."""
 
-    def __init__(self) -> None:
-        super().__init__(_native.Builder("torch"))
+    def __init__(self, symbols: Sequence[Symbolic] = ()) -> None:
+        super().__init__(_native.Builder("torch", symbols))
+        self.symbols = symbols
         self.seed: Value | None = None  # A parameter, once an op has drawn random numbers.
         self._streams = 0
+
+    def require(self, *sizes: Size) -> None:
+        """Refuses the calls in which one of these is negative."""
+        for size in sizes:
+            self.builder.require(size)
 
     def new_random_stream(self) -> tuple[Value, int]:
         """The seed, and a number that no other stream has."""
@@ -98,8 +122,8 @@ class Module(Computation):
         return self.seed, self._streams
 
     def finish(self, results: Sequence[Value], aliases: Mapping[int, int]) -> _native.Module:
-        self.seed = self.passed = None  # Their cycles would keep a copy of the weights alive.
-        return self._builder.finish(self.emit("tuple", *results).op, aliases, keeps_denormals())
+        self.seed = self.passed = None  # They are cycles.
+        return self.builder.finish(self.emit("tuple", *results).op, aliases, keeps_denormals())
 
 
 def _operator(opcode: str, reflected: bool = False) -> Callable[[Value, Operand], Value]:
@@ -115,9 +139,9 @@ class State:
     """A mutated input, with its elements in some order."""
 
     input: _native.Op
-    undoing: tuple[tuple[Dims, Dims], ...] = ()  # Transposes back, as shape and order; last first.
+    undoing: tuple[tuple[Shape, Dims], ...] = ()  # Transposes back, as shape and order; last first.
 
-    def transposed(self, shape: Dims, order: Dims) -> State:
+    def transposed(self, shape: Shape, order: Dims) -> State:
         if self.undoing[-1:] == ((list(shape), list(order)),):
             return State(self.input, self.undoing[:-1])
         return State(self.input, (*self.undoing, ([shape[d] for d in order], inverse(order))))
@@ -154,9 +178,9 @@ class Value:
     def dtype(self) -> torch.dtype:
         return _DTYPES[self.op.type]
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.op.dims)
+    @functools.cached_property
+    def shape(self) -> tuple[Size, ...]:
+        return self.op.dims
 
     @property
     def rank(self) -> int:
@@ -181,13 +205,19 @@ class Value:
     def bitcast(self, dtype: torch.dtype) -> Value:
         return self.emit("bitcast-convert", results=[(dtype, self.shape)])
 
-    def reshape(self, shape: Dims) -> Value:
+    def conform(self, shape: Shape) -> Value:
+        """With other spellings of the same sizes. A call in which they differ is refused."""
+        if tuple(shape) == self.shape:
+            return self
+        return replace(self, op=self.computation.builder.conform(self.op, shape))
+
+    def reshape(self, shape: Shape) -> Value:
         if tuple(shape) == self.shape:
             return self
         return replace(self.emit("reshape", results=[(self.dtype, shape)]), state=self.state)
 
     def flatten(self) -> Value:
-        return self.reshape([math.prod(self.shape)])
+        return self.reshape([product(self.shape)])
 
     def transpose(self, order: Dims) -> Value:
         if list(order) == list(range(self.rank)):
@@ -195,33 +225,42 @@ class Value:
         moved = self.emit("transpose", dimensions=order)
         return replace(moved, state=self.state and self.state.transposed(self.shape, order))
 
-    def broadcast(self, shape: Dims, dims: Dims) -> Value:
+    def broadcast(self, shape: Shape, dims: Dims) -> Value:
         """Puts dimension i at `dims[i]`, and repeats it there if its size is 1."""
         if tuple(shape) == self.shape:
             return self
-        kept = [d for d, size in zip(dims, self.shape, strict=True) if size == shape[d]]
-        squeezed = self.reshape([shape[d] for d in kept])
-        return squeezed.emit("broadcast", results=[(self.dtype, shape)], dimensions=kept)
+        pairs = zip(dims, self.shape, strict=True)
+        kept = {d: size for d, size in pairs if size != 1 or shape[d] == 1}
+        squeezed = self.reshape(list(kept.values()))
+        return squeezed.emit("broadcast", results=[(self.dtype, shape)], dimensions=list(kept))
 
-    def expand(self, shape: Dims) -> Value:
+    def expand(self, shape: Shape) -> Value:
         return self.broadcast(shape, range(len(shape) - self.rank, len(shape)))
 
-    def slice(self, dim: int, start: int, count: int, step: int = 1) -> Value:
+    def slice(self, dim: int, start: Size, count: Size, step: int = 1) -> Value:
         if count == self.shape[dim]:
             return self
-        start, limit = (start, start + (count - 1) * step + 1) if count else (0, 0)
-        starts, strides = (
-            replaced([0] * self.rank, dim, start),
-            replaced([1] * self.rank, dim, step),
-        )
-        return self.emit("slice", slice=(starts, replaced(self.shape, dim, limit), strides))
+        start = 0 if count == 0 else start
+        limit = start + (count if step == 1 else greatest((count - 1) * step + 1, 0))
+        starts, limits = replaced([0] * self.rank, dim, start), replaced(self.shape, dim, limit)
+        strides = replaced([1] * self.rank, dim, step)
+        part = self.computation.builder.slice(self.op, starts, limits, strides)
+        return Value(self.computation, part).conform(replaced(self.shape, dim, count))
 
-    def pad(self, fill: Scalar, padding: Mapping[int, tuple[int, int, int]]) -> Value:
+    def cropped(self, shape: Shape) -> Value:
+        """The first elements along each dimension."""
+        for dim, count in enumerate(shape):
+            self = self.slice(dim, 0, count)
+        return self
+
+    def pad(self, fill: Scalar, padding: Mapping[int, tuple[Size, Size, int]]) -> Value:
         """`padding` maps dimensions to the amounts before, after and between their elements."""
         amounts = [padding.get(d, (0, 0, 0)) for d in range(self.rank)]
-        if not any(map(any, amounts)):
+        if all(each == (0, 0, 0) for each in amounts):
             return self
-        return self.emit("pad", self.scalar(fill), padding=amounts)
+        low, high, between = zip(*amounts, strict=True)
+        padded = self.computation.builder.pad(self.op, self.scalar(fill).op, low, high, between)
+        return Value(self.computation, padded)
 
     def as_state(self) -> Value:
         return replace(self, state=State(self.op))
@@ -262,22 +301,23 @@ class Value:
         start, reducer = self.identity_of(opcode), self.computation.reducer(opcode, self.dtype)
         return self.emit("reduce", self.scalar(start), dimensions=dims, to_apply=reducer)
 
-    def unreduce(self, shape: Dims, dims: Dims) -> Value:
+    def unreduce(self, shape: Shape, dims: Dims) -> Value:
         """Repeats a reduction's result along the dimensions that it removed."""
         return self.broadcast(shape, [d for d in range(len(shape)) if d not in dims])
 
 
 Operand = Value | Scalar
+_Item = TypeVar("_Item")
 
 
-def replaced(shape: Dims, dim: int, *sizes: int) -> list[int]:
+def replaced(shape: Sequence[_Item], dim: int, *sizes: _Item) -> list[_Item]:
     """The shape with any number of sizes in place of one."""
     return [*shape[:dim], *sizes, *shape[dim + 1 :]]
 
 
-def common_shape(*values: Value) -> list[int]:
+def common_shape(*values: Value) -> list[Size]:
     columns = itertools.zip_longest(*(value.shape[::-1] for value in values), fillvalue=1)
-    return [max(sizes) if all(sizes) else 0 for sizes in columns][::-1]
+    return [next((size for size in sizes if size != 1), 1) for sizes in columns][::-1]
 
 
 def elementwise(opcode: str, *operands: Operand, **attributes: object) -> Value:
@@ -319,10 +359,13 @@ class Window:
     def span(self) -> int:
         return (self.size - 1) * self.dilation + 1
 
-    def fitted(self, length: int, positions: int) -> tuple[int, ...]:
-        """A `WindowDim`, padded at the end to take so many positions on `length` elements."""
+    def fitted(self, length: Size, positions: Size) -> tuple[int, ...]:
+        """A `WindowDim`, padded at the end to take so many positions on `length` elements.
+
+        Where that padding varies it is the most, and the result must be cropped.
+        """
         covered = (positions - 1) * self.stride + self.span
-        high = covered - self.low - ((length - 1) * self.base_dilation + 1)
+        high = bound(covered - self.low - ((length - 1) * self.base_dilation + 1))
         # A remainder that is too short for another position needs no cropping.
         high = 0 if -self.stride < high < 0 else high
         return self.size, self.stride, self.low, high, self.dilation, self.base_dilation
@@ -332,7 +375,7 @@ class Window:
         return Window(self.size, 1, self.span - 1 - self.low, self.dilation, self.stride)
 
 
-def reduce_window(x: Value, opcode: str, windows: Sequence[Window], shape: Dims) -> Value:
+def reduce_window(x: Value, opcode: str, windows: Sequence[Window], shape: Shape) -> Value:
     start, reducer = x.scalar(x.identity_of(opcode)), x.computation.reducer(opcode, x.dtype)
     window = list(map(Window.fitted, windows, x.shape, shape))
-    return x.emit("reduce-window", start, window=window, to_apply=reducer)
+    return x.emit("reduce-window", start, window=window, to_apply=reducer).cropped(shape)

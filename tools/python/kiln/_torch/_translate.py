@@ -1,12 +1,15 @@
-"""Translates a functional ATen graph to HLO, for inputs of known sizes.
+"""Translates a functional ATen graph to HLO.
 
-Each op runs on fake tensors, which gives the type, shape and strides of its result, and then
-through its lowering, which gives the elements. Arithmetic on sizes runs in Python.
+Each op has fake tensors, which give the type, shape and strides of its result, and a lowering,
+which gives the elements. For inputs of known sizes the op runs on fake tensors, and arithmetic on
+sizes runs in Python. For symbolic sizes both are taken from what PyTorch recorded as it traced.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,18 +18,25 @@ from torch import fx
 from torch._dispatch.python import enable_python_dispatcher
 from torch._ops import HigherOrderOperator, OpOverload
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from kiln import Error
 
-from ._hlo import ELEMENT_TYPES, Module, Value
+from ._hlo import ELEMENT_TYPES, Value
 from ._lowerings import LOWERINGS, Call, Traced
+from ._sizes import NeedsNumbers
+from ._symbols import SYMBOLIC_TYPES, Symbols, expression_of
 
 _UPDATE = torch.ops.aten.copy_.default  # How a functional graph ends, for each input it mutates.
 
 
 class Refusal(Error):
     """A lowering met a case that it lacks."""
+
+    def __init__(self, op: object, cause: NotImplementedError) -> None:
+        super().__init__(f"Kiln cannot compile {op} {cause}")
+        # Fixing these would avoid it.
+        self.symbols = cause.symbols if isinstance(cause, NeedsNumbers) else set()
 
 
 def is_update(node: fx.Node) -> bool:
@@ -72,10 +82,12 @@ class Translation:
 
 
 class Translator(fx.Interpreter):
-    def __init__(self, graph: fx.GraphModule, module: Module) -> None:
+    """For inputs of known sizes."""
+
+    def __init__(self, graph: fx.GraphModule, symbols: Symbols) -> None:
         super().__init__(graph)
         self.extra_traceback = False
-        self._hlo = module
+        self._symbols = symbols
         self._fake_mode = FakeTensorMode()
         self._updates: dict[Traced, Value] = {}
 
@@ -98,38 +110,76 @@ class Translator(fx.Interpreter):
     def run_node(self, node: fx.Node) -> Any:
         if node.op == "get_attr":
             tensor = self.fetch_attr(str(node.target))
-            return self.input(tensor, self._hlo.constant(tensor))
-        if not isinstance(node.target, OpOverload):
+            return self.input(tensor, self._symbols.module.constant(tensor))
+        if node.op != "call_function" or node.target is operator.getitem:
             return super().run_node(node)
         args, kwargs = self.fetch_args_kwargs_from_env(node)
-        if is_update(node):
-            target, source = args[:2]
-            self._updates[target] = target.value.overwritten(source.value)
-            return Traced(target.fake, self._updates[target], target)
+        with self._refusing(node):
+            if is_update(node):
+                target, source = args[:2]
+                self._updates[target] = target.value.overwritten(source.value)
+                return Traced(target.fake, self._updates[target], target)
+            fakes = self._fakes(node, args, kwargs)
+            return self._lower(node.target, args, kwargs, fakes) if _is_tensor_op(node) else fakes
+
+    @contextlib.contextmanager
+    def _refusing(self, node: fx.Node) -> Iterator[None]:
+        try:
+            yield
+        except NotImplementedError as error:
+            raise Refusal(node.target, error) from None
+
+    def _fakes(self, node: fx.Node, args: Sequence[Any], kwargs: Any) -> Any:
+        if not isinstance(node.target, OpOverload):
+            return super().run_node(node)
         fake_args, fake_kwargs = tree_map_only(Traced, lambda x: x.fake, (args, kwargs))
         with self._fake_mode, enable_python_dispatcher():
-            fakes = node.target(*fake_args, **fake_kwargs)
-        return self._lower(node.target, args, kwargs, fakes) if _is_tensor_op(node) else fakes
+            return node.target(*fake_args, **fake_kwargs)
 
-    def _lower(self, op: OpOverload, args: Sequence[Any], kwargs: Any, fakes: Any) -> Any:
+    def _lower(self, op: Any, args: Sequence[Any], kwargs: Any, fakes: Any) -> Any:
         rest = op._schema.arguments[len(args) :]
         arguments = [*args, *(kwargs.get(each.name, each.default_value) for each in rest)]
         several = isinstance(fakes, tuple | list)
-        call = Call(str(op), self._hlo, arguments, list(fakes) if several else [fakes])
-        try:
-            values = LOWERINGS[str(op)](call, *tree_map_only(Traced, lambda x: x.value, arguments))
-        except NotImplementedError as error:
-            raise Refusal(f"Kiln cannot compile {op} {error}") from None
+        call = Call(str(op), self._symbols, arguments, list(fakes) if several else [fakes])
+        values = LOWERINGS[str(op)](call, *tree_map(self._operand, arguments))
 
         def trace(fake: torch.Tensor | None, value: Value | None) -> Traced | None:
             if fake is None or value is None:
                 return None
-            assert value.shape == fake.shape, f"{op} gave {value.shape}, not {fake.shape}"
-            return Traced(fake, value.to(fake.dtype), _viewed(arguments[0], fake))
+            value = value.conform(self._symbols.shape(fake)).to(fake.dtype)
+            return Traced(fake, value, _viewed(arguments[0], fake))
 
         if several:
             return [trace(*pair) for pair in zip(fakes, values, strict=True)]
         return trace(fakes, values)
+
+    def _operand(self, x: Any) -> Any:
+        if isinstance(x, SYMBOLIC_TYPES):
+            return self._symbols.number(x)
+        return x.value if isinstance(x, Traced) else x
+
+
+class SymbolicTranslator(Translator):
+    """For the inputs that the graph was traced with. Numbers in its outputs may be PyTorch's."""
+
+    def input(self, like: torch.Tensor, value: Value) -> Traced:
+        return Traced(like, value)
+
+    @contextlib.contextmanager
+    def _refusing(self, node: fx.Node) -> Iterator[None]:
+        """A symbolic size where only a number will do is a TypeError, or the builder's Error."""
+        with super()._refusing(node):
+            try:
+                yield
+            except (TypeError, Error) as error:
+                raise NotImplementedError(f"with these symbolic sizes: {error}") from None
+
+    def _fakes(self, node: fx.Node, args: Sequence[Any], kwargs: Any) -> Any:
+        if node.target is torch.ops.aten._assert_scalar.default:
+            self._symbols.require(expression_of(args[0]))
+        if "val" not in node.meta and node.users:
+            raise NotImplementedError("without the sizes that PyTorch traced")
+        return node.meta.get("val")
 
 
 def _viewed(operand: object, result: torch.Tensor) -> Traced | None:

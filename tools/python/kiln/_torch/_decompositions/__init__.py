@@ -20,8 +20,8 @@ _ALSO_DECOMPOSED = """
     addmm addmv as_strided_copy batch_norm_backward dist elu exponential
     gelu grid_sampler_2d hardtanh leaky_relu narrow_copy native_batch_norm
     native_group_norm native_layer_norm normal normal_functional permute_copy
-    unbind_copy upsample_bicubic2d upsample_nearest1d upsample_nearest2d
-    upsample_nearest3d view_copy
+    unbind_copy upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d
+    upsample_nearest2d upsample_nearest3d upsample_trilinear3d view_copy
 """
 
 

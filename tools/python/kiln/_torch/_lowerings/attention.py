@@ -4,27 +4,36 @@ import math
 
 import torch
 
-from .._hlo import Value, dot, elementwise, where
+from .._hlo import Number, Scalar, Value, dot, elementwise, where
+from .._sizes import Size, Symbolic
 from .table import Call, lowers, widened
 
 
-def _for_each_head(x: Value, heads: int) -> Value:
+def _for_each_head(x: Value, heads: Size) -> Value:
     """Repeats the keys or values that a group of heads shares."""
     batch, groups, *rest = x.shape
+    if groups == heads:
+        return widened(x)
     repeated = widened(x).unreduce([batch, groups, heads // groups, *rest], [2])
     return repeated.reshape([batch, heads, *rest])
 
 
 def _sum_over_groups(gradient: Value, shared: Value) -> Value:
     batch, groups, *rest = shared.shape
+    if groups == gradient.shape[1]:
+        return gradient
     return gradient.reshape([batch, groups, gradient.shape[1] // groups, *rest]).reduce("add", [2])
 
 
-def _scale(query: Value, scale: float | None) -> float:
-    return 1 / math.sqrt(query.shape[3]) if scale is None else scale
+def _scale(query: Value, scale: float | None) -> Scalar:
+    if scale is not None:
+        return scale
+    if isinstance(width := query.shape[3], Symbolic):
+        return Number(1 / elementwise("sqrt", query.computation.full(width, torch.float64)))
+    return 1 / math.sqrt(width)
 
 
-def _scores(query: Value, key: Value, causal: bool, mask: Value | None, scale: float) -> Value:
+def _scores(query: Value, key: Value, causal: bool, mask: Value | None, scale: Scalar) -> Value:
     scores = dot(query, key, 3, 3, batch_rank=2) * scale
     if mask is not None:
         scores += mask.to(scores.dtype)
@@ -84,11 +93,11 @@ def attention_backward(
 ) -> tuple[Value, Value, Value]:
     gradient, query, result = map(widened, (gradient, query, result))
     keys, values = (_for_each_head(x, query.shape[1]) for x in (key, value))
-    scale = _scale(query, scale)
-    scores = _scores(query, keys, causal, mask, scale)
+    factor = _scale(query, scale)
+    scores = _scores(query, keys, causal, mask, factor)
     weights = elementwise("exponential", scores - _per_query(log_total, scores))
     expected = _per_query((gradient * result).reduce("add", [3]), scores)
-    score_gradient = weights * (dot(gradient, values, 3, 3, 2) - expected) * scale
+    score_gradient = weights * (dot(gradient, values, 3, 3, 2) - expected) * factor
     return (
         dot(score_gradient, keys, 3, 2, 2),
         _sum_over_groups(dot(score_gradient, query, 2, 2, 2), key),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._hlo import Dims, Value, Window, dot
+from .._sizes import Shape, fixed
 from .table import Call, lowers, per_dimension, widened
 
 
@@ -15,13 +16,13 @@ def matrix_product(call: Call, a: Value, b: Value) -> Value:
 
 def _windows(weight: Value, strides: Dims, padding: Dims, dilations: Dims) -> list[Window]:
     settings = (per_dimension(each, weight.rank - 2) for each in (strides, padding, dilations))
-    return list(map(Window, weight.shape[2:], *settings))
+    return list(map(Window, [*map(fixed, weight.shape)][2:], *settings))
 
 
 def _convolve(
     x: Value,
     kernel: Value,
-    shape: Dims,
+    shape: Shape,
     windows: Sequence[Window],
     labels: Sequence[Dims],
     **groups: int,
@@ -33,17 +34,19 @@ def _convolve(
         return x.scalar(0).expand(shape)
     window = list(map(Window.fitted, windows, x.shape[2:], shape[2:]))
     dims = [(*pair, range(2, x.rank)) for pair in labels]
-    return x.emit("convolution", kernel, window=window, dim_labels=dims, **groups)
+    return x.emit("convolution", kernel, window=window, dim_labels=dims, **groups).cropped(shape)
 
 
-def _forward(x: Value, weight: Value, shape: Dims, windows: Sequence[Window], groups: int) -> Value:
+def _forward(
+    x: Value, weight: Value, shape: Shape, windows: Sequence[Window], groups: int
+) -> Value:
     return _convolve(
         x, weight, shape, windows, [(0, 1), (1, 0), (0, 1)], feature_group_count=groups
     )
 
 
 def _transposed(
-    y: Value, weight: Value, shape: Dims, windows: Sequence[Window], groups: int
+    y: Value, weight: Value, shape: Shape, windows: Sequence[Window], groups: int
 ) -> Value:
     """The gradient of `_forward` for its input."""
     outputs, inputs, *sizes = weight.shape
@@ -56,11 +59,11 @@ def _transposed(
 
 
 def _weight_gradient(
-    x: Value, y: Value, shape: Dims, windows: Sequence[Window], groups: int
+    x: Value, y: Value, shape: Shape, windows: Sequence[Window], groups: int
 ) -> Value:
     """The gradient of `_forward` for its weight, given that of its result, `y`."""
     windows = [
-        replace(window, size=size, stride=window.dilation, dilation=window.stride)
+        replace(window, size=fixed(size), stride=window.dilation, dilation=window.stride)
         for window, size in zip(windows, y.shape[2:], strict=True)
     ]
     return _convolve(x, y, shape, windows, [(1, 0), (0, 1), (1, 0)], batch_group_count=groups)
@@ -91,7 +94,7 @@ def convolution_backward(
     gradient: Value,
     x: Value,
     weight: Value,
-    _bias_shape: Dims | None,
+    _bias_shape: Shape | None,
     strides: Dims,
     padding: Dims,
     dilations: Dims,

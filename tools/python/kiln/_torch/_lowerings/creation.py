@@ -3,6 +3,7 @@
 import torch
 
 from .._hlo import Operand, Scalar, Value, where
+from .._sizes import Size, fixed, greatest
 from .table import Call, lowers
 
 
@@ -29,11 +30,11 @@ def arange(call: Call, start: Scalar, _end: Scalar, step: Scalar, *_: object) ->
 
 
 @lowers("linspace", "linspace.Tensor_Tensor", "linspace.Tensor_Scalar", "linspace.Scalar_Tensor")
-def linspace(call: Call, start: Operand, end: Operand, count: int, *_: object) -> Value:
+def linspace(call: Call, start: Operand, end: Operand, count: Size, *_: object) -> Value:
     """Unlike PyTorch's decomposition, and like eager, it rounds the ends before it steps."""
     start, end = (call.cast(x, call.dtype).to(torch.float64) for x in (start, end))
-    step, i = (end - start) / max(count - 1, 1), call.module.iota([count], 0, torch.float64)
-    return where(i < max(count // 2, 1), start + step * i, end - step * (count - 1 - i))
+    step, i = (end - start) / greatest(count - 1, 1), call.module.iota([count], 0, torch.float64)
+    return where(i < greatest(count // 2, 1), start + step * i, end - step * (count - 1 - i))
 
 
 @lowers("prims::iota")
@@ -42,10 +43,12 @@ def iota(call: Call, _length: int, start: int, step: int, *_: object) -> Value:
 
 
 @lowers("tril_indices")
-def lower_triangle(call: Call, rows: int, columns: int, offset: int, *_: object) -> Value:
+def lower_triangle(call: Call, *numbers: Size) -> Value:
+    rows, columns, offset = map(fixed, numbers[:3])
     return call.module.constant(torch.tril_indices(rows, columns, offset, device="cpu"))
 
 
 @lowers("triu_indices")
-def upper_triangle(call: Call, rows: int, columns: int, offset: int, *_: object) -> Value:
+def upper_triangle(call: Call, *numbers: Size) -> Value:
+    rows, columns, offset = map(fixed, numbers[:3])
     return call.module.constant(torch.triu_indices(rows, columns, offset, device="cpu"))

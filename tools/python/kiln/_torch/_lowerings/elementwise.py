@@ -92,7 +92,7 @@ _ARITHMETIC: dict[str, Callable[..., Value]] = {
     "ceil": _rounding("ceil"),
     "copysign.Tensor copysign.Scalar": _with_sign,
     "cos": _opcode("cosine"),
-    "div.Tensor div.Scalar prims::div": operator.truediv,
+    "div.Tensor div.Scalar true_divide.Tensor prims::div": operator.truediv,
     "exp": _opcode("exponential"),
     "exp2": lambda x: elementwise("power", 2, x),
     "expm1": _opcode("exponential-minus-one"),
@@ -140,7 +140,8 @@ _PREDICATES: dict[str, Callable[[Value], Value]] = {
 
 def _divisor(call: Call, operand: Operand) -> Value:
     divisor = call.cast(operand)
-    if not divisor.dtype.is_floating_point and (isinstance(operand, Value) or operand == 0):
+    may_be_zero = not isinstance(operand, int | float) or operand == 0
+    if may_be_zero and not divisor.dtype.is_floating_point:
         call.module.check(divisor.differs(0), f"{ZERO_DIVISION} in {call.op}")
     return divisor
 

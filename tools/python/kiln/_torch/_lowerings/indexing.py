@@ -1,12 +1,12 @@
 """Ops that read or write at positions that tensors give."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import torch
 
 from .._checks import bad_index
 from .._hlo import Operand, Scalar, Value, common_shape, concatenate, elementwise, replaced, where
+from .._sizes import Size, Symbolic, bound, least, product
 from .reductions import scan
 from .table import Call, arithmetic_type, lowers, with_axis
 
@@ -14,7 +14,7 @@ from .table import Call, arithmetic_type, lowers, with_axis
 Indices = Mapping[int, Value]
 
 
-def _layout(x: Value, indices: Indices, at: int) -> tuple[Value, list[int], list[int]]:
+def _layout(x: Value, indices: Indices, at: int) -> tuple[Value, list[Size], list[int]]:
     """The index vectors; the shape of what they pick; and its dimensions that come from `x`."""
     block = common_shape(*indices.values())
     columns = [i.to(torch.int64).expand(block).reshape([*block, 1]) for i in indices.values()]
@@ -26,7 +26,7 @@ def _layout(x: Value, indices: Indices, at: int) -> tuple[Value, list[int], list
 def gather(x: Value, indices: Indices, at: int) -> Value:
     """The result has the other dimensions of `x`, with the block inserted at `at`."""
     vectors, shape, window_dims = _layout(x, indices, at)
-    if not math.prod(x.shape):
+    if 0 in x.shape:
         return x.scalar(0).expand(shape)
     return x.emit(
         "gather",
@@ -35,14 +35,14 @@ def gather(x: Value, indices: Indices, at: int) -> Value:
         collapsed_slice_dims=list(indices),
         start_index_map=list(indices),
         index_vector_dim=vectors.rank - 1,
-        slice_sizes=[1 if dim in indices else size for dim, size in enumerate(x.shape)],
+        slice_sizes=[1 if dim in indices else bound(size) for dim, size in enumerate(x.shape)],
     )
 
 
 def scatter(x: Value, indices: Indices, at: int, updates: Value, opcode: str | None) -> Value:
     """Combines updates with what `gather` would read, or with no opcode replaces it."""
     vectors, shape, window_dims = _layout(x, indices, at)
-    if not math.prod(x.shape):
+    if 0 in x.shape:
         return x
     if opcode is None:
         combine = x.computation.function([x.dtype] * 2, lambda old, new: new)
@@ -61,18 +61,24 @@ def scatter(x: Value, indices: Indices, at: int, updates: Value, opcode: str | N
     )
 
 
-def checked(call: Call, index: Value, size: int, lowest: int = 0) -> Value:
+def checked(call: Call, index: Value, size: Size, lowest: Size = 0) -> Value:
     """The index, in a call that fails if any of it is outside [lowest, size)."""
-    if math.prod(index.shape):
-        # Without their signs, the distances of those below the lowest are the greatest.
-        distances = (index.to(torch.int64) - lowest).bitcast(torch.uint64)
-        farthest = distances.reduce("maximum", range(index.rank))
-        message = bad_index(size, call.op)
-        call.module.check(farthest < size - lowest, message, farthest.bitcast(torch.int64) + lowest)
+    if 0 in index.shape:
+        return index
+    # Without their signs, the distances of those below the lowest are the greatest.
+    distances = (index.to(torch.int64) - lowest).bitcast(torch.uint64)
+    farthest = distances.reduce("maximum", range(index.rank))
+    limit, culprit = size - lowest, farthest.bitcast(torch.int64) + lowest
+    if isinstance(size, Symbolic):
+        message, numbers = bad_index(None, call.op), [culprit, culprit.scalar(size)]
+    else:
+        message, numbers = bad_index(size, call.op), [culprit]
+    is_empty = 1 - least(product(index.shape), 1)  # Then the farthest is 0, and must pass.
+    call.module.check(farthest < limit + is_empty, message, *numbers)
     return index
 
 
-def _from_either_end(call: Call, index: Value, size: int) -> Value:
+def _from_either_end(call: Call, index: Value, size: Size) -> Value:
     index = checked(call, index.to(torch.int64), size, -size)
     return where(index < 0, index + size, index)
 
@@ -98,7 +104,7 @@ def along(dim: int, index: Value) -> Indices:
 
 def _checked_along(call: Call, x: Value, dim: int, index: Value) -> Indices:
     if index.rank != x.rank:
-        index = index.reshape([math.prod(index.shape)] * x.rank)
+        index = index.reshape([product(index.shape)] * x.rank)
     return along(dim, checked(call, index, x.shape[dim]))
 
 
@@ -130,7 +136,7 @@ def _count_before(mask: Value) -> Value:
 
 
 @lowers("nonzero_static")
-def nonzero(call: Call, x: Value, count: int, fill: int) -> Value:
+def nonzero(call: Call, x: Value, count: Size, fill: Size) -> Value:
     mask = x.to(torch.bool)
     found = call.module.full(fill, call.dtype, call.shape)
     if x.rank == 0:
@@ -173,7 +179,7 @@ def put(call: Call, x: Value, index: Value, source: Value, accumulate: bool) -> 
 
 @lowers("masked_scatter")
 def masked_scatter(call: Call, x: Value, mask: Value, source: Value) -> Value:
-    mask, count = mask.expand(call.shape), math.prod(source.shape)
+    mask, count = mask.expand(call.shape), product(source.shape)
     positions = _count_before(mask)
     call.module.check(positions < count, "masked_scatter has too short a source")
     return where(mask, gather(source.flatten(), {0: positions}, 0), x)
@@ -181,7 +187,7 @@ def masked_scatter(call: Call, x: Value, mask: Value, source: Value) -> Value:
 
 @lowers("masked_scatter_backward")
 def masked_scatter_backward(call: Call, gradient: Value, mask: Value, _shape: object) -> Value:
-    mask, count = mask.expand(gradient.shape), math.prod(call.shape)
+    mask, count = mask.expand(gradient.shape), product(call.shape)
     positions = where(mask, _count_before(mask), count)
     return scatter(gradient.scalar(0).expand([count]), {0: positions}, 0, gradient, None).reshape(
         call.shape
@@ -240,7 +246,7 @@ def scatter_along(
     how: str | None = None,
     include_self: bool = True,
 ) -> Value:
-    if not math.prod(index.shape):
+    if 0 in index.shape:
         return x
     x, dim = with_axis(x, dim)
     indices, updates = _checked_along(call, x, dim, index), call.cast(source, x.dtype)
@@ -293,7 +299,7 @@ def index_fill(call: Call, x: Value, dim: int, index: Value, fill: Operand) -> V
 def max_unpool(call: Call, x: Value, index: Value, sizes: Sequence[int], *_: object) -> Value:
     """Each index is a position in its own channel."""
     channels = x.shape[: -len(sizes)]
-    zeros = x.scalar(0).expand([*channels, math.prod(sizes)])
-    rows = [*channels, math.prod(x.shape[len(channels) :])]
+    zeros = x.scalar(0).expand([*channels, product(sizes)])
+    rows = [*channels, product(x.shape[len(channels) :])]
     indices = _checked_along(call, zeros, len(channels), index.reshape(rows))
     return scatter(zeros, indices, 0, x.reshape(rows), None).reshape(call.shape)

@@ -6,9 +6,10 @@ import math
 import torch
 
 from .._hlo import Operand, Value, replaced, where
+from .._sizes import Size, bound
 from .._strides import inverse
 from .indexing import along, checked, gather
-from .table import Call, lowers, widened, with_axis
+from .table import Call, lowers, require_elements, widened, with_axis
 
 
 def _keys(x: Value) -> Value:
@@ -47,16 +48,17 @@ def stable_sort(
 
 @lowers("topk")
 def top_k(
-    call: Call, x: Value, k: int, dim: int, largest: bool, _sorted: bool
+    call: Call, x: Value, k: Size, dim: int, largest: bool, _sorted: bool
 ) -> tuple[Value, Value]:
     x, dim = with_axis(x, dim)
     order = [*replaced(range(x.rank), dim), dim]
-    positions = _keys(x).transpose(order).emit("topk", k=k, largest=largest).element(1)
-    return _with_elements(call, x, dim, positions.transpose(inverse(order)))
+    most = min(bound(k), bound(x.shape[dim]))
+    positions = _keys(x).transpose(order).emit("topk", k=most, largest=largest).element(1)
+    return _with_elements(call, x, dim, positions.transpose(inverse(order)).slice(dim, 0, k))
 
 
 @lowers("kthvalue")
-def kth_value(call: Call, x: Value, k: int, dim: int, _keep: bool) -> tuple[Value, Value]:
+def kth_value(call: Call, x: Value, k: Size, dim: int, _keep: bool) -> tuple[Value, Value]:
     x, dim = with_axis(x, dim)
     return _with_elements(call, x, dim, sorting_positions(x, dim, False).slice(dim, k - 1, 1))
 
@@ -65,6 +67,7 @@ def _median(skip_nan: bool, call: Call, x: Value, dim: int, _keep: bool) -> tupl
     """The lower of the middle elements."""
     x, dim = with_axis(x, dim)
     length = x.shape[dim]
+    require_elements(call, [length])
     numbers = (~x.is_nan()).to(torch.int32).reduce("add", [dim]).reshape(replaced(x.shape, dim, 1))
     rank = (numbers - 1) / 2
     if not skip_nan:
@@ -74,7 +77,7 @@ def _median(skip_nan: bool, call: Call, x: Value, dim: int, _keep: bool) -> tupl
 
 
 def _median_of_all(skip_nan: bool, call: Call, x: Value) -> Value:
-    if not math.prod(x.shape):
+    if 0 in x.shape:
         return call.module.full(math.nan, torch.float32)
     return _median(skip_nan, call, x.flatten(), 0, False)[0]
 
@@ -101,7 +104,7 @@ def search(
     if order is not None:
         rows = gather(rows, along(last, checked(call, order, length)), 0)
     count = call.module.full(0, torch.int64, sought.shape)
-    for bit in reversed(range(length.bit_length())):
+    for bit in reversed(range(bound(length).bit_length())):
         trial = count + (1 << bit)
         element = gather(rows, along(last, trial - 1) if last else {0: trial - 1}, 0)
         after = element > sought if right or side == "right" else element >= sought

@@ -1,12 +1,12 @@
 """Pooling over the last dimensions, and its gradients."""
 
 import functools
-import math
 from collections.abc import Sequence
 
 import torch
 
 from .._hlo import Dims, Value, Window, elementwise, reduce_window, replaced, where
+from .._sizes import Shape, bound, product
 from .indexing import scatter
 from .table import Call, lowers, per_dimension, widened
 
@@ -32,8 +32,8 @@ def _max_pool(
     x = widened(x)
     windows = _windows(x, rank, sizes, strides, padding, dilations)
     plane = x.shape[-rank:]
-    count = math.prod(plane)
-    dtype = torch.int32 if count < 2**31 else torch.int64
+    count = product(plane)
+    dtype = torch.int32 if bound(count) < 2**31 else torch.int64
     positions = call.module.iota([count], 0, dtype).reshape(plane).expand(x.shape)
 
     def better(a: Value, a_position: Value, b: Value, b_position: Value) -> Value:
@@ -47,13 +47,13 @@ def _max_pool(
     reducer = call.module.function([x.dtype, dtype] * 2, better)
     chosen = x.emit("reduce-window", positions, *starts, window=window, to_apply=reducer).element(1)
     # The maxima come from a plain reduction, which is all that is left when no one reads positions.
-    return reduce_window(x, "maximum", windows, call.shape), chosen
+    return reduce_window(x, "maximum", windows, call.shape), chosen.cropped(call.shape)
 
 
 def _add_at(rank: int, gradient: Value, x: Value, positions: Value) -> Value:
     """Sends each gradient to its position in the plane of the last `rank` dimensions."""
     batch = x.rank - rank
-    planes = gradient.scalar(0).expand([*x.shape[:batch], math.prod(x.shape[batch:])])
+    planes = gradient.scalar(0).expand([*x.shape[:batch], product(x.shape[batch:])])
     indices = {dim: positions.iota(dim) for dim in range(batch)} | {batch: positions}
     return scatter(planes, indices, 0, gradient, "add").reshape(x.shape)
 
@@ -63,7 +63,7 @@ def _max_pool_backward(rank: int, call: Call, gradient: Value, x: Value, *rest: 
 
 
 def _divisors(
-    x: Value, windows: Sequence[Window], pooled: Dims, count_padding: bool, override: int | None
+    x: Value, windows: Sequence[Window], pooled: Shape, count_padding: bool, override: int | None
 ) -> Value:
     """What the sum of each window over `x` is divided by."""
     divisors = x.scalar(override or 1)
@@ -74,7 +74,7 @@ def _divisors(
         start = x.computation.iota([pooled[dim]], 0) * window.stride - window.low
         end = elementwise("minimum", start + window.size, x.shape[dim] + margin)
         counts = end - elementwise("maximum", start, -margin)
-        divisors *= counts.to(x.dtype).reshape([pooled[dim]] + [1] * (x.rank - 1 - dim))
+        divisors *= counts.to(x.dtype).reshape([pooled[dim], *[1] * (x.rank - 1 - dim)])
     return divisors
 
 
@@ -118,7 +118,7 @@ def _adaptive_average(call: Call, x: Value, backward: bool) -> Value:
         length, bins = (after, before) if backward else (before, after)
         if length == bins:
             continue
-        if not backward and bins and length % bins == 0:
+        if not backward and bins != 0 and length % bins == 0:
             split = x.reshape(replaced(x.shape, dim, bins, length // bins))
             x = split.reduce("add", [dim + 1]) / (length // bins)
             continue

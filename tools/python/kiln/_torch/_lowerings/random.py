@@ -5,6 +5,7 @@ import math
 import torch
 
 from .._hlo import Operand, Scalar, Value, concatenate, elementwise
+from .._sizes import Size, bound, product
 from .ordering import sorting_positions
 from .table import Call, arithmetic_type, lowers
 
@@ -15,8 +16,14 @@ def _bits(call: Call, dtype: torch.dtype) -> Value:
     seed, stream = call.module.new_random_stream()
     counter = call.module.full(stream << _STREAM_BITS, torch.uint64, [1])
     state = concatenate([seed.bitcast(torch.uint64).reshape([1]), counter], 0)
-    results = [(torch.uint64, state.shape), (dtype, call.shape)]
-    return state.emit("rng-bit-generator", results=results, algorithm="rng_philox").element(1)
+    # The numbers must not depend on the bounds, so symbolic sizes take the first of a sequence.
+    count = product(call.shape)
+    results = [
+        (torch.uint64, state.shape),
+        (dtype, call.shape if count == bound(count) else [bound(count)]),
+    ]
+    bits = state.emit("rng-bit-generator", results=results, algorithm="rng_philox").element(1)
+    return bits if bits.shape == call.shape else bits.slice(0, 0, count).reshape(call.shape)
 
 
 def _unit_interval(call: Call, dtype: torch.dtype) -> Value:
@@ -42,14 +49,14 @@ def rand(call: Call, *_: object) -> Value:
 
 
 @lowers("uniform", "prims::uniform")
-def uniform(call: Call, _like: object, low: Scalar, high: Scalar, *_: object) -> Value:
+def uniform(call: Call, _like: object, low: float, high: float, *_: object) -> Value:
     limits = torch.finfo(call.dtype)
     _require(call, limits.min <= low <= high <= limits.max, "finite bounds with from <= to")
     return rand(call) * (high - low) + low
 
 
 @lowers("bernoulli.p", "bernoulli.Tensor")
-def bernoulli(call: Call, _like: Value, p: Operand, *_: object) -> Value:
+def bernoulli(call: Call, _like: Value, p: Value | float, *_: object) -> Value:
     _require(call, p >= 0, "p >= 0")
     _require(call, p <= 1, "p <= 1")
     return _unit_interval(call, torch.float32) < call.cast(p, torch.float32)
@@ -77,8 +84,9 @@ def normal_of_tensors(call: Call, mean: Operand, deviation: Value, *_: object) -
     return randn(call) * call.cast(deviation) + call.cast(mean)
 
 
-def _integers(call: Call, low: int, high: int) -> Value:
-    _require(call, low < high, "from < to")
+def _integers(call: Call, low: Size, high: Size) -> Value:
+    _require(call, bound(high - low) > 0, "from < to")
+    call.module.require(high - low - 1)
     return (_bits(call, torch.uint64) % (high - low)).to(torch.int64) + low
 
 

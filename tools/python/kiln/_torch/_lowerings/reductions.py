@@ -5,8 +5,9 @@ import math
 
 import torch
 
-from .._hlo import Dims, Value, Window, elementwise, reduce_window, replaced, where
-from .table import Call, axis, lowers, widened, with_axis
+from .._hlo import Dims, Operand, Value, Window, elementwise, reduce_window, replaced, where
+from .._sizes import Size, bound, product
+from .table import Call, axis, lowers, require_elements, widened, with_axis
 
 
 def _axes(x: Value, dims: Dims | int | None) -> list[int]:
@@ -15,11 +16,13 @@ def _axes(x: Value, dims: Dims | int | None) -> list[int]:
     return [axis(x, dim) for dim in dims] if dims and x.rank else list(range(x.rank))
 
 
-def _count(x: Value, dims: Dims) -> int:
-    return math.prod(x.shape[dim] for dim in dims)
+def _count(x: Value, dims: Dims) -> Size:
+    return product([x.shape[dim] for dim in dims])
 
 
 def _reduce(opcode: str, call: Call, x: Value, dims: Dims | int | None = None, *_: object) -> Value:
+    if opcode != "add":
+        require_elements(call, [x.shape[dim] for dim in _axes(x, dims)])
     return widened(x.to(call.dtype)).reduce(opcode, _axes(x, dims)).reshape(call.shape)
 
 
@@ -35,7 +38,7 @@ def _accumulated(call: Call, x: Value) -> Value:
 
 
 @lowers("prod.dim_int", "prims::prod")
-def product(call: Call, x: Value, dims: Dims | int | None, *_: object) -> Value:
+def multiply(call: Call, x: Value, dims: Dims | int | None, *_: object) -> Value:
     """Eager groups the factors by the processor's vectors, and any other grouping may overflow
     where that does not. So this has more range, and a zero cancels finite factors of any size.
     """
@@ -46,7 +49,7 @@ def product(call: Call, x: Value, dims: Dims | int | None, *_: object) -> Value:
     return x.reduce("multiply", dims).reshape(call.shape)
 
 
-lowers("prod")(lambda call, x, _dtype: product(call, x, None))
+lowers("prod")(lambda call, x, _dtype: multiply(call, x, None))
 
 
 @lowers("any", "any.dim", "any.dims")
@@ -72,7 +75,11 @@ def variance_and_mean(
     count = _count(x, dims)
     average = x.reduce("add", dims) / count
     deviation = x - average.unreduce(x.shape, dims)
-    freedom = max(count - (1 if correction is None else correction), 0)
+    correction = 1 if correction is None else correction
+    if isinstance(count, int) and isinstance(correction, int | float):
+        freedom: Operand = max(count - correction, 0)
+    else:
+        freedom = elementwise("maximum", x.scalar(count) - correction, 0)
     variance = (deviation * deviation).reduce("add", dims) / freedom
     return variance.reshape(call.shape), average.reshape(call.shape)
 
@@ -104,9 +111,10 @@ def _extreme(
     """The extreme along a dimension, and the first position that has it or NaN."""
     x, dim = (x.flatten(), 0) if dim is None else with_axis(x, dim)
     x = widened(x)
+    require_elements(call, [x.shape[dim]])
     best = x.reduce(opcode, [dim])
     found = x.equals(best.unreduce(x.shape, [dim])) | x.is_nan()
-    positions = x.iota(dim, torch.int32 if x.shape[dim] < 2**31 else torch.int64)
+    positions = x.iota(dim, torch.int32 if bound(x.shape[dim]) < 2**31 else torch.int64)
     first = where(found, positions, x.shape[dim]).reduce("minimum", [dim])
     return best.reshape(call.shape), first.reshape(call.shape)
 
@@ -118,11 +126,10 @@ lowers("argmin")(lambda *arguments: _extreme("minimum", *arguments)[1])
 
 
 def scan(x: Value, opcode: str, dim: int) -> Value:
-    if not math.prod(x.shape):
+    if 0 in x.shape:
         return x
-    windows = [
-        Window(size, low=size - 1) if d == dim else Window() for d, size in enumerate(x.shape)
-    ]
+    longest = bound(x.shape[dim])
+    windows = replaced([Window()] * x.rank, dim, Window(longest, low=longest - 1))
     return reduce_window(x, opcode, windows, x.shape)
 
 

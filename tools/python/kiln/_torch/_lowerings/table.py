@@ -3,6 +3,8 @@
 A lowering takes a `Call`, then every argument of the op's schema in order, with a `Value` for each
 tensor. It returns a value, or a sequence of them, of the result's shape; the caller converts the
 type. It refuses a case by raising NotImplementedError with words that follow the op's name.
+
+Any size or integer may be symbolic, and any other number a `Number`. `_sizes.py` has the rules.
 """
 
 from __future__ import annotations
@@ -13,7 +15,9 @@ from typing import Any, TypeVar
 
 import torch
 
-from .._hlo import Module, Operand, Value
+from .._hlo import Module, Number, Operand, Value
+from .._sizes import Shape, Size, Symbolic
+from .._symbols import Symbols
 
 LOWERINGS: dict[str, Callable[..., Any]] = {}
 
@@ -49,13 +53,17 @@ class Traced:
 @dataclass(frozen=True)
 class Call:
     op: str
-    module: Module
+    symbols: Symbols
     arguments: Sequence[Any]  # With a `Traced` for each tensor.
     results: Sequence[torch.Tensor]  # Fake.
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.results[0].shape)
+    def module(self) -> Module:
+        return self.symbols.module
+
+    @property
+    def shape(self) -> tuple[Size, ...]:
+        return self.symbols.shape(self.results[0])
 
     @property
     def dtype(self) -> torch.dtype:
@@ -73,7 +81,11 @@ class Call:
 
 
 def _stand_in(x: Operand) -> Any:
-    return torch.empty(x.shape, dtype=x.dtype, device="meta") if isinstance(x, Value) else x
+    if isinstance(x, Value):
+        return torch.empty([0] * x.rank, dtype=x.dtype, device="meta")
+    if isinstance(x, Number):
+        return {torch.bool: False, torch.int64: 0, torch.float64: 0.0}[x.value.dtype]
+    return 0 if isinstance(x, Symbolic) else x
 
 
 def arithmetic_type(dtype: torch.dtype) -> torch.dtype:
@@ -94,6 +106,11 @@ def axis(x: Value, dim: int) -> int:
 def with_axis(x: Value, dim: int) -> tuple[Value, int]:
     """An op along a dimension takes a scalar for a vector of one element."""
     return (x, axis(x, dim)) if x.rank else (x.reshape([1]), 0)
+
+
+def require_elements(call: Call, sizes: Shape) -> None:
+    """For an op that has no result for an empty dimension. Tracing has checked fixed sizes."""
+    call.module.require(*(size - 1 for size in sizes if isinstance(size, Symbolic)))
 
 
 def per_dimension(sizes: Sequence[int], rank: int) -> Sequence[int]:

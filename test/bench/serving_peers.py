@@ -49,7 +49,6 @@ def onnxruntime_settings(model, examples, threads, folder):
         fused = optimizer.optimize_model(
             str(path), "bert", config.num_attention_heads, config.hidden_size, fusions
         )
-        print(fused.get_fused_operator_statistics())
         fused.save_model_to_file(str(path.with_suffix(".fused.onnx")))
         yield f"{attention}, transformer optimiser", served(path.with_suffix(".fused.onnx"))
 

@@ -241,6 +241,9 @@ struct FusionAttrs {
   // are the strides and counts, and the fusion's last operands are their sizes, each an s64[]. An
   // offset is one of the contraction, of the update, or else of the result.
   std::vector<std::pair<int64_t, int64_t>> extents;
+  // Operands and results that may have less room than their shapes. Each comes with the operand, an
+  // s64[], that says for how many elements. The kernel touches no others, and takes them to be 0.
+  std::vector<std::pair<int64_t, int64_t>> operand_rooms, result_rooms;
   bool operator==(const FusionAttrs&) const = default;
 };
 

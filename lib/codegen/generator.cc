@@ -26,7 +26,7 @@ Value WithLanes(Value whole, const Dims& places, Value part) {
 
 }  // namespace
 
-const Buffer& Generator::BufferOf(const HloInstruction& parameter) const {
+Buffer& Generator::BufferOf(const HloInstruction& parameter) {
   return parameters_[parameter.attrs<IndexAttrs>().index];
 }
 

@@ -19,7 +19,7 @@ class Generator {
   virtual ~Generator() = default;
 
   Loops& loops() const { return loops_; }
-  const Buffer& BufferOf(const HloInstruction& parameter) const;
+  Buffer& BufferOf(const HloInstruction& parameter);
 
   // The element at `index`, or one for each array of a tuple. Each is a scalar if the lanes agree,
   // and otherwise has the lanes of `index`.

@@ -145,8 +145,26 @@ Value Loops::Load(const Buffer& buffer, const Affine& offset) {
   return FromMemory(buffer.type, LoadBits(buffer, offset));
 }
 
+// Whether all lanes are sure to be within the room.
+Value Loops::FitsIn(const Buffer& buffer, const Affine& offset) {
+  return Compare(Comparison::kLt, Emit(offset.Uniform() + offset.Varying().max()),
+                 Emit(*buffer.room));
+}
+
 Value Loops::LoadBits(const Buffer& buffer, const Affine& offset) {
   const Scalar type = MemoryScalar(buffer.type);
+  if (buffer.room) {
+    const auto load = [&] {
+      return Values{LoadBits({buffer.pointer, buffer.type, buffer.origin}, offset)};
+    };
+    const Value zero = Splat(code_.Integer(type, 0), offset.lanes());
+    const auto load_some = [&] {
+      return offset.lanes() == 1 ? Values{zero} : Where({*buffer.room - 1 - offset}, load, {zero});
+    };
+    return code_.IfElse(
+        FitsIn(buffer, offset), [&] { return InScope(mask_, load); },
+        [&] { return InScope(mask_, load_some); })[0];
+  }
   const Value address = Address(buffer, offset.Uniform());
   // Some lane is active, and they all agree on this offset, so it is in bounds.
   if (offset.lanes() == 1) return codegen::Load(address, type);
@@ -169,8 +187,30 @@ Value Loops::LoadBits(const Buffer& buffer, const Affine& offset) {
 }
 
 void Loops::Store(const Buffer& buffer, const Affine& offset, Value value) {
+  StoreBits(buffer, offset, Splat(ToMemory(buffer.type, value), offset.lanes()));
+}
+
+void Loops::StoreBits(const Buffer& buffer, const Affine& offset, Value bits) {
   const Value address = Address(buffer, offset.Uniform());
-  const Value bits = Splat(ToMemory(buffer.type, value), offset.lanes());
+  if (buffer.room) {
+    const Value fits = FitsIn(buffer, offset);
+    If(fits, [&] { StoreBits({buffer.pointer, buffer.type, buffer.origin}, offset, bits); });
+    if (offset.lanes() == 1) return;
+    return If(~fits, [&] {
+      const Buffer lanes = {code_.Allocate(offset.lanes() * ByteWidth(buffer.type)), buffer.type};
+      const Buffer offsets = {code_.Allocate(offset.lanes() * sizeof(int64_t)), ElementType::kS64};
+      codegen::Store(lanes.pointer, bits);
+      codegen::Store(offsets.pointer, Cast(Emit(offset), Scalar::kS64));
+      code_.For(code_.Index(0), code_.Index(offset.lanes()), 1, {}, [&](Value i, const Values&) {
+        Forgetting([&] {
+          const Affine lane = Name(i, 0, offset.lanes() - 1);
+          StoreBits(buffer, Name(Load(offsets, lane), offset.min(), offset.max()),
+                    LoadBits(lanes, lane));
+        });
+        return Values{};
+      });
+    });
+  }
   if (offset.lanes() == 1 || IsContiguous(offset)) return codegen::Store(address, bits);
   Scatter(address, Emit(offset.Varying()), bits);
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "analysis/affine.h"
@@ -18,6 +19,8 @@ struct Buffer {
   Value pointer;
   ElementType type = ElementType::kU8;
   Affine origin;
+  // If set, there is no memory from this offset on. Loads there give 0, and stores do nothing.
+  std::optional<Affine> room;
 };
 
 // Emits the body of one function. It knows the value of each variable, which lanes are active, and
@@ -50,8 +53,9 @@ class Loops {
   // These take and give registers, in the sense of elements.h. Loads obey the active lanes.
   Value Load(const Buffer& buffer, const Affine& offset);
   void Store(const Buffer& buffer, const Affine& offset, Value value);
-  // Load, but in the type that memory has.
+  // The same, but in the type that memory has.
   Value LoadBits(const Buffer& buffer, const Affine& offset);
+  void StoreBits(const Buffer& buffer, const Affine& offset, Value bits);
 
   Values For(const Affine& begin, const Affine& end, const Values& carried,
              const std::function<Values(const Affine& i, const Values& carried)>& body);
@@ -86,6 +90,7 @@ class Loops {
  private:
   Values InScope(Value mask, const std::function<Values()>& body);
   Values Cached(Dims key, const std::function<Values()>& compute);
+  Value FitsIn(const Buffer& buffer, const Affine& offset);
   Value EmitAtom(const Atom& atom);
   Value EmitTerm(const Affine::Term& term, Scalar type);
 

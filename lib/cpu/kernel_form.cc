@@ -48,6 +48,11 @@ int64_t SkippedElements(const HloInstruction& array) {
 
 }  // namespace
 
+FusionAttrs CodeAttrs(FusionAttrs attrs) {
+  attrs.in_place = attrs.may_overwrite = {};
+  return attrs;
+}
+
 Dims SkippedBytes(const HloInstruction& fusion) {
   Dims bytes;
   for (const HloInstruction* parameter : fusion.callee()->parameters())
@@ -105,12 +110,13 @@ class KernelForm::Describer {
 
 KernelForm::KernelForm(const HloInstruction& fusion) {
   const FusionAttrs& attrs = fusion.attrs<FusionAttrs>();
-  numbers_ = {static_cast<int64_t>(attrs.kind), attrs.rows};
-  for (const auto& [stride, count] : attrs.extents) numbers_ = Join(numbers_, Dims{-stride, count});
+  attrs_ = {CodeAttrs(attrs)};
   Dims skipped;
   for (const HloInstruction* parameter : fusion.callee()->parameters())
     skipped.push_back(SkippedElements(*parameter));
   Describer(*this, *fusion.callee(), skipped);
+  // A room counts from the array's real start.
+  if (!attrs.operand_rooms.empty()) numbers_ = Join(std::move(numbers_), skipped);
 }
 
 }  // namespace kiln::cpu

@@ -14,6 +14,9 @@ namespace kiln::cpu {
 // that its kernel does not touch.
 Dims SkippedBytes(const HloInstruction& fusion);
 
+// Those that a kernel's code depends on.
+FusionAttrs CodeAttrs(FusionAttrs attrs);
+
 // All that decides a fusion's code, once those bytes are left out.
 class KernelForm {
  public:

@@ -5,7 +5,6 @@
 #include <map>
 #include <mutex>
 #include <numeric>
-#include <tuple>
 
 #include "absl/strings/ascii.h"
 #include "analysis/call_graph.h"
@@ -55,18 +54,16 @@ struct Sharing {
 
 Sharing ShareCode(const std::vector<const HloInstruction*>& ops) {
   Sharing sharing;
-  std::map<
-      std::tuple<const HloComputation*, FusionAttrs::Kind, int64_t, decltype(FusionAttrs::extents)>,
-      size_t>
-      by_body;
+  std::map<const HloComputation*, std::vector<std::pair<FusionAttrs, size_t>>> by_body;
   absl::flat_hash_map<KernelForm, size_t> by_form;
   for (const HloInstruction* op : ops) {
     const bool is_fusion = op->is(Opcode::kFusion);
-    const FusionAttrs attrs = is_fusion ? op->attrs<FusionAttrs>() : FusionAttrs{};
+    const FusionAttrs attrs = is_fusion ? CodeAttrs(op->attrs<FusionAttrs>()) : FusionAttrs{};
     const size_t next = sharing.distinct.size();
-    const auto [entry, is_new] =
-        by_body.try_emplace({op->callee(), attrs.kind, attrs.rows, attrs.extents}, next);
-    size_t& number = entry->second;
+    auto& known = by_body[op->callee()];
+    const auto entry = std::ranges::find(known, attrs, &std::pair<FusionAttrs, size_t>::first);
+    const bool is_new = entry == known.end();
+    size_t& number = (is_new ? known.emplace_back(attrs, next) : *entry).second;
     if (is_new && is_fusion) number = by_form.try_emplace(KernelForm(*op), next).first->second;
     if (number == next) {
       sharing.distinct.push_back(op);

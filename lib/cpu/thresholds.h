@@ -79,6 +79,9 @@ constexpr int64_t kFewestMatrixRows = 64;
 // longer runs to be prefetched.
 constexpr int64_t kShortestRun = 64, kShortestRunInMemory = 256, kBytesInMemory = 1 << 20;
 
+// A test of each load costs a dense argument less than a copy, up to so many loads of an element.
+constexpr double kMostTestedLoads = 4;
+
 // LAYOUTS.
 // Above the first, a dimension fills two of the widest registers; up to the second, not even one.
 constexpr int64_t kLongDimension = 32, kShortDimension = 15;

@@ -85,6 +85,18 @@ const HloInstruction& TiledContractionIn(const HloInstruction& fusion) {
   KILN_UNREACHABLE();
 }
 
+const HloInstruction* RowsIn(const HloInstruction& contraction) {
+  const auto* dot = contraction.attrs_if<DotAttrs>();
+  const HloInstruction* x = contraction.operand(0);
+  const int64_t rank = x->shape().rank();
+  if (dot == nullptr || !dot->lhs_batch.empty() ||
+      dot->lhs_contracting != Sequence(rank - std::ssize(dot->lhs_contracting), rank))
+    return nullptr;
+  while (x->uses().size() == 1 && (x->is(Opcode::kReshape) || x->is(Opcode::kConvert)))
+    x = x->operand(0);
+  return x->uses().size() == 1 && x->is(Opcode::kParameter) ? x : nullptr;
+}
+
 std::vector<HloInstruction*> FindEpilogue(
     HloInstruction& contraction, const std::function<int64_t(const HloInstruction&)>& position) {
   std::vector<HloInstruction*> ops;

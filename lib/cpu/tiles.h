@@ -30,6 +30,9 @@ Index IndexAfter(const HloInstruction& contraction, Index index, const HloInstru
 // The contraction that a fusion of kind kContraction runs on tiles.
 const HloInstruction& TiledContractionIn(const HloInstruction& fusion);
 
+// The parameter that holds the rows of a dot one after another and serves nothing else, or null.
+const HloInstruction* RowsIn(const HloInstruction& contraction);
+
 // What a tiled contraction can compute while its results are still in cache: the contraction and
 // the longest run of ops after it, operands first, in which each element comes from one element of
 // the contraction and only the last op has users outside. `position` gives each instruction's place

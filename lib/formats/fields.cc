@@ -226,7 +226,9 @@ Fields Describe(Opcode, FusionAttrs& a) {
           Same("rows", &a.rows),
           Same("in_place", &a.in_place),
           Same("may_overwrite", &a.may_overwrite),
-          Same("extents", &a.extents)};
+          Same("extents", &a.extents),
+          Same("operand_rooms", &a.operand_rooms),
+          Same("result_rooms", &a.result_rooms)};
 }
 
 }  // namespace

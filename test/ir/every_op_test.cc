@@ -70,6 +70,7 @@ class EveryOp : public testing::Test {
     b_.Scatter({x_}, indices_, {x_}, {{1}, {0}, {0}, 1}, add_);
     b_.Make(kGetDimensionSize, {x_}, IndexAttrs{0});
     b_.Make(kSetDimensionSize, {x_, size_}, IndexAttrs{0});
+    b_.Make(kMask, {x_, b_.Convert(size_, ElementType::kS64)}, IndexAttrs{0});
     b_.Make(kDynamicReshape, Shape(kF32, {16}).WithDynamic(0), {x_, size_});
   }
 

@@ -115,7 +115,8 @@ class NestEmitter {
     for (int i = 0; i < columns; ++i) rows.push_back(loops_.LoadBits(square, place(i)));
     rows = TransposeLanes(rows);
     for (int i = 0; i < lanes; ++i)
-      Store(loops_.Address(destination, fill_.offset(Position(i, 0))), rows[i]);
+      loops_.StoreBits(destination, fill_.offset(Position(i, 0)) + loops_.context().Lane(columns),
+                       rows[i]);
   }
 
   Affine VectorLanes() const { return loops_.context().Lane(counts_[nest_.vector_dim]); }

@@ -4,6 +4,7 @@
 
 #include "cpu/routines/routines.h"
 #include "cpu/routines/sort/sort.h"
+#include "ir/limits.h"
 #include "ir/status.h"
 #include "runtime/program.h"
 
@@ -49,6 +50,12 @@ object::Kernel EmitKernel(Code& code, const HloInstruction& fusion, const std::s
     for (const Shape& leaf : fusion.shape().Leaves()) results.push_back(next_buffer(leaf.type()));
 
     Loops loops(code);
+    const auto& attrs = fusion.attrs<FusionAttrs>();
+    for (const auto& [rooms, buffers] :
+         {std::pair(&attrs.operand_rooms, &operands), {&attrs.result_rooms, &results}}) {
+      for (const auto& [array, room] : *rooms)
+        (*buffers)[array].room = loops.Name(loops.Load(operands[room], 0), 0, kMaxArrayBytes);
+    }
     Tasks tasks(loops, arguments[1], arguments[2], arguments[3]);
     EmitFusion(loops, fusion, operands, results, tasks);
     kernel.tasks = std::max<int64_t>(tasks.count().max(), 1);

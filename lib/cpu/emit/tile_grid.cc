@@ -1,6 +1,7 @@
 #include "cpu/emit/tile_grid.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/inner_limits.h"
 #include "ir/dims.h"
@@ -29,6 +30,15 @@ TileGrid::TileGrid(Generator& generator, const HloInstruction& contraction, cons
       depth_masks_(DepthMasks(contraction, loops_.context())) {
   FindLiveBox(limits);
   row_count_ = CountOf(loops_, rows_.ends);
+  // Tiles keep to a room by their rows, so that no load needs a test.
+  const MatrixSizes sizes = MatrixSizesOf(op_);
+  room_ = sizes.rows;
+  if (const HloInstruction* left = RowsIn(op_);
+      left && generator.BufferOf(*left).room && !rows_.is_whole()) {
+    room_ =
+        loops_.Min(*std::exchange(generator.BufferOf(*left).room, {}) / sizes.depth, sizes.rows);
+    row_count_ = loops_.Min(row_count_, room_);
+  }
   varying_ = {!batches_.is_whole(), !rows_.is_whole(), !columns_.is_constant(),
               !depth_masks_.empty()};
   plan_ = PlanTiles(generator, op_, part ? std::optional(part->count) : std::nullopt, varying_);
@@ -195,8 +205,12 @@ void TileGrid::IfRowCounts(const Affine& row, const std::function<void()>& body)
 Affine TileGrid::RowAt(const Affine& row) {
   if (!varying_.rows) return first_row_ + row;
   const Affine counted = loops_.Min(row, row_count_ - 1);
-  return first_row_ +
-         OffsetOf(loops_, loops_.Name(loops_.Emit(counted), 0, row_count_.max() - 1), rows_);
+  const Affine place =
+      first_row_ +
+      OffsetOf(loops_, loops_.Name(loops_.Emit(counted), 0, row_count_.max() - 1), rows_);
+  return room_.is_constant()
+             ? place
+             : loops_.Name(loops_.Emit(loops_.Min(place, room_ - 1)), 0, place.max());
 }
 
 }  // namespace kiln::cpu

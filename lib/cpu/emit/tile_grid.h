@@ -70,6 +70,8 @@ class TileGrid {
   std::vector<const HloInstruction*> depth_masks_;
   LiveBox batches_, rows_;
   Affine first_batch_, first_row_, row_count_, columns_;
+  // How many rows the left operand has room for.
+  Affine room_;
   Varying varying_;
   TilePlan plan_;
   Portion portion_;

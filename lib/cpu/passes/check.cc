@@ -95,7 +95,7 @@ absl::Status CheckExpression(const HloInstruction& fusion) {
   }
   FusionAttrs attrs = fusion.attrs<FusionAttrs>();
   attrs.may_overwrite.clear();
-  attrs.extents.clear();
+  attrs.extents = attrs.operand_rooms = attrs.result_rooms = {};
   KILN_REQUIRE(attrs == KernelAttrs(root, !tiled.empty()),
                "its kind, rows or in_place do not fit its body");
   return absl::OkStatus();
@@ -136,6 +136,10 @@ absl::Status CheckFusion(const HloInstruction& fusion) {
     KILN_REQUIRE(size.uses().empty() && !size.IsRoot() && attrs.kind != Kind::kRow,
                  "an extent needs a parameter of its own, and rows leave theirs to their stages");
   }
+  KILN_REQUIRE((attrs.operand_rooms.empty() && attrs.result_rooms.empty()) ||
+                   (&fusion.parent() == fusion.parent().module().entry() &&
+                    DirectOperands(*fusion.callee()->root()) == 0),
+               "only the entry's loops, rows and contractions can keep to a room");
   const std::vector<BufferPair> safe = SafeOverwrites(fusion);
   for (const BufferPair& pair : attrs.may_overwrite) {
     KILN_REQUIRE(std::ranges::count(safe, pair) > 0, "result ", pair.result,

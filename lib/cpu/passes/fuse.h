@@ -27,6 +27,10 @@ absl::StatusOr<bool> FuseRows(HloModule& module, const Machine& machine);
 absl::StatusOr<bool> DeclareOverwrites(HloModule& module, const PassOptions& options);
 std::vector<BufferPair> SafeOverwrites(const HloInstruction& fusion);
 
+// Lets kernels read a dense argument and write a dense result where the caller has it, with no
+// copy, if only its outermost dimension varies.
+absl::StatusOr<bool> UseDenseArrays(HloModule& module, const PassOptions& options);
+
 }  // namespace kiln::cpu
 
 #endif  // KILN_CPU_PASSES_FUSE_H_

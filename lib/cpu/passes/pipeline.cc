@@ -44,6 +44,8 @@ Pipeline Passes(const Machine& machine) {
            std::bind(FuseRows, _1, machine)),
       pass("declare-overwrites", "Finds the operands that kernels may overwrite", kernels,
            DeclareOverwrites),
+      pass("use-dense-arrays", "Spares the copies of dense arguments and results", kernels,
+           UseDenseArrays),
       pass("share-kernels", "Gives equal fusions one body", kernels, ShareFusionBodies),
       pass("check-kernels", "Refuses what no emitter handles", kernels, nullptr),
   };

@@ -75,6 +75,14 @@ Result Fusion(const OpView& op) {
   KILN_RETURN_IF_ERROR(CheckExtent("the number of rows", fusion.rows, 0));
   KILN_RETURN_IF_ERROR(CheckInPlace(op, results, fusion.in_place));
   KILN_RETURN_IF_ERROR(CheckBufferPairs(op, results, fusion.may_overwrite));
+  for (const auto& [rooms, count] : {std::pair(&fusion.operand_rooms, op.count()),
+                                     {&fusion.result_rooms, std::ssize(results)}}) {
+    for (const auto& [array, room] : *rooms) {
+      KILN_REQUIRE(array >= 0 && array < count && room >= 0 && room < op.count(),
+                   "a room is out of range");
+      KILN_RETURN_IF_ERROR(CheckSame("a room", op.operand(room), ScalarOf(ElementType::kS64)));
+    }
+  }
   KILN_REQUIRE(fusion.extents.size() <= op.count(), "it has more extents than operands");
   for (int64_t i = op.count() - std::ssize(fusion.extents); auto [stride, count] : fusion.extents) {
     KILN_RETURN_IF_ERROR(CheckExtent("the stride of an extent", stride, 1));

@@ -67,32 +67,40 @@ absl::Status VerifyArrays(const char* side, const Arrays& arrays, const std::vec
   return absl::OkStatus();
 }
 
-// For each array of `op`, what makes it: its tuples are looked into, and no other op.
-void AddMakers(const HloInstruction& op, std::vector<const HloInstruction*>& makers) {
-  if (op.is(Opcode::kTuple)) {
-    for (const HloInstruction* element : op.operands()) AddMakers(*element, makers);
-  } else {
-    makers.insert(makers.end(), op.shape().Leaves().size(), &op);
-  }
+bool HasRoom(const std::vector<std::pair<int64_t, int64_t>>& rooms, int64_t array) {
+  return std::ranges::count(rooms, array, &std::pair<int64_t, int64_t>::first) > 0;
+}
+
+bool IsReadWithinRoom(const HloInstruction& array) {
+  return !array.IsRoot() && std::ranges::all_of(array.uses(), [](const HloInstruction::Use& use) {
+    return use.user->is(Opcode::kBitcast) ? IsReadWithinRoom(*use.user)
+                                          : KeepsToOperandRoom(*use.user, use.operand);
+  });
+}
+
+bool IsWrittenWithinRoom(const HloInstruction* array) {
+  while (array->is(Opcode::kBitcast) && array->operand(0)->uses().size() == 1)
+    array = array->operand(0);
+  return array->is(Opcode::kGetTupleElement)
+             ? KeepsToResultRoom(*array->operand(0), array->attrs<IndexAttrs>().index)
+             : KeepsToResultRoom(*array, 0);
 }
 
 absl::Status VerifyDenseArrays(const SymbolicShapes& symbolic, const HloComputation& entry) {
-  std::vector<const HloInstruction*> arguments, results;
-  for (const HloInstruction* parameter : entry.parameters()) AddMakers(*parameter, arguments);
-  AddMakers(*entry.root(), results);
+  const std::vector<HloInstruction*> arguments = MakersOf(entry.parameters()),
+                                     results = MakersOf({entry.root()});
   for (int64_t i = 0; i < std::ssize(arguments); ++i) {
     if (!IsDense(symbolic.arguments, i) || arguments[i]->shape().byte_size() == 0) continue;
-    const auto spreads = [](const auto& use) { return IsCallOf(*use.user, kSpreadTarget); };
-    KILN_REQUIRE(!arguments[i]->IsRoot() && std::ranges::all_of(arguments[i]->uses(), spreads),
-                 "argument ", i, " is dense, so only a ", kSpreadTarget, " may use it");
+    KILN_REQUIRE(IsReadWithinRoom(*arguments[i]), "argument ", i, " is dense, so only a ",
+                 kSpreadTarget, " may use it");
   }
   for (int64_t i = 0; i < std::ssize(results); ++i) {
     if (!IsDense(symbolic.results, i) || results[i]->shape().byte_size() == 0) continue;
     const auto returns = [](const auto& use) { return use.user->is(Opcode::kTuple); };
-    KILN_REQUIRE(
-        IsCallOf(*results[i], kCompactTarget) && std::ranges::count(results, results[i]) == 1 &&
-            std::ranges::all_of(results[i]->uses(), returns),
-        "result ", i, " is dense, so it must be a ", kCompactTarget, " that nothing else uses");
+    KILN_REQUIRE(IsWrittenWithinRoom(results[i]) && std::ranges::count(results, results[i]) == 1 &&
+                     std::ranges::all_of(results[i]->uses(), returns),
+                 "result ", i, " is dense, so it must be a ", kCompactTarget,
+                 " that nothing else uses");
   }
   return absl::OkStatus();
 }
@@ -135,6 +143,27 @@ int64_t LeafNumber(const Shape& shape, const ShapeIndex& index) {
     tuple = &tuple->elements()[step];
   }
   return number;
+}
+
+std::vector<HloInstruction*> MakersOf(const std::vector<HloInstruction*>& values) {
+  std::vector<HloInstruction*> makers;
+  for (HloInstruction* op : values) {
+    makers = Join(std::move(makers), op->is(Opcode::kTuple)
+                                         ? MakersOf(op->operands())
+                                         : std::vector(op->shape().Leaves().size(), op));
+  }
+  return makers;
+}
+
+bool KeepsToOperandRoom(const HloInstruction& op, int64_t operand) {
+  const auto* fusion = op.attrs_if<FusionAttrs>();
+  return fusion != nullptr ? HasRoom(fusion->operand_rooms, operand)
+                           : operand == 0 && IsCallOf(op, kSpreadTarget);
+}
+
+bool KeepsToResultRoom(const HloInstruction& op, int64_t result) {
+  const auto* fusion = op.attrs_if<FusionAttrs>();
+  return fusion != nullptr ? HasRoom(fusion->result_rooms, result) : IsCallOf(op, kCompactTarget);
 }
 
 absl::Status VerifySpreadOrCompact(const HloInstruction& call) {

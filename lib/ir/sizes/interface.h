@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "ir/sizes/boundary.h"
@@ -28,6 +29,13 @@ std::string SymbolicShapeText(const std::map<int64_t, SymbolicShapes::Array>& si
 
 // The number in the C ABI of the array at `index` in `shape`.
 int64_t LeafNumber(const Shape& shape, const ShapeIndex& index);
+
+// For each array of these values, what makes it: their tuples are looked into, and no other op.
+std::vector<HloInstruction*> MakersOf(const std::vector<HloInstruction*>& values);
+
+// Whether `op` touches only the room that a dense array has, if that is this operand or result.
+bool KeepsToOperandRoom(const HloInstruction& op, int64_t operand);
+bool KeepsToResultRoom(const HloInstruction& op, int64_t result);
 
 absl::Status VerifySpreadOrCompact(const HloInstruction& call);
 // Requires: all else in the module is verified.

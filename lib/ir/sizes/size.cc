@@ -69,7 +69,8 @@ Size operator+(const Size& a, const Size& b) {
   Size sum = a;
   for (const auto& [factors, coefficient] : b.terms_) {
     int64_t& total = sum.terms_[factors];
-    if ((total = Plus(total, coefficient)) == 0) sum.terms_.erase(factors);
+    total = Plus(total, coefficient);
+    if (total == 0) sum.terms_.erase(factors);
   }
   return sum;
 }
@@ -81,7 +82,8 @@ Size operator*(const Size& a, const Size& b) {
       auto factors = Join(left, right);
       std::ranges::sort(factors);
       int64_t& total = product.terms_[factors];
-      if ((total = Plus(total, Times(x, y))) == 0) product.terms_.erase(factors);
+      total = Plus(total, Times(x, y));
+      if (total == 0) product.terms_.erase(factors);
     }
   }
   return product;

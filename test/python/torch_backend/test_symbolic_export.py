@@ -100,6 +100,17 @@ def test_a_branch_that_was_traced_is_a_condition(build, tmp_path, route):
         build(exported, sizes={"x_0": 7, "y_0": 2})
 
 
+def test_a_model_that_takes_any_keywords(build):
+    class Keywords(nn.Module):
+        def forward(self, **inputs):
+            return inputs["x"] + inputs["y"]
+
+    inputs = {"x": torch.ones(3), "y": torch.ones(3)}
+    shapes = dict.fromkeys(inputs, (Dim("n", max=8),))
+    program = build(torch.export.export(Keywords(), (), inputs, dynamic_shapes=shapes))
+    assert program(torch.ones(2), torch.ones(2)).tolist() == [2, 2]
+
+
 def test_an_integer_input_is_a_symbol(build):
     shapes = {"x": None, "y": Dim.DYNAMIC}
     model = Pair(lambda x, y: torch.arange(y) * x + y)

@@ -1,5 +1,6 @@
 """The symbols of a `torch.export` program: their names, their ranges, and the guards on them."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,6 +47,18 @@ class Dims:
 
     def __len__(self) -> int:
         return len(self._sizes)
+
+    def to_decompose(self) -> ExportedProgram:
+        """The program, with its guards as code only if it was loaded and has them in no other form.
+
+        Decomposing runs that code, which records them again. It fails for a `forward(**inputs)`.
+        """
+        program = copy.copy(self._program)
+        if self._environment and self._environment.var_to_sources:
+            program._guards_code = []
+        elif self._sizes and program._guards_code and not program.example_inputs:
+            raise Error("the guards of a program that was saved need its example inputs")
+        return program
 
     def symbols(self) -> Symbols:
         """Starts a module that refuses the sizes that the program does not hold for.
@@ -103,7 +116,6 @@ class Dims:
         )
 
     def _conditions(self) -> list[Any]:
-        self._restore_guards()
         conditions = [guard.expr for guard in self._environment.guards]
         for size, allowed in self._program.range_constraints.items():
             if allowed.lower > _TRACED_MINIMUM:
@@ -113,12 +125,3 @@ class Dims:
         # Any other symbol is for a stride or an offset of an example.
         replaced = map(self._environment.replace, conditions)
         return [each for each in replaced if each.free_symbols <= self._sizes.keys()]
-
-    def _restore_guards(self) -> None:
-        """A loaded program has its guards only as code. Running that on its inputs records them."""
-        if not self._program._guards_code or self._environment.var_to_sources:
-            return
-        if not self._program.example_inputs:
-            raise Error("the guards of a program that was saved need its example inputs")
-        module: Any = self._program.module()
-        module._guards_fn(*(x.meta["val"] for x in module.graph.find_nodes(op="placeholder")))

@@ -27,7 +27,7 @@ def to_module(
     new value of each mutated argument, which may take that argument's memory.
     """
     dims = Dims(program, bounds, sizes)
-    program = program.run_decompositions(dict(decompositions()))
+    program = dims.to_decompose().run_decompositions(dict(decompositions()))
     if missing := obstacles(program.graph_module):
         raise Error(f"Kiln cannot compile {missing}")
     signature = program.graph_signature

@@ -18,6 +18,7 @@ from ._doubling import NO_SYMBOLS, Doubling, Point, best_ranges
 from ._freezing import Watch
 from ._hlo import keeps_denormals
 from ._program import Plan, Program, mutated_inputs
+from ._sizes import NeedsNumbers
 from ._symbols import Symbols
 from ._translate import Refusal
 
@@ -89,7 +90,7 @@ class Runner:
             )
         except (Error, NotImplementedError) as error:
             self._refusal = str(error)
-            if not (isinstance(error, Refusal) and doubling.fix(error.symbols)):
+            if not (isinstance(error, Refusal | NeedsNumbers) and doubling.fix(error.symbols)):
                 self._doubling = None
         sizes = "value of those sizes" if self._doubling else "set of sizes"
         logging.getLogger("kiln").info("%s; compiling for each %s", self._refusal, sizes)

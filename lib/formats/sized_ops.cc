@@ -80,7 +80,8 @@ Sized CustomCall(SymbolicBuilder& b, const DraftInstruction& op, const Arrays& i
   formula::Values values;
   for (const Sized& x : operands) values.push_back(b.Zeroed(x));
   const bool is_tuple = op.shape->shape.is_tuple();
-  const formula::Values made = Results(make(is_tuple ? Shape::Tuple(shapes) : shapes[0], values));
+  const formula::Values made = Results(b.InChunks(
+      make(is_tuple ? Shape::Tuple(shapes) : shapes[0], values), is_batch ? first[0] : 0));
   for (size_t i = 0; i < made.size() && b.status().ok(); ++i)
     result.elements[i] = b.Within(made[i], result.elements[i].dims);
   return is_tuple ? result : result.elements[0];

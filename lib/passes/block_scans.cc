@@ -9,8 +9,10 @@
 #include "analysis/thresholds.h"
 #include "ir/dims.h"
 #include "ir/limits.h"
+#include "ir/padded/padded.h"
 #include "kiln/formula.h"
 #include "kiln/rewrite.h"
+#include "passes/masks.h"
 #include "passes/match.h"
 #include "passes/passes.h"
 
@@ -42,6 +44,14 @@ struct Scan {
     attrs.starts[dim] = is_reverse ? x->dims()[dim] - skipped - count : skipped;
     attrs.limits[dim] = attrs.starts[dim] + count;
     return b.Slice(x, attrs);
+  }
+
+  // If a mask says that a forward scan of `x` matters only up to a size: that size.
+  Op SizeOf(Op x) const {
+    x = SkipConverts(x);
+    const bool has_size = !is_reverse && x->is(Opcode::kMask) && x->operand_count() == 2 &&
+                          x->attrs<IndexAttrs>().index == dim;
+    return has_size ? x->operand(1) : nullptr;
   }
 };
 
@@ -128,7 +138,12 @@ class Splitter {
               }));
     if (!b_.status().ok()) return x;
     const Ops totals = Each(partial, [&](Op y, Op) {
-      return b_.Reshape(within.Take(b_, y, kBlockLength - 1, 1), outer_dims);
+      const Op total = b_.Reshape(within.Take(b_, y, kBlockLength - 1, 1), outer_dims);
+      const formula::Value size = {&b_, across_.SizeOf(x[0])};
+      if (size.op == nullptr) return total;
+      return b_.Make(Opcode::kMask,
+                     {total, ((Min(size, length) + (kBlockLength - 1)) / kBlockLength).op},
+                     IndexAttrs{across_.dim});
     });
     const Ops joined = AddsFloats(*combiner_) ? Ops{CarrySums(partial[0], totals[0])}
                                               : Carry(partial, Apply(across_, outer_dims, totals));
@@ -182,7 +197,10 @@ class Splitter {
       for (int64_t i = 0; i < count; ++i) arrays[i] = DynamicUpdateSlice(arrays[i], next[i], 0, at);
       return Join(arrays, next);
     };
-    Ops results = OpsOf(formula::ForLoop(length, formula::ValuesOf(b_, state), step));
+    const formula::Value size = {&b_, across_.SizeOf(x[0])};
+    const Values initial = formula::ValuesOf(b_, state);
+    Ops results = OpsOf(size.op != nullptr ? dynamic::Repeat(Min(size, length), initial, step)
+                                           : formula::ForLoop(length, initial, step));
     results.resize(count);
     return Each(results, [&](Op y, Op) { return b_.Transpose(y, InversePermutation(order)); });
   }

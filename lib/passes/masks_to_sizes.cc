@@ -92,11 +92,20 @@ std::optional<KeyMask> AsPredicate(Axis choice, const std::function<double(Op ot
 }
 
 std::optional<KeyMask> MaskOf(Axis scores) {
+  // A temperature moves the score at which a key counts as dropped.
+  double scale = 1;
+  if (const Op scaled = scores.array; scaled->is(kMultiply) || scaled->is(kDivide)) {
+    const double factor = SplatValue(scaled->operand(1)).value_or(0);
+    if (!(factor > 0) || std::isinf(factor)) return std::nullopt;
+    scale = scaled->is(kMultiply) ? factor : 1 / factor;
+    scores = FirstAxis({scaled->operand(0), scores.dim});
+  }
+  const auto limit_beside = [&](Op rest) { return MaskedAt(rest) / std::min(scale, 1.0); };
   const Op x = scores.array;
-  if (x->is(kSelect)) return AsPredicate(scores, MaskedAt);
+  if (x->is(kSelect)) return AsPredicate(scores, limit_beside);
   for (int side = 0; x->is(kAdd) && side < 2; ++side) {
     const Axis bias = FirstAxis({x->operand(side), scores.dim});
-    const double masked_at = MaskedAt(x->operand(1 - side));
+    const double masked_at = limit_beside(x->operand(1 - side));
     const auto beside_harmless = [&](Op other) {
       return SplatValue(other).value_or(masked_at) > masked_at ? masked_at : std::nan("");
     };

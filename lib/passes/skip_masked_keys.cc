@@ -17,13 +17,20 @@ namespace {
 constexpr int64_t kLargestMask = int64_t{1} << 24;
 constexpr int kDeepestSearch = 24;
 
+// Past a mask that ends dimension `dim` at a size, too.
+Op SkipSize(Op x, int64_t dim) {
+  x = SkipConverts(x);
+  return x->is(Opcode::kMask) && x->attrs<IndexAttrs>().index == dim ? SkipConverts(x->operand(0))
+                                                                     : x;
+}
+
 // If `x` repeats a reduction of `source` along `dim` over that dimension again: the reduce.
 Op RowReduction(Op x, Op source, Opcode combiner, int64_t dim) {
   if (!x->is(Opcode::kBroadcast) || DimsOf(*x) != Complement(x->shape().rank(), {dim}))
     return nullptr;
   Op reduce = SkipConverts(x->operand(0));
   const bool matches =
-      reduce->is(Opcode::kReduce) && SkipConverts(reduce->operand(0)) == SkipConverts(source) &&
+      reduce->is(Opcode::kReduce) && SkipSize(reduce->operand(0), dim) == SkipConverts(source) &&
       DimsOf(*reduce) == Dims{dim} && CombinerOpcode(*reduce->callee()) == combiner &&
       MayRepeatInit(*reduce->callee(), reduce->operand(1));
   return matches ? reduce : nullptr;
@@ -35,7 +42,7 @@ struct Softmax {
 
 // `shares` is exp(scores - max(scores)) over its sum, and serves only `user`.
 std::optional<Softmax> MatchSoftmax(Op shares, const HloInstruction& user, int64_t dim) {
-  Op divide = SkipConverts(shares);
+  Op divide = SkipSize(shares, dim);
   if (!IsUsedOnlyBy(*shares, user) || !divide->is(Opcode::kDivide) || divide->uses().size() > 1)
     return std::nullopt;
   Op exp = SkipConverts(divide->operand(0));
@@ -110,7 +117,7 @@ std::optional<Mask> KnownMask(Op scores, int64_t key_dim, KnownValues& masks) {
 }
 
 // The boxes of scores that hold all that is kept. None if a row keeps nothing or little is saved.
-std::vector<SliceAttrs> Chunks(const Mask& mask, const Dims& dims, int64_t key_dim) {
+std::vector<SliceAttrs> Chunks(const Mask& mask, const Dims& dims, int64_t key_dim, bool has_size) {
   const int64_t queries = dims[mask.query_dim], keys = dims[key_dim];
   const int64_t step =
       RoundUp(CeilDiv(queries, std::min(queries / kFewestQueries, kMostChunks)), kKeyAlignment);
@@ -122,7 +129,8 @@ std::vector<SliceAttrs> Chunks(const Mask& mask, const Dims& dims, int64_t key_d
     for (int64_t query = begin; query < end; ++query) {
       int64_t first = 0, last = keys - 1;
       while (first < keys && !mask.Keeps(query * keys + first)) ++first;
-      if (first == keys) return {};
+      // A call may have no key but the first.
+      if (first == keys || (has_size && first > 0)) return {};
       while (!mask.Keeps(query * keys + last)) --last;
       low = std::min(low, first / kKeyAlignment * kKeyAlignment);
       high = std::max(high, std::min(RoundUp(last + 1, kKeyAlignment), keys));
@@ -177,6 +185,11 @@ class Restriction {
     for (size_t i = 0; i < dims.size(); ++i) dims[i] -= box.starts[i];
     const bool is_statistic = x == softmax_.maximum || x == softmax_.sum;
     if (depth > 2 * kDeepestSearch || (dims == x->dims() && !is_statistic)) return b_.Slice(x, box);
+    if (x->is(Opcode::kMask) && box.starts[x->attrs<IndexAttrs>().index] == 0) {
+      Ops operands = x->operands();
+      operands[0] = Of(operands[0], box, depth);
+      return b_.Like(*x, operands, dims);
+    }
     Ops operands;
     for (int side = 0; side < x->operand_count(); ++side) {
       Op operand = x->operand(side);
@@ -242,7 +255,10 @@ Op ChunkAttention(Rewriter& b, HloInstruction& dot, KnownValues& masks) {
     const int64_t result_dim = PlacesInResult(dot, side)[mask->query_dim];
     if (result_dim < std::ssize(attrs.lhs_batch)) continue;
     Ops parts;
-    for (const SliceAttrs& chunk : Chunks(*mask, softmax->scores->dims(), key_dim)) {
+    for (const SliceAttrs& chunk :
+         Chunks(*mask, softmax->scores->dims(), key_dim,
+                SkipConverts(softmax->maximum->operand(0))->is(Opcode::kMask) ||
+                    SkipConverts(softmax->sum->operand(0))->is(Opcode::kMask))) {
       Op values = dot.operand(1 - side);
       Dims places(values->shape().rank(), -1);
       places[key_dims[1 - side]] = key_dim;

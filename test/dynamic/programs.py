@@ -311,6 +311,19 @@ def sizes_as_values(r, x):
 
 
 @op()
+def spectrum(r, x):
+    assert not is_symbolic(x.shape[-1])
+    return lambda x, _: jnp.abs(jnp.fft.rfft(x)) / 8
+
+
+@op()
+def solve(r, x):
+    assert x.ndim > 2 and not is_symbolic(x.shape[-1])
+    eye = np.eye(x.shape[-1], dtype=np.float32)
+    return lambda x, _: jnp.linalg.cholesky(jnp.tanh(x.mT @ x) / (2 * len(eye)) + eye)
+
+
+@op()
 def gradient(r, x):
     w = weights(r, x.shape[-1], r.choice(WIDTHS))
     return lambda x, _: jnp.tanh(jax.grad(lambda w: jnp.tanh(x @ w).sum())(w) / 64)

@@ -46,26 +46,34 @@ class ScatterEmitter {
     }
   }
 
-  void Emit(Tasks& tasks) {
+  void Emit(const Limits& limits, Tasks& tasks) {
     const Dims sizes = Pick(update_dims_, scatter_dims_);
+    // The windows that come before the last one that is needed.
+    const LiveBox box = BoxOf(loops_, update_dims_, limits).Of(scatter_dims_);
+    Affine live = Product(sizes);
+    const auto first = std::ranges::find_if(box.dims, [](int64_t size) { return size > 1; });
+    if (first != box.dims.end())
+      live = box.ends[first - box.dims.begin()] * (Product(sizes) / *first);
     // Windows that differ in a batching dimension never meet, so threads can share that one.
     const bool leads_with_batch =
         Contains(attrs_.indices_batching_dims, attrs_.index_vector_dim == 0 ? 1 : 0);
     const double each = 4 + static_cast<double>(Product(window_)) / 4;
     const double cycles = static_cast<double>(Product(sizes)) * each;
     if (leads_with_batch) {
-      return tasks.Share(sizes[0], cycles, [&](const Affine& batch) {
-        EmitWindows({batch}, Dims(sizes.begin() + 1, sizes.end()), std::nullopt);
-      });
+      const Dims rest(sizes.begin() + 1, sizes.end());
+      return tasks.Share(
+          loops_.OverRoundingUp(live, Product(rest)), cycles,
+          [&](const Affine& batch) { EmitWindows({batch}, rest, Product(rest), std::nullopt); },
+          PortionOf(loops_, limits));
     }
     const int64_t bands = BandCount(cycles, each);
-    if (bands == 1) return EmitWindows({}, sizes, std::nullopt);
+    if (bands == 1) return EmitWindows({}, sizes, live, std::nullopt);
     const int64_t size = dims_[attrs_.scatter_dims_to_operand_dims[0]];
     tasks.AddRange(bands, [&](const Affine& first, const Affine& end) {
       const auto edge = [&](const Affine& band) {
         return Cast(loops_.Emit(PartStart(band, bands, size)), offset_type_);
       };
-      EmitWindows({}, sizes, Band{edge(first), edge(end)});
+      EmitWindows({}, sizes, live, Band{edge(first), edge(end)});
     });
   }
 
@@ -110,7 +118,8 @@ class ScatterEmitter {
   }
 
   // Takes the windows a vector at a time.
-  void EmitWindows(const Index& batch, const Dims& sizes, const std::optional<Band>& band) {
+  void EmitWindows(const Index& batch, const Dims& sizes, const Affine& live,
+                   const std::optional<Band>& band) {
     const int64_t windows = Product(sizes), row = window_.empty() ? 1 : window_.back();
     const bool is_short = Product(window_) == row && row <= kLongestScatteredRow &&
                           !op_.operands().back()->is(Opcode::kParameter);
@@ -124,7 +133,7 @@ class ScatterEmitter {
     updates_.clear();
     for (size_t i = 0; is_short && i < results_.size(); ++i)
       updates_.push_back(on_stack(results_[i].type, row));
-    loops_.ForSteps(0, CeilDiv(windows, width), windows, width,
+    loops_.ForSteps(0, (live + (width - 1)) / width, windows, width,
                     [&](const Affine& first, int count) {
                       const auto which = [&](const Affine& i) {
                         return Join(batch, Delinearize(first + i, sizes));
@@ -229,7 +238,7 @@ class ScatterEmitter {
 
 void EmitUpdate(Generator& generator, const HloInstruction& op, const Limits& limits,
                 const std::vector<Buffer>& results, Tasks& tasks) {
-  if (op.is(Opcode::kScatter)) return ScatterEmitter(generator, op, results).Emit(tasks);
+  if (op.is(Opcode::kScatter)) return ScatterEmitter(generator, op, results).Emit(limits, tasks);
   EmitDynamicUpdateSlice(generator, op, limits, results[0], tasks);
 }
 

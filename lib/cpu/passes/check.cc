@@ -136,10 +136,13 @@ absl::Status CheckFusion(const HloInstruction& fusion) {
     KILN_REQUIRE(size.uses().empty() && !size.IsRoot() && attrs.kind != Kind::kRow,
                  "an extent needs a parameter of its own, and rows leave theirs to their stages");
   }
-  KILN_REQUIRE((attrs.operand_rooms.empty() && attrs.result_rooms.empty()) ||
-                   (&fusion.parent() == fusion.parent().module().entry() &&
-                    DirectOperands(*fusion.callee()->root()) == 0),
-               "only the entry's loops, rows and contractions can keep to a room");
+  const int64_t direct = DirectOperands(*fusion.callee()->root());
+  const bool is_in_entry = &fusion.parent() == fusion.parent().module().entry();
+  KILN_REQUIRE((attrs.result_rooms.empty() || (is_in_entry && direct == 0)) &&
+                   std::ranges::all_of(
+                       attrs.operand_rooms,
+                       [&](const auto& room) { return is_in_entry && room.first >= direct; }),
+               "only the entry's kernels keep to a room, and not in an array that they take whole");
   const std::vector<BufferPair> safe = SafeOverwrites(fusion);
   for (const BufferPair& pair : attrs.may_overwrite) {
     KILN_REQUIRE(std::ranges::count(safe, pair) > 0, "result ", pair.result,

@@ -10,6 +10,7 @@
 #include "ir/sizes/interface.h"
 #include "ir/sizes/scalars.h"
 #include "passes/fusion/demand.h"
+#include "passes/fusion/hazards.h"
 #include "passes/fusion/outline.h"
 
 namespace kiln::cpu {
@@ -31,6 +32,7 @@ bool ReadsFewTimes(const HloInstruction& fusion, int64_t operand) {
   }
   if (attrs->kind == Kind::kContraction)
     return !attrs->extents.empty() && RowsIn(TiledContractionIn(fusion)) == array;
+  if (attrs->kind == Kind::kUpdate) return operand >= DirectOperands(root);
   if (attrs->kind != Kind::kLoop) return false;
   AffineContext context;
   double loads = 0;

@@ -15,6 +15,7 @@ namespace {
 const HloInstruction& LoopsOf(const HloInstruction& root,
                               const std::vector<Placement>& placements) {
   if (root.is(Opcode::kDynamicUpdateSlice)) return *root.operand(1);
+  if (root.is(Opcode::kScatter)) return *root.operands().back();
   const HloInstruction* contraction = placements[root.id()].contraction;
   return contraction != nullptr ? *contraction : root;
 }

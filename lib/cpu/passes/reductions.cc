@@ -1,12 +1,14 @@
 #include <algorithm>
 
 #include "analysis/index_map.h"
+#include "analysis/inner_limits.h"
 #include "cpu/passes/lower.h"
 #include "cpu/thresholds.h"
 #include "ir/combiner.h"
 #include "ir/dims.h"
 #include "ir/status.h"
-#include "kiln/builder.h"
+#include "kiln/formula.h"
+#include "passes/masks.h"
 #include "passes/match.h"
 
 namespace kiln::cpu {
@@ -73,6 +75,17 @@ bool SplitOnce(Builder& b, Op reduce) {
     const Ops last = ReduceChunks(b, reduce, later, dim, size - rest, 1, rest);
     for (size_t i = 0; i < last.size(); ++i)
       partials[i] = b.Concatenate({partials[i], last[i]}, dim);
+  }
+  // The chunks past a mask's size need not be looked at.
+  const Op mask = SkipConverts(reduce->operand(0));
+  const std::optional<Literal> identity = IdentityOf(*reduce->callee());
+  if (AffineContext context;
+      identity && mask->is(Opcode::kMask) && mask->attrs<IndexAttrs>().index == dim &&
+      FindInnerLimits(*reduce, context).ends.contains(std::ssize(reduced) - 1)) {
+    const formula::Value count =
+        (Min(formula::Value{&b, mask->operand(1)}, size) + (chunk - 1)) / chunk;
+    partials[0] =
+        b.Make(Opcode::kMask, {partials[0], count.op, b.Constant(*identity)}, IndexAttrs{dim});
   }
   for (size_t i = 0; i < partials.size(); ++i) reduce->SetOperand(i, partials[i]);
   reduce->mutable_attrs<DimsAttrs>().dims = reduced;

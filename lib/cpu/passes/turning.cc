@@ -5,6 +5,7 @@
 #include "analysis/extents.h"
 #include "cpu/passes/known_weights.h"
 #include "ir/dims.h"
+#include "ir/sizes/boundary.h"
 #include "ir/status.h"
 #include "passes/control/rebuild.h"
 #include "passes/fusion/demand.h"
@@ -37,6 +38,24 @@ void TurnExtents(HloInstruction& kernel, const Dims& dims, const Dims& order) {
   SetExtents(kernel, turned);
 }
 
+// Those outside which it holds nothing of use.
+std::vector<Extent> ExtentsOfResult(const HloInstruction& x) {
+  std::vector<Extent> extents;
+  for (int64_t d = 0; IsCallOf(x, kSpreadTarget) && d < x.shape().rank(); ++d) {
+    if (!x.operand(1 + d)->is(Opcode::kConstant))
+      extents.push_back({Strides(x.dims())[d], x.dims()[d], x.operand(1 + d)});
+  }
+  const auto* fusion = x.attrs_if<FusionAttrs>();
+  const auto transposes = [](Op op) { return op->is(Opcode::kTranspose); };
+  if (IsLoopKernel(x) || (fusion && fusion->kind == FusionAttrs::Kind::kContraction &&
+                          std::ranges::none_of(x.callee()->PostOrder(), transposes))) {
+    for (auto size = x.operands().end() - std::ssize(fusion->extents);
+         const auto& [stride, count] : fusion->extents)
+      extents.push_back({stride, count, *size++});
+  }
+  return extents;
+}
+
 }  // namespace
 
 bool IsLoopKernel(const HloInstruction& op) {
@@ -57,6 +76,8 @@ Op AddTransposingKernel(Op x, const Dims& order) {
   transpose->set_source(x->source());
   Op kernel = Outline({transpose}, [](auto&) { return false; }, {.kind = FusionAttrs::Kind::kLoop});
   x->parent().Remove(transpose);
+  SetExtents(*kernel, ExtentsOfResult(*x));
+  TurnExtents(*kernel, x->dims(), order);
   return kernel;
 }
 

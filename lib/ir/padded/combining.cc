@@ -113,7 +113,7 @@ Result Batched(const Site& site, int64_t core_rank) {
   }
   Values operands;
   for (const Padded& x : site.operands) operands.push_back(Cropped(x.value, x.sizes));
-  return Padded{site.Apply(operands), sizes};
+  return Padded{InChunks(site.Apply(operands), sizes), sizes};
 }
 
 }  // namespace kiln::dynamic

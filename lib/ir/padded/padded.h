@@ -3,6 +3,7 @@
 #define KILN_IR_PADDED_PADDED_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -116,6 +117,14 @@ Result Batched(const Site& site, int64_t core_rank);
 // sorting.cc
 Result Sort(const Site& site);
 Result TopK(const Site& site);
+
+// loops.cc
+// Runs `step` on the state `count` times. Its trip has the type of `count`.
+Values Repeat(Value count, const Values& initial,
+              const std::function<Values(Value trip, const Values& state)>& step);
+// `whole` is an op that treats each index of the first dimension in `sizes` alone. This does it for
+// one run of those after another, up to the size, if that can save much.
+Value InChunks(Value whole, const Sizes& sizes);
 
 // For an op that gives one array, or a tuple of arrays that all have `sizes`.
 Padded EachWith(Value result, const Sizes& sizes);

@@ -184,6 +184,10 @@ Value SymbolicBuilder::Zeroed(Sized x) {
   return dynamic::Zeroed(padded.value, padded.sizes);
 }
 
+Value SymbolicBuilder::InChunks(Value whole, const Size& count) {
+  return count.constant() ? whole : dynamic::InChunks(whole, {{0, scalars_.Emit(count)}});
+}
+
 Sized SymbolicBuilder::Scalar(const Size& size, ElementType type) {
   return {Convert(scalars_.Emit(size), type)};
 }

@@ -98,6 +98,9 @@ class SymbolicBuilder {
   Sized Conform(Sized x, const SizeList& dims);
   // `x` with zeros past its sizes, as a static array.
   formula::Value Zeroed(Sized x);
+  // `whole` is an op on zeroed arrays that treats each index of their first dimension alone. This
+  // is the same, but for about the first `count` indices only.
+  formula::Value InChunks(formula::Value whole, const Size& count);
   // A static array, of which these sizes count.
   Sized Within(formula::Value x, const SizeList& dims);
 

@@ -239,10 +239,11 @@ Sized SymbolicBuilder::ReduceWindow(std::vector<Sized> operands, Window window,
       Sized& x = operands[k] = Conform(operands[k], k == 0 ? operands[k].dims : operands[0].dims);
       if (!status().ok()) return x;
       const Value init = operands[count + k].value;
-      // A running sum never looks past the size.
-      if (reaches_end || (high[d].range().most > 0))
-        x.value = dynamic::Masked(x.value, {{d, scalars_.Emit(dims[d])}},
-                                  identity ? init.With(builder_.Constant(*identity)) : init);
+      // A running sum never looks past the size, but is told where it may stop.
+      Values mask = {x.value, scalars_.Emit(dims[d])};
+      if (reaches_end || high[d].range().most > 0)
+        mask.push_back(identity ? init.With(builder_.Constant(*identity)) : init);
+      x.value = formula::Apply(Opcode::kMask, mask, IndexAttrs{static_cast<int64_t>(d)});
     }
     for (size_t k = 0; k < count; ++k) operands[k].dims[d] = BoundOf(dims[d]);
   }

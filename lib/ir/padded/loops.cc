@@ -49,14 +49,16 @@ Value InChunks(Value whole, const Sizes& sizes) {
   if (each < kLeastChunkElements) chunk = RoundUp(chunk, kChunkAlignment);
   if (2 * chunk > length) return whole;
 
-  Values state = operands;
+  const Value count = (size + (chunk - 1)) / chunk;
+  Values state;
+  for (Value operand : operands) state.push_back(Cropped(operand, {{d, count * chunk}}));
   for (Shape& shape : shapes) {
     state.push_back(Cropped(formula::Zeros(*whole.builder, shape), sizes));
     Dims dims = shape.dims();
     dims[d] = chunk;
     shape = Shape(shape.type(), dims);
   }
-  state = Repeat((size + (chunk - 1)) / chunk, state, [&](Value trip, Values arrays) {
+  state = Repeat(count, state, [&](Value trip, Values arrays) {
     const Value start = trip * chunk;
     Ops parts;
     for (size_t i = 0; i < operands.size(); ++i)

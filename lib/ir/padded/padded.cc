@@ -85,7 +85,7 @@ Value Masked(Value x, const Sizes& sizes, Value fill) {
 Value Cropped(Value x, const Sizes& sizes) {
   using enum Opcode;
   // Nothing is saved on these, which are in memory as they are.
-  if (x.op == nullptr || x.op->is(kParameter) || x.op->is(kCustomCall) ||
+  if (x.op == nullptr || x.op->is(kParameter) ||
       (x.op->is(kGetTupleElement) &&
        (x.op->operand(0)->is(kParameter) || x.op->operand(0)->is(kWhile))))
     return x;

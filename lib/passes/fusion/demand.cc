@@ -68,6 +68,23 @@ bool HasElements(const HloInstruction& op) {
   return (op.shape().is_array() || is_several) && Product(IndexDims(op)) > 0;
 }
 
+// Loops may start several arrays as the same broadcast. Each then gets its own, or all but one
+// would be a copy of the whole.
+Op OwnBroadcast(Op x) {
+  if (x->is(kBroadcast)) return x->parent().AddClone(*x, x->operands());
+  const Op own = x->is(kMask) && x->operand_count() == 2 ? OwnBroadcast(x->operand(0)) : nullptr;
+  return own != nullptr ? x->parent().AddClone(*x, {own, x->operand(1)}) : nullptr;
+}
+
+void UnshareBroadcasts(HloComputation& computation) {
+  for (Op tuple : computation.PostOrder()) {
+    for (int64_t i = 0; tuple->is(kTuple) && i < tuple->operand_count(); ++i) {
+      if (const Op own = tuple->operand(i)->is(kMask) ? OwnBroadcast(tuple->operand(i)) : nullptr)
+        tuple->SetOperand(i, own);
+    }
+  }
+}
+
 class Analysis {
  public:
   explicit Analysis(HloComputation& computation)
@@ -219,6 +236,7 @@ class Analysis {
 }  // namespace
 
 std::vector<std::vector<Extent>> FindExtents(HloComputation& computation) {
+  UnshareBroadcasts(computation);
   std::vector<std::vector<Extent>> extents = Analysis(computation).Run();
   extents.resize(computation.id_limit());
   return extents;

@@ -61,7 +61,9 @@ def call(library, arguments, shapes, threads):
     context = ctypes.c_void_p()
     assert library.kiln_context_create(program, ctypes.byref(options), ctypes.byref(context)) == 0
     results = [guarded(shape) for shape in shapes]
-    tables = [(ctypes.c_void_p * len(xs))(*(x.ctypes.data for x in xs)) for xs in (arguments, results)]
+    tables = [
+        (ctypes.c_void_p * len(xs))(*(x.ctypes.data for x in xs)) for xs in (arguments, results)
+    ]
     status = library.kiln_run(context, *tables)
     library.kiln_context_destroy(context)
     return status, results
@@ -77,7 +79,9 @@ def check(options, seed, folder):
     program, r = programs.generate(seed), random.Random(seed)
     bounds = ",".join(f"{name}={bound}" for name, bound in program.bounds.items())
     flags = options.flag
-    general = build(options.compiler, program, program.specs, folder / "general.so", f"--bound={bounds}", *flags)
+    general = build(
+        options.compiler, program, program.specs, folder / "general.so", f"--bound={bounds}", *flags
+    )
     counts = collections.Counter()
     for turn in range(2):
         sizes = {
@@ -88,7 +92,9 @@ def check(options, seed, folder):
         specs = [jax.ShapeDtypeStruct(shape, np.float32) for shape in program.shapes_at(sizes)]
         try:
             shapes = [x.shape for x in jax.eval_shape(program, *specs)]
-            promised = [programs.evaluate(x.shape, sizes) for x in jax.eval_shape(program, *program.specs)]
+            promised = [
+                programs.evaluate(x.shape, sizes) for x in jax.eval_shape(program, *program.specs)
+            ]
         except Exception:  # Such as the first element of nothing.
             continue
         if shapes != promised:  # JAX takes each symbol to be at least 1.
@@ -107,7 +113,9 @@ def check(options, seed, folder):
         _, alone = call(general, arguments + values, shapes, threads=1)
         for i, (x, y, z) in enumerate(zip(got, wanted, alone, strict=True)):
             scale = np.abs(np.nan_to_num(y, posinf=0, neginf=0)).max(initial=1)
-            assert np.allclose(x, y, 1e-4, 1e-4 * scale, equal_nan=True), f"result {i} differs at {sizes}"
+            assert np.allclose(x, y, 1e-4, 1e-4 * scale, equal_nan=True), (
+                f"result {i} differs at {sizes}"
+            )
             assert x.tobytes() == z.tobytes(), f"result {i} depends on the threads at {sizes}"
         counts["programs that agree"] = 1
         counts["calls that agree"] += 1
@@ -137,8 +145,12 @@ def main():
     seeds = range(options.first, options.first + options.count)
     counts = collections.Counter()
     # Libraries stay loaded, so a process takes only so many programs.
-    with concurrent.futures.ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=200) as pool:
-        for seed, outcome in zip(seeds, pool.map(attempt, [options] * len(seeds), seeds), strict=True):
+    with concurrent.futures.ProcessPoolExecutor(
+        options.jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=200
+    ) as pool:
+        for seed, outcome in zip(
+            seeds, pool.map(attempt, [options] * len(seeds), seeds), strict=True
+        ):
             if isinstance(outcome, str):
                 print(f"seed {seed}: {outcome}", flush=True)
             counts.update({"programs that fail": 1} if isinstance(outcome, str) else outcome)

@@ -49,7 +49,9 @@ def positions(x, axis):
 
 @op(2)
 def unary(r, x):
-    f = r.choice([jnp.tanh, jax.nn.gelu, jax.nn.relu, jnp.sin, jax.nn.sigmoid, lambda y: y * 0.5 + 1])
+    f = r.choice(
+        [jnp.tanh, jax.nn.gelu, jax.nn.relu, jnp.sin, jax.nn.sigmoid, lambda y: y * 0.5 + 1]
+    )
     return lambda x, _: f(x)
 
 
@@ -146,7 +148,9 @@ def normalise(r, x):
     axis, soft = axis_of(r, x), r.random() < 0.5
     if soft:
         return lambda x, _: jax.nn.softmax(x, axis)
-    return lambda x, _: (x - x.mean(axis, keepdims=True)) * lax.rsqrt(x.var(axis, keepdims=True) + 1)
+    return lambda x, _: (
+        (x - x.mean(axis, keepdims=True)) * lax.rsqrt(x.var(axis, keepdims=True) + 1)
+    )
 
 
 @op(needs_exact=True, exact=True)
@@ -332,7 +336,9 @@ def gradient(r, x):
 @op(needs_exact=True, exact=True)
 def integers(r, x):
     axis = axis_of(r, x)
-    return lambda x, _: ((x * 9).astype(jnp.int8).sum(axis, dtype=jnp.int32) % 7).astype(jnp.float32)
+    return lambda x, _: ((x * 9).astype(jnp.int8).sum(axis, dtype=jnp.int32) % 7).astype(
+        jnp.float32
+    )
 
 
 @dataclass(eq=False)
@@ -363,7 +369,15 @@ def generate(seed):
     n, b = jax.export.symbolic_shape("n, b")
     width, heads = r.choice(WIDTHS), r.choice([2, 3, 4])
     shape = r.choice(
-        [(n,), (n, width), (width, n), (b, n, width), (b, n), (b, heads, n, width), (heads, n, width)]
+        [
+            (n,),
+            (n, width),
+            (width, n),
+            (b, n, width),
+            (b, n),
+            (b, heads, n, width),
+            (heads, n, width),
+        ]
         + [(b, n, width), (b, width, n), (n, b, width), (b, n, heads, width)]
     )
     if b not in shape:
@@ -384,7 +398,10 @@ def generate(seed):
             value = jax.eval_shape(function, values[first], values[second])
         except Exception:  # The op does not suit this shape.
             continue
-        if 0 < value.ndim <= 5 and 0 < np.prod(evaluate(value.shape, bounds), dtype=float) <= LARGEST:
+        if (
+            0 < value.ndim <= 5
+            and 0 < np.prod(evaluate(value.shape, bounds), dtype=float) <= LARGEST
+        ):
             program.steps.append((function, first, second))
             values.append(value)
             exact.append(keeps_exact and exact[first] and exact[second])

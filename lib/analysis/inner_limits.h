@@ -13,7 +13,8 @@ struct InnerLimits {
   // By a loop's place in InnerDims: from this step on, all terms are neutral. It is the same in all
   // lanes, and may be negative or past the loop's end.
   std::map<int64_t, Affine> ends;
-  // The masks that say so, and the views between them and the op.
+  // What a kernel must hold to see that: the masks, and the ops between them and this one. Some of
+  // those masks may still matter within the ends.
   std::vector<const HloInstruction*> ops;
 };
 

@@ -1,7 +1,5 @@
 #include "codegen/generator.h"
 
-#include <algorithm>
-
 #include "analysis/inner_limits.h"
 #include "analysis/lane_patterns.h"
 #include "codegen/math/elements.h"
@@ -77,8 +75,6 @@ Values Generator::Compute(const HloInstruction& op, const Index& index) {
 
 std::vector<ReadCase> Generator::Cases(const HloInstruction& op, const Index& index,
                                        const Index& inner) {
-  if (op.is(Opcode::kMask) && std::ranges::count(transparent_, &op) > 0)
-    return {{{}, {{0, index}}}};
   return CasesAt(op, index, inner, [&](const HloInstruction& source, const Index& at, int64_t max) {
     return Start(source, at, max);
   });

@@ -29,9 +29,6 @@ class Generator {
   // From now on `op` has this value, wherever it is asked for.
   void Give(const HloInstruction& op, Value value) { given_ = {&op, value}; }
 
-  // From now on these masks fill nothing.
-  void LookThrough(std::vector<const HloInstruction*> masks) { transparent_ = std::move(masks); }
-
   // The integer at `index` of `source`, clamped to [0, max].
   Affine Start(const HloInstruction& source, const Index& index, int64_t max);
   // CasesAt, with the code that finds the start indices.
@@ -57,7 +54,6 @@ class Generator {
   Loops& loops_;
   std::vector<Buffer> parameters_;
   std::map<void*, Affine> starts_;
-  std::vector<const HloInstruction*> transparent_;
 };
 
 }  // namespace kiln::codegen

@@ -114,9 +114,9 @@ KernelForm::KernelForm(const HloInstruction& fusion) {
   Dims skipped;
   for (const HloInstruction* parameter : fusion.callee()->parameters())
     skipped.push_back(SkippedElements(*parameter));
-  Describer(*this, *fusion.callee(), skipped);
   // A room counts from the array's real start.
-  if (!attrs.operand_rooms.empty()) numbers_ = Join(std::move(numbers_), skipped);
+  if (!attrs.operand_rooms.empty()) numbers_ = skipped;
+  Describer(*this, *fusion.callee(), skipped);
 }
 
 }  // namespace kiln::cpu

@@ -19,6 +19,8 @@ struct Fill {
   std::function<Affine(const Index&)> offset;
   // If not empty, the positions from these on along each dimension may be left out.
   Index ends;
+  // If set, what may be assumed at a position, because nothing reads it otherwise.
+  std::function<Conditions(const Index&)> facts;
 
   bool is_limited(int64_t dim) const { return !ends.empty() && ends[dim] != box[dim]; }
 };

@@ -9,6 +9,7 @@
 #include "formats/special_functions.h"
 #include "formats/symbolic.h"
 #include "formats/symbolic_shapes.h"
+#include "formats/symbols.h"
 #include "ir/dims.h"
 #include "ir/shape_inference.h"
 #include "ir/status.h"
@@ -367,6 +368,7 @@ absl::StatusOr<std::unique_ptr<HloModule>> Assemble(const DraftModule& draft,
   }
   module->set_entry(computations[draft.entry]);
   module->alias_config() = draft.alias_config;
+  KILN_RETURN_IF_ERROR(CheckSameBounds(draft.symbolic_shapes.symbols, options));
   module->symbolic_shapes() = draft.symbolic_shapes;
   module->set_keeps_denormals(draft.keeps_denormals);
   if (module->entry() == nullptr) {

@@ -60,7 +60,8 @@ void Assert(SymbolicBuilder& b, const Sized& holds) {
   b.Require(left - (right == 1 ? 0 : right));
 }
 
-// Its last operands are the shapes of its results. LAPACK takes each matrix of a batch alone.
+// Its last operands are the shapes of its results. LAPACK takes each matrix of a batch alone, and
+// each right-hand side.
 Sized CustomCall(SymbolicBuilder& b, const DraftInstruction& op, const Arrays& in,
                  const MakeAtBounds& make) {
   const std::string& target = std::get<CustomCallAttrs>(op.attrs).target;
@@ -73,15 +74,15 @@ Sized CustomCall(SymbolicBuilder& b, const DraftInstruction& op, const Arrays& i
     shape = Shape(shape.type(), BoundsOf(result.elements.back().dims));
   }
   const SizeList& first = operands[0].dims;
-  const bool is_batch = target.starts_with("lapack_") && first.size() > 2 &&
-                        Sized{.dims = {first.end() - 2, first.end()}}.is_static();
-  if (!is_batch && !(result.is_static() && std::ranges::all_of(operands, &Sized::is_static)))
+  const bool has_fixed_order = target.starts_with("lapack_") && first.size() >= 2 &&
+                               Sized{.dims = {first.end() - 2, first.end()}}.is_static();
+  if (!has_fixed_order && !(result.is_static() && std::ranges::all_of(operands, &Sized::is_static)))
     return b.Fail(Unimplemented("the custom call ", Excerpt(target), " needs fixed sizes"));
   formula::Values values;
   for (const Sized& x : operands) values.push_back(b.Zeroed(x));
   const bool is_tuple = op.shape->shape.is_tuple();
   const formula::Values made = Results(b.InChunks(
-      make(is_tuple ? Shape::Tuple(shapes) : shapes[0], values), is_batch ? first[0] : 0));
+      make(is_tuple ? Shape::Tuple(shapes) : shapes[0], values), has_fixed_order ? first[0] : 0));
   for (size_t i = 0; i < made.size() && b.status().ok(); ++i)
     result.elements[i] = b.Within(made[i], result.elements[i].dims);
   return is_tuple ? result : result.elements[0];
@@ -104,6 +105,16 @@ Sized AddSizedOp(SymbolicBuilder& b, const DraftInstruction& op, const Arrays& i
   if (is(kSlice, 4)) return b.Slice(in[0], sizes(1), sizes(2), NumbersIn(b, in[3]));
   if (is(kPad, 5)) return b.Pad(in[0], in[1], sizes(2), sizes(3), NumbersIn(b, in[4]));
   if (is(kGather, 3)) return b.Gather(in[0], in[1], std::get<GatherAttrs>(op.attrs), sizes(2));
+  if (is(kRngBitGenerator, 2) && op.shape->shape.elements().size() == 2) {
+    const Sized bits = {.dims = sizes(1)};
+    if (!bits.is_static())
+      return b.Fail(
+          Unimplemented("rng-bit-generator needs fixed sizes; use JAX's default generator"));
+    const std::vector<Shape>& shapes = op.shape->shape.elements();
+    return b.Static(
+        make(Shape::Tuple({shapes[0], Shape(shapes[1].type(), BoundsOf(bits.dims))}), {in[0].value})
+            .op);
+  }
   if (is(kTopK, 2)) return b.TopK(in[0], b.SizeIn(in[1]), true);
   if (is(kConvolution, 3)) {
     return b.Convolution(in[0], in[1], std::get<ConvolutionAttrs>(op.attrs),

@@ -69,6 +69,12 @@ Sized AsDeclared(SymbolicBuilder& b, Sized x, const Shape& shape) {
   return dims == x.dims ? x : b.Conform(x, dims);
 }
 
+absl::StatusOr<Sized> ElementOf(const Sized& tuple, int64_t index) {
+  if (index < 0 || index >= std::ssize(tuple.elements))
+    return InvalidArgument("it has no element ", index);
+  return tuple.elements[index];
+}
+
 class Assembler {
  public:
   Assembler(const DraftModule& draft, const std::vector<HloComputation*>& computations,
@@ -77,13 +83,17 @@ class Assembler {
 
   absl::StatusOr<Sized> Body(SymbolicBuilder& b, int64_t number, const Arrays& arguments) {
     const DraftComputation& computation = draft_.computations[number];
-    if (++depth_ > kMaxCallDepth ||
-        (count_ += std::ssize(computation.instructions)) > kMostInstructions)
+    ++depth_;
+    count_ += std::ssize(computation.instructions);
+    if (depth_ > kMaxCallDepth || count_ > kMostInstructions)
       return Unimplemented("with its calls inlined, the module is too large or nests too deep");
     Arrays values;
     for (const DraftInstruction& op : computation.instructions) {
       const int64_t first_id = b.computation().id_limit();
-      absl::StatusOr<Sized> value = Add(b, op, Pick(values, op.operands), arguments);
+      absl::StatusOr<Sized> value =
+          op.opcode == kGetTupleElement && op.operands.size() == 1
+              ? ElementOf(values[op.operands[0]], std::get<IndexAttrs>(op.attrs).index)
+              : Add(b, op, Pick(values, op.operands), arguments);
       if (value.ok() && b.status().ok()) value = AsDeclared(b, *std::move(value), op.shape->shape);
       if (const absl::Status status = value.ok() ? b.status() : value.status(); !status.ok()) {
         if (status.GetPayload(kPositionPlace)) return status;
@@ -111,13 +121,10 @@ class Assembler {
     if (op.opcode == kCall && op.callees.size() == 1) return Body(b, op.callees[0], in);
     if (op.takes_sizes)
       return AddSizedOp(b, op, in, Pick(computations_, op.callees), Static(b, op));
-    if (in.size() == 1 && (op.opcode == kGetTupleElement || op.opcode == kGetDimensionSize)) {
-      const size_t count =
-          op.opcode == kGetTupleElement ? in[0].elements.size() : in[0].dims.size();
-      if (index->index < 0 || index->index >= count)
-        return InvalidArgument("its index is too large");
-      return op.opcode == kGetTupleElement ? in[0].elements[index->index]
-                                           : b.Scalar(in[0].dims[index->index], ElementType::kS32);
+    if (op.opcode == kGetDimensionSize && in.size() == 1) {
+      if (index->index < 0 || index->index >= std::ssize(in[0].dims))
+        return InvalidArgument("it has no dimension ", index->index);
+      return b.Scalar(in[0].dims[index->index], ElementType::kS32);
     }
     if (op.opcode == kOptBarrier && in.size() == 1) return Barrier(b, in[0]);
     const std::vector<HloComputation*> callees = Pick(computations_, op.callees);

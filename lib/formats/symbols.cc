@@ -56,10 +56,7 @@ void AddNames(std::string_view size, Spellings& names) {
 absl::Status CheckOptions(const Spellings& names, const LoadOptions& options) {
   for (const auto* given : {&options.bounds, &options.sizes}) {
     for (const auto& [name, value] : *given) {
-      if (std::ranges::count(names, name) == 0) {
-        return InvalidArgument("the module has no symbol ", Excerpt(name),
-                               names.empty() ? "" : "; it has ", absl::StrJoin(names, ", "));
-      }
+      if (std::ranges::count(names, name) == 0) continue;  // It may be another entry point's.
       if (value < 0 || value > std::numeric_limits<int32_t>::max())
         return InvalidArgument("the symbol ", name, " cannot be ", value);
       if (given == &options.bounds && options.sizes.contains(name))
@@ -77,6 +74,19 @@ absl::Status CheckOptions(const Spellings& names, const LoadOptions& options) {
 }
 
 }  // namespace
+
+absl::Status CheckSameBounds(const std::vector<Size>& symbols, const LoadOptions& options) {
+  for (const Size& symbol : symbols) {
+    const std::string name = symbol.ToString();
+    const int64_t bound = symbol.range().most;
+    if (options.sizes.contains(name) ||
+        (options.bounds.contains(name) && options.bounds.at(name) != bound)) {
+      return InvalidArgument("the module was saved with the bound ", bound, " for ", Excerpt(name),
+                             "; to change that, start again from the export");
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<EntrySizes> FindSymbols(const DraftComputation& entry, const LoadOptions& options) {
   const std::vector<Spellings> asserted = AssertedShapes(entry);

@@ -17,9 +17,11 @@ struct EntrySizes {
 };
 
 // JAX names them in the messages of its shape assertions. Without those, each open dimension is a
-// symbol of its own, such as arg0_dim1. A symbol that `options` does not settle is an error, and so
-// is a name there that is no symbol.
+// symbol of its own, such as arg0_dim1. A symbol that `options` does not settle is an error.
 absl::StatusOr<EntrySizes> FindSymbols(const DraftComputation& entry, const LoadOptions& options);
+
+// For a module that was saved with its bounds: refuses options that say otherwise.
+absl::Status CheckSameBounds(const std::vector<Size>& symbols, const LoadOptions& options);
 
 }  // namespace kiln
 

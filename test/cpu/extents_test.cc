@@ -98,6 +98,28 @@ TEST(Extents, ASizeMayDependOnWhatItLimits) {
                     {{-4}, {0}, {1}, {3000}, {9000}});
 }
 
+TEST(Extents, AMaskThatDoesNotEndTheDepthStillCounts) {
+  const std::string masks = R"(
+    x = f32[128,128] parameter(0)
+    given_n = s32[] parameter(1)
+    given_m = s32[] parameter(2)
+    n = s64[] convert(given_n)
+    m = s64[] convert(given_m)
+    zero = f32[] constant(0)
+    rows = f32[128,128] mask(x, n, zero), dimensions={0}
+    columns = f32[128,128] mask(x, n, zero), dimensions={1})";
+  for (const char* dot :
+       {"a = mask(rows, m, zero), dimensions={0} b = mask(a, n, zero), dimensions={0}"
+        " ROOT r = dot(b, rows), lhs_contracting_dims={0}, rhs_contracting_dims={0}",
+        "b = mask(columns, n, zero), dimensions={0}"
+        " ROOT r = dot(columns, b), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+        "a = slice(columns), slice={[0:128], [0:64]} b = slice(x), slice={[0:64], [0:128]}"
+        " c = mask(b, n, zero), dimensions={0}"
+        " ROOT r = dot(a, c), lhs_contracting_dims={1}, rhs_contracting_dims={0}"}) {
+    ExpectSameAtSizes(masks + " " + dot, {{0, 5}, {40, 9}, {9, 40}, {100, 70}, {128, 128}});
+  }
+}
+
 // Two heads of `queries` over 300 keys. `masking` makes `masked` of `scores`, `i` and `n`.
 std::string Attention(int queries, const std::string& masking) {
   return absl::StrReplaceAll(R"(

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Checks generated programs with symbolic sizes against the same programs compiled for exact sizes.
 
-Scratch memory, and so all padding, starts as NaN. Each argument and result ends at an unmapped page.
-Needs jax.
+Scratch memory, and so all padding, starts as NaN. Each argument and result ends at an unmapped
+page. Needs jax.
 """
 
 import argparse

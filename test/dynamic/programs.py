@@ -259,6 +259,27 @@ def update(r, x):
 
 
 @op(3)
+def write_slice(r, x):
+    axis, other = axis_of(r, x), axis_of(r, x)
+
+    def shift(x, y):
+        later, earlier = ((slice(None),) * axis + (s,) for s in (slice(1, None), slice(None, -1)))
+        return x.at[later].set(y[earlier])
+
+    def gradient_of_half(x, y):
+        def half(z):
+            return jnp.sin(along(along(z, axis, slice(z.shape[axis] // 2)), other, slice(1, None)))
+
+        return jax.grad(lambda z: half(z).sum())(x)
+
+    def each_at_its_own_place(x, y):
+        write = jax.vmap(lambda z, part, i: lax.dynamic_update_slice_in_dim(z, part, i, 0))
+        return write(x, y[:, : y.shape[1] // 2], jnp.arange(x.shape[0]))
+
+    return r.choice([shift, gradient_of_half, each_at_its_own_place])
+
+
+@op(3)
 def convolve(r, x):
     spatial = x.ndim - 2
     taps = [r.choice([1, 2, 3, 5]) for _ in range(spatial)]
@@ -314,6 +335,18 @@ def sizes_as_values(r, x):
     return lambda x, _: x + positions(x, axis) / (jnp.asarray(x.shape[axis]) + 1)
 
 
+@op(3, exact=True)
+def own_mask(r, x):
+    axis, fill = axis_of(r, x), r.choice([0.0, 0.0, 0.5])
+    return lambda x, _: jnp.where(positions(x, axis) < x.shape[axis] * 2 // 3, x, fill)
+
+
+@op()
+def invariant(r, x):
+    w = weights(r, x.shape[-1], x.shape[-1])
+    return lambda x, y: lax.fori_loop(0, 3, lambda i, z: z / 2 + jnp.tanh(y @ w), x)
+
+
 @op()
 def spectrum(r, x):
     assert not is_symbolic(x.shape[-1])
@@ -325,6 +358,12 @@ def solve(r, x):
     assert x.ndim > 2 and not is_symbolic(x.shape[-1])
     eye = np.eye(x.shape[-1], dtype=np.float32)
     return lambda x, _: jnp.linalg.cholesky(jnp.tanh(x.mT @ x) / (2 * len(eye)) + eye)
+
+
+@op()
+def solve_for_each(r, x):
+    matrix = np.eye(x.shape[-1], dtype=np.float32) * 4 + weights(r, x.shape[-1], x.shape[-1])
+    return lambda x, _: jnp.vectorize(jnp.linalg.solve, signature="(k,k),(k)->(k)")(matrix, x)
 
 
 @op()

@@ -37,8 +37,6 @@ class ContractionEmitter {
   }
 
   void Emit() {
-    // No loop reaches what these masks fill, and what is packed past an end is never read.
-    generator_.LookThrough(grid_.depth_masks());
     const auto task = [&](const Affine& number) {
       cell_ = grid_.CellAt(number);
       loops_.For(0, cell_.depth_blocks, [&](const Affine& block) { EmitBlock(block); });
@@ -60,14 +58,26 @@ class ContractionEmitter {
                     plan_.tile_columns, body);
   }
 
-  // `row` is a place among all rows, and `within` indexes the current block of depth.
-  Index Factor(int side, const Affine& row, const Affine& column, const Index& within,
-               const Affine& member = 0) const {
+  // `within` indexes the current block of depth.
+  Index DepthOf(const Index& within) const {
     Index depth = depth_.origin;
     for (size_t i = 0; i < within.size(); ++i) {
       depth[plan_.split_dim + i] = depth[plan_.split_dim + i] + within[i];
     }
-    return FactorIndex(op_, plan_, side, cell_.batch, row, column, depth, member);
+    return depth;
+  }
+
+  // That this step comes before the masks' ends. No product is made of any other.
+  Conditions IsUnmasked(const Index& within) const {
+    Conditions facts;
+    for (const auto& [d, end] : cell_.masked_from) facts.push_back(end - 1 - DepthOf(within)[d]);
+    return facts;
+  }
+
+  // `row` is a place among all rows.
+  Index Factor(int side, const Affine& row, const Affine& column, const Index& within,
+               const Affine& member = 0) const {
+    return FactorIndex(op_, plan_, side, cell_.batch, row, column, DepthOf(within), member);
   }
 
   Affine ColumnInBlock(const Affine& column) const {
@@ -118,7 +128,8 @@ class ContractionEmitter {
     };
     EmitFill(generator_,
              {op_.operand(1), Join(plan_.BlockDepth(), Dims{count}), index, offset,
-              Join(depth_.ends, Index{count})},
+              Join(depth_.ends, Index{count}),
+              [&](const Index& at) { return IsUnmasked(depth_of(at)); }},
              {panels_});
   }
 
@@ -201,17 +212,20 @@ class ContractionEmitter {
     });
   }
 
+  Value Evaluate(int side, const Index& index, const Index& within) {
+    return loops_.Assuming(IsUnmasked(within),
+                           [&] { return generator_.Evaluate(*op_.operand(side), index); })[0];
+  }
+
   Value LeftFactors(const Affine& row, const Index& within) {
     const Index index = Factor(0, row, 0, within, loops_.context().Lane(plan_.group));
-    return plan_.group > 1 ? generator_.Bits(*op_.operand(0), index)
-                           : generator_.EvaluateOne(*op_.operand(0), index);
+    return plan_.group > 1 ? generator_.Bits(*op_.operand(0), index) : Evaluate(0, index, within);
   }
 
   Value RightFactors(const Tile& tile, const Affine& vector, const Index& within) {
     if (plan_.right == Right::kRepacked)
       return loops_.Load(panels_, PanelOffset(tile.column, within) + vector);
-    if (plan_.group == 1)
-      return generator_.EvaluateOne(*op_.operand(1), Factor(1, 0, tile.column + vector, within));
+    if (plan_.group == 1) return Evaluate(1, Factor(1, 0, tile.column + vector, within), within);
     const Affine lane = loops_.context().Lane(vector.lanes() * plan_.group);
     const Affine column = tile.column + vector.Uniform() + lane / plan_.group;
     return generator_.Bits(*op_.operand(1), Factor(1, 0, column, within, lane % plan_.group));

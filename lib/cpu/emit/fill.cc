@@ -67,7 +67,8 @@ class NestEmitter {
   size_t LevelToShare(const Affine& tasks) const {
     size_t level = 0;
     for (int64_t cells = 1; level + 1 < steps_.size() && Width(level) == 1; ++level) {
-      if ((cells *= std::max<int64_t>(steps_[level].min(), 1)) >= tasks.max()) break;
+      cells *= std::max<int64_t>(steps_[level].min(), 1);
+      if (cells >= tasks.max()) break;
       if (!tasks.is_constant() && level + 2 == steps_.size() &&
           nest_.sizes[nest_.order.back()] < kLongLoop)
         break;
@@ -80,7 +81,7 @@ class NestEmitter {
     if (nest_.transposes && counts_[nest_.vector_dim] > 1) return EmitTransposedStep();
     loops_.For(0, nest_.transposes ? counts_.back() : 1, [&](const Affine& column) {
       const Index position = Position(VectorLanes(), column);
-      const Values values = generator_.Evaluate(*fill_.value, fill_.index(position));
+      const Values values = ValuesAt(position);
       for (size_t i = 0; i < values.size(); ++i) {
         loops_.Store(destinations_[i], fill_.offset(position), values[i]);
       }
@@ -108,8 +109,7 @@ class NestEmitter {
       return column * loops_.native_lanes() + VectorLanes();
     };
     loops_.For(0, columns, [&](const Affine& column) {
-      const Index index = fill_.index(Position(VectorLanes(), column));
-      loops_.Store(square, place(column), generator_.EvaluateOne(*fill_.value, index));
+      loops_.Store(square, place(column), ValuesAt(Position(VectorLanes(), column))[0]);
     });
     Values rows;
     for (int i = 0; i < columns; ++i) rows.push_back(loops_.LoadBits(square, place(i)));
@@ -117,6 +117,12 @@ class NestEmitter {
     for (int i = 0; i < lanes; ++i)
       loops_.StoreBits(destination, fill_.offset(Position(i, 0)) + loops_.context().Lane(columns),
                        rows[i]);
+  }
+
+  Values ValuesAt(const Index& position) {
+    return loops_.Assuming(fill_.facts ? fill_.facts(position) : Conditions(), [&] {
+      return generator_.Evaluate(*fill_.value, fill_.index(position));
+    });
   }
 
   Affine VectorLanes() const { return loops_.context().Lane(counts_[nest_.vector_dim]); }

@@ -3,31 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/inner_limits.h"
 #include "ir/dims.h"
 
 namespace kiln::cpu {
-namespace {
-
-std::vector<const HloInstruction*> DepthMasks(const HloInstruction& op, AffineContext& context) {
-  const std::vector<const HloInstruction*> ops = FindInnerLimits(op, context).ops;
-  const auto serves_it_alone = [&](const HloInstruction* x) {
-    return std::ranges::all_of(x->uses(), [&](const HloInstruction::Use& use) {
-      return use.user == &op || std::ranges::count(ops, use.user) > 0;
-    });
-  };
-  return std::ranges::all_of(ops, serves_it_alone) ? ops : decltype(ops)();
-}
-
-}  // namespace
 
 TileGrid::TileGrid(Generator& generator, const HloInstruction& contraction, const Limits& limits,
                    const std::optional<Part>& part)
-    : generator_(generator),
-      loops_(generator.loops()),
-      op_(contraction),
-      part_(part),
-      depth_masks_(DepthMasks(contraction, loops_.context())) {
+    : generator_(generator), loops_(generator.loops()), op_(contraction), part_(part) {
   FindLiveBox(limits);
   row_count_ = CountOf(loops_, rows_.ends);
   // Tiles keep to a room by their rows, so that no load needs a test.
@@ -40,7 +22,7 @@ TileGrid::TileGrid(Generator& generator, const HloInstruction& contraction, cons
     row_count_ = loops_.Min(row_count_, room_);
   }
   varying_ = {!batches_.is_whole(), !rows_.is_whole(), !columns_.is_constant(),
-              !depth_masks_.empty()};
+              !InnerEnds(first_batch_).empty()};
   plan_ = PlanTiles(generator, op_, part ? std::optional(part->count) : std::nullopt, varying_);
   // Reading the weights takes as long as a few rows do.
   portion_ =
@@ -48,9 +30,8 @@ TileGrid::TileGrid(Generator& generator, const HloInstruction& contraction, cons
           .Times(loops_, loops_.Max(row_count_, std::min(kFewRowsInMemory, row_count_.max())),
                  row_count_.max())
           .Times(loops_, columns_, plan_.sizes.columns);
-  const Index ends = DepthEnds(first_batch_);
-  for (size_t d = 0; d < ends.size(); ++d)
-    portion_ = portion_.Times(loops_, ends[d], plan_.depth_dims[d]);
+  for (const auto& [d, end] : MaskedFrom(first_batch_))
+    portion_ = portion_.Times(loops_, loops_.Clamp(end, plan_.depth_dims[d]), plan_.depth_dims[d]);
   CutIntoCells();
 }
 
@@ -81,15 +62,20 @@ void TileGrid::FindLiveBox(const Limits& limits) {
   columns_ = columns.ends[0] * (sizes.columns / columns.dims[0]);
 }
 
-// Along the plan's depth_dims.
-Index TileGrid::DepthEnds(const Affine& batch) {
-  Index ends;
-  if (depth_masks_.empty()) return {plan_.depth_dims.begin(), plan_.depth_dims.end()};
-  const auto limits = generator_.InnerEnds(op_, ResultIndex(op_, batch, 0, 0));
-  for (int64_t loop : plan_.depth_order) {
-    const int64_t size = InnerDims(op_)[loop];
-    if (size > 1)
-      ends.push_back(limits.contains(loop) ? loops_.Clamp(limits.at(loop), size) : size);
+// Both sides must have the same end, which so depends on no row or column.
+std::map<int64_t, Affine> TileGrid::InnerEnds(const Affine& batch) {
+  const MatrixSizes sizes = MatrixSizesOf(op_);
+  const Index any = loops_.context().Variables({sizes.rows, sizes.columns});
+  return generator_.InnerEnds(op_, ResultIndex(op_, batch, any[0], any[1]));
+}
+
+std::map<int64_t, Affine> TileGrid::MaskedFrom(const Affine& batch) {
+  std::map<int64_t, Affine> ends;
+  if (!varying_.depth) return ends;
+  const std::map<int64_t, Affine> of_loops = InnerEnds(batch);
+  for (int64_t d = 0; int64_t loop : plan_.depth_order) {
+    if (of_loops.contains(loop)) ends[d] = of_loops.at(loop);
+    d += InnerDims(op_)[loop] > 1 ? 1 : 0;
   }
   return ends;
 }
@@ -143,7 +129,10 @@ TileGrid::Cell TileGrid::CellAt(const Affine& number) {
                .row_tiles = Share(first_block + at[2], blocks, row_tiles_),
                .column_tiles = Share(at[3], column_blocks_, column_tiles_),
                .columns = columns_};
-  cell.depth_ends = DepthEnds(cell.batch);
+  cell.masked_from = MaskedFrom(cell.batch);
+  cell.depth_ends = {plan_.depth_dims.begin(), plan_.depth_dims.end()};
+  for (const auto& [d, end] : cell.masked_from)
+    cell.depth_ends[d] = loops_.Clamp(end, cell.depth_ends[d]);
   for (int64_t d = 0; d <= plan_.split_dim; ++d) {
     const int64_t chunk = d == plan_.split_dim ? plan_.split_chunk : 1;
     cell.blocks_along.push_back(loops_.Max((cell.depth_ends[d] + (chunk - 1)) / chunk, 1));

@@ -3,8 +3,8 @@
 #define KILN_CPU_EMIT_TILE_GRID_H_
 
 #include <functional>
+#include <map>
 #include <optional>
-#include <vector>
 
 #include "cpu/emit/extents.h"
 #include "cpu/emit/tile_plan.h"
@@ -26,6 +26,8 @@ class TileGrid {
     Affine columns, depth_blocks;
     // How many blocks of depth there are along each dimension, and where each dimension ends.
     Index blocks_along, depth_ends;
+    // By dimension of depth, where masks make the products zero. It may lie outside the dimension.
+    std::map<int64_t, Affine> masked_from;
     // The row tiles that work through the same weights before any goes on to the next, and the
     // bytes of those that each asks for at a step.
     Affine first_prefetcher, prefetchers, prefetched_bytes;
@@ -44,8 +46,6 @@ class TileGrid {
   const Affine& cells() const { return cells_; }
   const Affine& rows() const { return row_count_; }
   const Portion& portion() const { return portion_; }
-  // The masks at which the depth ends, if nothing else in the kernel reads them.
-  const std::vector<const HloInstruction*>& depth_masks() const { return depth_masks_; }
 
   Cell CellAt(const Affine& number);
   Depth DepthAt(const Cell& cell, const Affine& block);
@@ -59,7 +59,8 @@ class TileGrid {
 
  private:
   void FindLiveBox(const Limits& limits);
-  Index DepthEnds(const Affine& batch);
+  std::map<int64_t, Affine> InnerEnds(const Affine& batch);
+  std::map<int64_t, Affine> MaskedFrom(const Affine& batch);
   void CutIntoCells();
   Range Share(const Affine& i, const Affine& parts, const Affine& total);
 
@@ -67,7 +68,6 @@ class TileGrid {
   Loops& loops_;
   const HloInstruction& op_;
   const std::optional<Part> part_;
-  std::vector<const HloInstruction*> depth_masks_;
   LiveBox batches_, rows_;
   Affine first_batch_, first_row_, row_count_, columns_;
   // How many rows the left operand has room for.

@@ -83,7 +83,7 @@ Right ChooseRight(Generator& generator, const HloInstruction& contraction, TileP
     stride = std::max(stride, std::abs(load.offset.FactorOf(depth.back())));
   }
   stride *= ByteWidth(contraction.type());
-  // The loops stop before these masks have any effect.
+  // The loops mostly stop before these masks have any effect.
   const std::vector<const HloInstruction*> limiting = FindInnerLimits(contraction, context).ops;
   const HloInstruction* from = &SourceOf(*contraction.operand(1));
   size_t masks = 0;

@@ -51,9 +51,7 @@ void AddUses(const HloInstruction& array, Uses& uses) {
 class Remover {
  public:
   explicit Remover(HloComputation& entry) : builder_(entry), scalars_(builder_) {
-    const std::vector<Size>& symbols = entry.module().symbolic_shapes().symbols;
-    for (size_t i = 0; i < symbols.size(); ++i)
-      scalars_.Bind(symbols.rbegin()[i], entry.parameters().rbegin()[i]);
+    scalars_.BindParameters(entry);
   }
 
   bool RemoveSpread(Op spread, const SymbolicShapes::Array& array) {

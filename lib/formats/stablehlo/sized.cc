@@ -21,6 +21,7 @@ constexpr std::pair<std::string_view, Opcode> kSizedOps[] = {
     {"dynamic-reshape", kReshape},
     {"real-dynamic-slice", kSlice},
     {"stablehlo.dynamic_reduce_window", kReduceWindow},
+    {"stablehlo.dynamic_rng_bit_generator", kRngBitGenerator},
     {"stablehlo.dynamic_top_k", kTopK},
     {kShapeAssertion, kCustomCall},
 };
@@ -50,8 +51,8 @@ absl::StatusOr<Attrs> ReadSizedAttributes(Opcode opcode, const Operation& op,
                           "known_expanding_dimensions", "known_nonexpanding_dimensions"})
     op.attributes.Find(key);
   if (opcode == kConvolution) KILN_RETURN_IF_ERROR(ReadDemands(opcode, op).status());
-  const bool has_own =
-      opcode == kBroadcast || opcode == kConvolution || opcode == kGather || opcode == kIota;
+  const bool has_own = opcode == kBroadcast || opcode == kConvolution || opcode == kGather ||
+                       opcode == kIota || opcode == kRngBitGenerator;
   return has_own ? ReadAttributes(opcode, op, operands, file) : DefaultAttrs(opcode);
 }
 

@@ -1,6 +1,7 @@
 // The ops that read or write at computed indices. Those are held against the run-time sizes, and a
 // window shrinks along with a dimension that is shorter than it.
 #include <algorithm>
+#include <map>
 
 #include "ir/padded/padded.h"
 
@@ -37,6 +38,48 @@ Value ScatterWithin(Value x, Value update, const Values& starts, const Sizes& si
   HloComputation* second =
       Function(x, "second", {element, element}, [](const Values& both) { return both[1]; });
   return Apply(Opcode::kScatter, {x, Stack(indices, places.rank()), update}, attrs, {second});
+}
+
+// A window of the bound might hang over the end. So these dimensions of the operand leave the
+// window, and each place along them that is within its size gets an index vector of its own.
+Value IndexEachPlace(Value indices, const Dims& update_dims, const Dims& window_dims,
+                     const Sizes& sizes, ScatterAttrs& attrs) {
+  const Dims batch = Complement(std::ssize(update_dims), attrs.update_window_dims);
+  std::map<int64_t, int64_t> in_update;
+  for (size_t i = 0; i < window_dims.size(); ++i) {
+    if (sizes.contains(window_dims[i])) in_update[window_dims[i]] = attrs.update_window_dims[i];
+  }
+  for (const auto& [d, own] : in_update) {
+    std::erase(attrs.update_window_dims, own);
+    attrs.inserted_window_dims.push_back(d);
+  }
+  std::ranges::sort(attrs.inserted_window_dims);
+  const Dims scattered = Complement(std::ssize(update_dims), attrs.update_window_dims);
+  const Shape places(ElementType::kS64, Pick(update_dims, scattered));
+  const auto place_of = [&](int64_t d) {
+    return std::ranges::find(scattered, d) - scattered.begin();
+  };
+  Dims mapping;
+  for (int64_t d : batch) mapping.push_back(place_of(d));
+
+  Values components;
+  for (int64_t d : attrs.scatter_dims_to_operand_dims) {
+    const bool has_vector = attrs.index_vector_dim < indices.rank();
+    Value index = formula::Broadcast(
+        has_vector ? SliceAt(indices, attrs.index_vector_dim, std::ssize(components)) : indices,
+        places.dims(), mapping);
+    if (sizes.contains(d)) {
+      const int64_t place = place_of(in_update.at(d));
+      index =
+          Masked(Select(index < 0, index, index + formula::Iota(*indices.builder, places, place)),
+                 {{place, sizes.at(d)}}, Index(*indices.builder, -1));
+    }
+    components.push_back(index);
+  }
+  for (int64_t& d : attrs.indices_batching_dims)
+    d = mapping[d - (d > attrs.index_vector_dim ? 1 : 0)];
+  attrs.index_vector_dim = places.rank();
+  return Stack(components, places.rank());
 }
 
 }  // namespace
@@ -143,8 +186,6 @@ Result Scatter(const Site& site) {
     return x.is_short(d) && x.Size(d).op == size.op &&
            x.value.dims()[d] == update.value.dims()[attrs.update_window_dims[place]];
   });
-  if (!Only(short_window, indexed).empty())
-    return Refuse(site, "window along an indexed dimension");
 
   Values operands;
   for (const Padded& each : site.operands) operands.push_back(Cropped(each.value, each.sizes));
@@ -155,6 +196,11 @@ Result Scatter(const Site& site) {
     const Value keep = Within(site.builder, index_dims, batch_sizes) &
                        (starts <= LimitOfEachIndex(limits, index_dims, attrs.index_vector_dim));
     operands[count] = Apply(Opcode::kSelect, {keep, starts, Like(starts, -1)});
+  }
+  if (const Sizes moving = Only(short_window, indexed); !moving.empty()) {
+    operands[count] =
+        IndexEachPlace(operands[count], update.value.dims(), window_dims, moving, attrs);
+    for (const auto& [d, size] : moving) short_window.erase(d);
   }
   attrs.indices_are_sorted = attrs.unique_indices = false;
   Values results = Results(Apply(Opcode::kScatter, operands, attrs, site.op.callees()));

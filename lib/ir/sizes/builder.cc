@@ -56,6 +56,40 @@ bool MayHaveGaps(Opcode opcode) {
          opcode == kConvolution || opcode == kReduceWindow;
 }
 
+// For each dimension of an update's window, its number there and in the array that is updated.
+std::vector<std::pair<int64_t, int64_t>> WindowOfUpdate(Opcode opcode, const Attrs& attrs,
+                                                        int64_t rank) {
+  Dims own = Sequence(0, opcode == Opcode::kDynamicUpdateSlice ? rank : 0),
+       updated = Sequence(0, rank);
+  if (const auto* scatter = std::get_if<ScatterAttrs>(&attrs)) {
+    own = scatter->update_window_dims;
+    const Dims dropped = Join(scatter->inserted_window_dims, scatter->operand_batching_dims);
+    std::erase_if(updated, [&](int64_t d) { return Contains(dropped, d); });
+  }
+  std::vector<std::pair<int64_t, int64_t>> pairs;
+  for (size_t i = 0; i < std::min(own.size(), updated.size()); ++i)
+    pairs.emplace_back(own[i], updated[i]);
+  return pairs;
+}
+
+// Those of the first operand whose elements the op moves apart.
+Dims DilatedDims(const Attrs& attrs) {
+  Dims dims;
+  const auto* pad = std::get_if<PadAttrs>(&attrs);
+  const auto* reduce = std::get_if<WindowAttrs>(&attrs);
+  const auto* conv = std::get_if<ConvolutionAttrs>(&attrs);
+  for (int64_t d = 0; pad && d < std::ssize(pad->padding); ++d) {
+    if (pad->padding[d].interior > 0) dims.push_back(d);
+  }
+  for (int64_t d = 0; reduce && d < std::ssize(reduce->window); ++d) {
+    if (reduce->window[d].base_dilation > 1) dims.push_back(d);
+  }
+  for (size_t i = 0; conv && i < std::min(conv->window.size(), conv->input_spatial.size()); ++i) {
+    if (conv->window[i].base_dilation > 1) dims.push_back(conv->input_spatial[i]);
+  }
+  return dims;
+}
+
 }  // namespace
 
 int64_t BoundOf(const Size& size) { return std::max<int64_t>(size.range().most, 0); }
@@ -349,13 +383,22 @@ Sized SymbolicBuilder::Apply(Opcode opcode, std::vector<Sized> operands, const A
 
   const std::map<int64_t, SizeList> joined = Reconcile(opcode, attrs, operands);
   // An update may have more room than what it goes into, though never a larger size.
-  for (size_t d = 0; opcode == Opcode::kDynamicUpdateSlice && operands.size() > 1 &&
-                     d < std::min(operands[0].dims.size(), operands[1].dims.size());
-       ++d) {
-    Require(operands[0].dims[d] - operands[1].dims[d]);
-    Sized& update = operands[1];
-    update.value = formula::Slice(update.value, d, 0,
-                                  std::min(BoundOf(update.dims[d]), BoundOf(operands[0].dims[d])));
+  const size_t updates = opcode == Opcode::kScatter ? (operands.size() + 1) / 2 : 1;
+  const size_t end =
+      opcode == Opcode::kScatter ? operands.size() : std::min<size_t>(operands.size(), 2);
+  for (size_t i = updates; i < end; ++i) {
+    Sized& update = operands[i];
+    for (const auto& [own, d] : WindowOfUpdate(opcode, attrs, std::ssize(operands[0].dims))) {
+      if (own < 0 || own >= std::ssize(update.dims)) continue;
+      Require(operands[0].dims[d] - update.dims[own]);
+      update.value = formula::Slice(
+          update.value, own, 0, std::min(BoundOf(update.dims[own]), BoundOf(operands[0].dims[d])));
+    }
+  }
+  // A producer takes n elements to have n - 1 gaps between them, even for a symbol that is 0.
+  for (int64_t d : DilatedDims(attrs)) {
+    if (d < 0 || d >= std::ssize(operands[0].dims)) continue;
+    for (const Size& symbol : operands[0].dims[d].Symbols()) Require(symbol - 1);
   }
   const Value plain = status().ok() ? build(values()) : Value{&builder_};
   if (!status().ok()) return {{&builder_}};

@@ -138,6 +138,7 @@ class SymbolicBuilder {
 // The room that sizes need.
 int64_t BoundOf(const Size& size);
 Dims BoundsOf(const SizeList& sizes);
+// It stops at a partial product that is not manageable.
 Size Product(const SizeList& sizes);
 
 }  // namespace kiln

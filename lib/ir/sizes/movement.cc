@@ -179,6 +179,9 @@ Sized SymbolicBuilder::Convolution(Sized input, const Sized& kernel, Convolution
       attrs.window.size(),
       {low.size(), high.size(), attrs.input_spatial.size(), attrs.kernel_spatial.size()}));
   status_.Update(CheckCounts(rank, {kernel.dims.size(), attrs.window.size() + 2}));
+  const auto is_dimension = [&](int64_t d) { return d >= 0 && d < rank; };
+  if (!std::ranges::all_of(Join(attrs.input_spatial, attrs.kernel_spatial), is_dimension))
+    return Fail(InvalidArgument("a spatial dimension is out of range"));
   if (!status().ok()) return {{&builder_}};
   SizeList before(rank), after(rank);
   Dims between(rank);

@@ -1,9 +1,9 @@
 // Reshapes, which move no data unless they must.
 #include <algorithm>
-#include <numeric>
 
 #include "ir/padded/padded.h"
 #include "ir/sizes/builder.h"
+#include "ir/sizes/limits.h"
 #include "ir/status.h"
 
 namespace kiln {
@@ -47,7 +47,10 @@ std::vector<std::pair<int64_t, int64_t>> Seams(const SizeList& from, const SizeL
 }  // namespace
 
 Size Product(const SizeList& sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), Size(1), std::multiplies());
+  Size product = 1;
+  for (auto size = sizes.begin(); size != sizes.end() && IsManageable(product); ++size)
+    product = product * *size;
+  return product;
 }
 
 Value SymbolicBuilder::Regroup(Value x, int64_t d, const SizeList& from, const SizeList& to) {
@@ -90,6 +93,8 @@ Sized SymbolicBuilder::Reshape(Sized x, const SizeList& dims) {
   SizeList from;
   for (int64_t d = 0; d < std::ssize(x.dims); ++d)
     from = Join(from, x.joined.contains(d) ? x.joined.at(d) : SizeList{x.dims[d]});
+  if (!IsManageable(Product(from)) || !IsManageable(Product(dims)))
+    return Fail(Unimplemented("its number of elements is too large an expression"));
   RequireEqual(Product(from), Product(dims));
   if (!status().ok()) return {{&builder_}};
   if (Product(BoundsOf(from)) == 0 || Product(BoundsOf(dims)) == 0)

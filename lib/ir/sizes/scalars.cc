@@ -116,6 +116,14 @@ void SizeScalars::Bind(const Size& symbol, Op scalar) {
   sources_[symbol.ToString()] = {scalar, 0};
 }
 
+void SizeScalars::BindParameters(const HloComputation& computation) {
+  if (&computation != computation.module().entry()) return;
+  auto parameter = computation.parameters().rbegin();
+  const std::vector<Size>& symbols = computation.module().symbolic_shapes().symbols;
+  for (auto symbol = symbols.rbegin(); symbol != symbols.rend(); ++symbol)
+    Bind(*symbol, *parameter++);
+}
+
 Size SizeScalars::Of(Op x, int64_t element, int depth) {
   if (const auto known = sizes_.find({x, element}); known != sizes_.end()) return known->second;
   const Size::Range allowed = RangeOf(x->type());

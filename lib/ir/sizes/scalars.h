@@ -21,6 +21,8 @@ class SizeScalars {
 
   // From now on the integer `scalar` is known to be `symbol`.
   void Bind(const Size& symbol, Op scalar);
+  // The same for the symbols of a module, if this is its entry.
+  void BindParameters(const HloComputation& computation);
   // An element of an array of pred or of integers other than u64. Where its arithmetic cannot be
   // followed, as at a parameter or where it may wrap, an element is a symbol of its own.
   Size Of(Op x, int64_t element = 0) { return Of(x, element, 0); }

@@ -12,6 +12,7 @@
 #include "ir/shared_dims.h"
 #include "ir/sizes/limits.h"
 #include "ir/sizes/scalars.h"
+#include "passes/control/rebuild.h"
 #include "passes/match.h"
 
 namespace kiln {
@@ -22,9 +23,12 @@ using enum Opcode;
 // By period: only the elements whose offset, modulo that, is below the size are needed.
 using Demand = std::map<int64_t, Size>;
 
+// Of the ops of a size that are followed out of a loop.
+constexpr int kDeepestSize = 8;
+
 Size CeilDiv(const Size& a, int64_t b) { return FloorDiv(a + (b - 1), b); }
 
-void Limit(Demand& demand, int64_t period, const Size& size) {
+void Narrow(Demand& demand, int64_t period, const Size& size) {
   const Size least = demand.contains(period) ? Min(demand.at(period), size) : size;
   if (IsManageable(least) && least.range().least < period) demand[period] = least;
 }
@@ -32,7 +36,7 @@ void Limit(Demand& demand, int64_t period, const Size& size) {
 Demand Union(const Demand& a, const Demand& b) {
   Demand both;
   for (const auto& [period, size] : a) {
-    if (b.contains(period)) Limit(both, period, Max(size, b.at(period)));
+    if (b.contains(period)) Narrow(both, period, Max(size, b.at(period)));
   }
   return both;
 }
@@ -85,6 +89,19 @@ void UnshareBroadcasts(HloComputation& computation) {
   }
 }
 
+// The value outside `loop` that a scalar of its body always has, or null.
+Op BeforeLoop(HloInstruction& loop, Op scalar, int depth) {
+  if (const std::optional<int64_t> i = ParameterElement(*scalar))
+    return loop.callee(0)->root()->operand(*i) == scalar ? loop.operand(0)->operand(*i) : nullptr;
+  if (depth == kDeepestSize || (!scalar->is(kConstant) && !IsElementwise(scalar->opcode())))
+    return nullptr;
+  Ops operands;
+  for (Op operand : scalar->operands()) {
+    if (operands.emplace_back(BeforeLoop(loop, operand, depth + 1)) == nullptr) return nullptr;
+  }
+  return loop.parent().AddClone(*scalar, operands);
+}
+
 class Analysis {
  public:
   explicit Analysis(HloComputation& computation)
@@ -96,9 +113,7 @@ class Analysis {
 
   std::vector<std::vector<Extent>> Run() {
     if (std::ranges::none_of(order_, [](Op op) { return op->is(kMask); })) return {};
-    const std::vector<Size>& symbols = computation_.module().symbolic_shapes().symbols;
-    for (size_t i = 0; &computation_ == computation_.module().entry() && i < symbols.size(); ++i)
-      scalars_.Bind(symbols.rbegin()[i], computation_.parameters().rbegin()[i]);
+    scalars_.BindParameters(computation_);
     RankBySizes();
     demands_[computation_.root()->id()].emplace();
     for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
@@ -166,19 +181,20 @@ class Analysis {
     Demand& demand = demands_[op.id()] ? *demands_[op.id()] : demands_[op.id()].emplace();
     std::erase_if(demand, [&](const auto& each) { return !ComesBefore(each.second, op); });
     for (int64_t i = 0, before = 0; i < op.operand_count(); ++i) {
+      // What a loop only hands on is for its caller to decide.
+      if (op.IsRoot() && op.is(kTuple) && ParameterElement(*op.operand(i)) == i) continue;
       const Demand wanted = OfOperand(op, i, demand, before);
       if (op.is(kConcatenate)) before += op.operand(i)->dims()[op.attrs<IndexAttrs>().index];
       while (op.operand(i)->is(kMask) && op.operand(i)->operand_count() == 3 &&
              ReadsNoFill(wanted, *op.operand(i))) {
-        KeepSize(*op.operand(i));
+        // Extents still read the size, even if no mask is left that does.
+        demands_[op.operand(i)->operand(1)->id()] = Demand();
         op.SetOperand(i, op.operand(i)->operand(0));
       }
       std::optional<Demand>& all = demands_[op.operand(i)->id()];
       all = all ? Union(*all, wanted) : wanted;
     }
   }
-
-  void KeepSize(const HloInstruction& mask) { demands_[mask.operand(1)->id()].emplace(); }
 
   Demand OfOperand(const HloInstruction& op, int64_t i, const Demand& demand, int64_t before) {
     const HloInstruction& x = *op.operand(i);
@@ -187,7 +203,7 @@ class Analysis {
     if (op.is(kMask) && i == 0) {
       Demand within = demand;
       const auto [period, size] = Kept(op);
-      Limit(within, period, size);
+      Narrow(within, period, size);
       return within;
     }
     Demand wanted;
@@ -199,12 +215,12 @@ class Analysis {
       const Size count = CeilDiv(size, place->stride);
       const int64_t d = std::ranges::find(shared, place->dim) - shared.begin();
       if (d < std::ssize(shared)) {
-        if (x.dims()[d] > 1) Limit(wanted, place->steps * strides[d], count * strides[d]);
+        if (x.dims()[d] > 1) Narrow(wanted, place->steps * strides[d], count * strides[d]);
       } else if (place->steps == IndexDims(op)[place->dim]) {
         if (const auto moved = Moved(op, i, place->dim, count, before)) {
           const int64_t stride = strides[moved->first];
           if (x.dims()[moved->first] > 1)
-            Limit(wanted, x.dims()[moved->first] * stride, moved->second * stride);
+            Narrow(wanted, x.dims()[moved->first] * stride, moved->second * stride);
         }
       }
     }
@@ -240,6 +256,34 @@ std::vector<std::vector<Extent>> FindExtents(HloComputation& computation) {
   std::vector<std::vector<Extent>> extents = Analysis(computation).Run();
   extents.resize(computation.id_limit());
   return extents;
+}
+
+void CropInvariants(HloInstruction& loop, const std::vector<std::vector<Extent>>& extents) {
+  const HloComputation& body = *loop.callee(0);
+  const Op initial = loop.operand(0);
+  const auto is_only_read = [](Op tuple) {
+    return !tuple->IsRoot() &&
+           std::ranges::all_of(tuple->Users(), [](Op x) { return x->is(kGetTupleElement); });
+  };
+  const Ops tuples = {body.parameter(0), loop.callee(1)->parameter(0), &loop};
+  if (!initial->is(kTuple) || initial->uses().size() > 1 || !body.root()->is(kTuple) ||
+      !std::ranges::all_of(tuples, is_only_read))
+    return;
+  Dims readers(initial->operand_count());
+  for (Op tuple : tuples) {
+    for (const Read& read : Reads(tuple)) ++readers[read.element];
+  }
+  Builder b(loop.parent());
+  for (const auto& [reader, i] : Reads(body.parameter(0))) {
+    if (readers[i] > 1 || body.root()->operand(i) != reader) continue;
+    for (const auto& [stride, count, size] : extents[reader->id()]) {
+      const Op outer = BeforeLoop(loop, size, 0), x = initial->operand(i);
+      if (outer == nullptr) continue;
+      const Op digits = b.Reshape(x, {x->shape().element_count() / count / stride, count, stride});
+      initial->SetOperand(i, b.Make(kMask, {digits, outer}, IndexAttrs{1}));
+      initial->SetOperand(i, b.Reshape(initial->operand(i), x->dims()));
+    }
+  }
 }
 
 void SetExtents(HloInstruction& fusion, const std::vector<Extent>& extents) {

@@ -21,6 +21,9 @@ struct Extent {
 // no fill, and takes out of the way those whose fill a user does not need.
 std::vector<std::vector<Extent>> FindExtents(HloComputation& computation);
 
+// Marks what a loop only reads as needed no further than its body has `extents` for.
+void CropInvariants(HloInstruction& loop, const std::vector<std::vector<Extent>>& extents);
+
 // Makes these the extents of a fusion that has none.
 void SetExtents(HloInstruction& fusion, const std::vector<Extent>& extents);
 // The reverse, for one whose body is its own.

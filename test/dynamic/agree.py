@@ -133,6 +133,15 @@ def attempt(options, seed):
             return f"{type(error).__name__}: {error}"
 
 
+def outcomes(options, seeds):
+    """Libraries stay loaded, so each batch gets new processes. `max_tasks_per_child` may hang."""
+    context, step = multiprocessing.get_context("spawn"), 200 * options.jobs
+    for first in range(0, len(seeds), step):
+        with concurrent.futures.ProcessPoolExecutor(options.jobs, context) as pool:
+            batch = seeds[first : first + step]
+            yield from pool.map(attempt, [options] * len(batch), batch)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--compiler", required=True, type=Path)
@@ -144,16 +153,10 @@ def main():
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.count)
     counts = collections.Counter()
-    # Libraries stay loaded, so a process takes only so many programs.
-    with concurrent.futures.ProcessPoolExecutor(
-        options.jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=200
-    ) as pool:
-        for seed, outcome in zip(
-            seeds, pool.map(attempt, [options] * len(seeds), seeds), strict=True
-        ):
-            if isinstance(outcome, str):
-                print(f"seed {seed}: {outcome}", flush=True)
-            counts.update({"programs that fail": 1} if isinstance(outcome, str) else outcome)
+    for seed, outcome in zip(seeds, outcomes(options, seeds), strict=True):
+        if isinstance(outcome, str):
+            print(f"seed {seed}: {outcome}", flush=True)
+        counts.update({"programs that fail": 1} if isinstance(outcome, str) else outcome)
     print(*(f"{count} {what}" for what, count in counts.items()), sep="\n")
     return 1 if counts["programs that fail"] or not counts["programs that agree"] else 0
 

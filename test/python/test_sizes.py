@@ -114,6 +114,18 @@ def test_threads_call_with_sizes_of_their_own(exported):
         list(pool.map(lambda i: check(executable, i % 9, i % 7), range(400)))
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_running_sum_follows_a_dilation(jax, reverse):
+    def spread_and_sum(x):
+        return jax.lax.cumsum(jax.lax.pad(x, 0.25, [(2, 1, 1)]), reverse=reverse)
+
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32)
+    model = kiln.compile(jax.export.export(jax.jit(spread_and_sum))(spec), bounds={"n": 20})
+    for n in (1, 7, 20):
+        x = np.arange(n, dtype=np.float32)
+        np.testing.assert_array_equal(model(x), spread_and_sum(x))
+
+
 def test_a_padded_array_has_its_true_shape():
     step, cache = kiln.compile(SIZED), ramp(2, 2)
     doubled, updated = step(ramp(3, 2), cache)

@@ -223,7 +223,9 @@ Value SymbolicBuilder::InChunks(Value whole, const Size& count) {
 }
 
 Sized SymbolicBuilder::Scalar(const Size& size, ElementType type) {
-  return {Convert(scalars_.Emit(size), type)};
+  if (IsManageable(size)) return {Convert(scalars_.Emit(size), type)};
+  Fail(Unimplemented("a size may be too large, or is too large an expression"));
+  return Scalar(0, type);
 }
 
 Size SymbolicBuilder::SizeIn(const Sized& integers, int64_t element) {

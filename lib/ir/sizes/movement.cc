@@ -27,6 +27,24 @@ bool AreModest(const Dims& numbers, int64_t least) {
   return std::ranges::all_of(numbers, [&](int64_t n) { return n >= least && n < 1 << 30; });
 }
 
+// As a producer simplifies it, which takes no symbol to be 0.
+Size WithPositiveSymbols(const Size& size) {
+  std::map<std::string, Size> positive;
+  for (const Size& symbol : size.Symbols()) {
+    const auto [least, most] = symbol.range();
+    const std::string name = symbol.ToString();
+    positive[name] = least == 0 ? Size::Symbol(name, {1, most}) : symbol;
+  }
+  return size.Fold<Size>(
+      std::identity(), [&](const std::string& name) { return positive.at(name); },
+      [](Size::Operation operation, const Size& a, const Size& b) {
+        using enum Size::Operation;
+        if (operation == kAdd || operation == kMultiply) return operation == kAdd ? a + b : a * b;
+        if (operation == kFloorDivide) return FloorDiv(a, b);
+        return operation == kMin ? Min(a, b) : Max(a, b);
+      });
+}
+
 }  // namespace
 
 Sized SymbolicBuilder::Iota(ElementType type, const SizeList& dims, int64_t dimension) {
@@ -229,8 +247,15 @@ Sized SymbolicBuilder::ReduceWindow(std::vector<Sized> operands, Window window,
     }
     // A window of the bound does as well if all that it adds is padding.
     const Size last = dims[d] + low[d] + high[d] - sizes[d], ahead = sizes[d] - low[d];
-    const bool reaches_end = low[d].constant() && (ahead - dims[d]).range().least >= 0;
-    const bool reaches_start = ahead.constant() && (low[d] - last).range().least >= 0;
+    const auto covers = [&](const Size& excess) {
+      if (excess.range().least >= 0) return true;
+      if (!FollowsFromSymbols(excess) || WithPositiveSymbols(excess).range().least < 0)
+        return false;
+      Require(excess);
+      return true;
+    };
+    const bool reaches_end = low[d].constant() && covers(ahead - dims[d]);
+    const bool reaches_start = !reaches_end && ahead.constant() && covers(low[d] - last);
     if (w.base_dilation * w.window_dilation != 1 || (!reaches_end && !reaches_start))
       return Fail(
           Unimplemented("a window of symbolic size must always reach an end of its operand"));

@@ -13,7 +13,6 @@
 
 #include "formats/fields.h"
 #include "ir/sizes/builder.h"
-#include "ir/sizes/limits.h"
 #include "kiln/module.h"
 #include "status.h"
 
@@ -213,10 +212,7 @@ class Computation {
     return Checked(b.Static(b.builder().Constant(Literal::CopyOf(shape, array.data()))));
   }
 
-  Node Scalar(const Size& size) {
-    if (!IsManageable(size)) throw Error("the size " + size.ToString() + " may be too large");
-    return Checked(builder().Scalar(size));
-  }
+  Node Scalar(const Size& size) { return Checked(builder().Scalar(size)); }
 
   Node Make(const std::string& name, const Nodes& operands, const std::vector<TypeAndDims>& results,
             const Nodes& roots, const nb::kwargs& attributes) {

@@ -43,9 +43,9 @@ std::vector<Spellings> AssertedShapes(const DraftComputation& entry) {
 
 // The words that are neither numbers nor functions.
 void AddNames(std::string_view size, Spellings& names) {
-  const auto is_letter = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
-  for (auto at = size.begin(); (at = std::find_if(at, size.end(), is_letter)) != size.end();) {
-    const auto end = std::find_if_not(at, size.end(), is_letter);
+  for (auto at = size.begin();
+       (at = std::find_if(at, size.end(), IsSymbolCharacter)) != size.end();) {
+    const auto end = std::find_if_not(at, size.end(), IsSymbolCharacter);
     const std::string word(std::exchange(at, end), end);
     if (!absl::ascii_isdigit(word[0]) && (end == size.end() || *end != '(') &&
         names.size() <= kMostSymbols && std::ranges::count(names, word) == 0)

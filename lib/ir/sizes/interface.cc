@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "ir/infer/rules.h"
 #include "ir/sizes/limits.h"
+#include "ir/sizes/parse.h"
 
 namespace kiln {
 namespace {
@@ -15,9 +16,8 @@ namespace {
 using Arrays = std::map<int64_t, SymbolicShapes::Array>;
 
 bool IsName(const std::string& text) {
-  const auto is_letter = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
   return !text.empty() && text.size() <= kLongestSize && !absl::ascii_isdigit(text[0]) &&
-         std::ranges::all_of(text, is_letter);
+         std::ranges::all_of(text, IsSymbolCharacter);
 }
 
 absl::Status VerifySymbols(const std::vector<Size>& symbols, const HloComputation& entry) {

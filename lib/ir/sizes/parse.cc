@@ -64,8 +64,7 @@ class Parser {
       ok_ &= Accept(")");
       return inner;
     }
-    const auto is_letter = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
-    const std::string_view word(rest_.begin(), std::ranges::find_if_not(rest_, is_letter));
+    const std::string_view word(rest_.begin(), std::ranges::find_if_not(rest_, IsSymbolCharacter));
     rest_.remove_prefix(word.size());
     if (Accept("(")) return Call(word, depth + 1);
     int64_t number = 0;
@@ -93,6 +92,8 @@ class Parser {
 };
 
 }  // namespace
+
+bool IsSymbolCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
 absl::StatusOr<Size> Size::Parse(std::string_view text, const std::vector<Size>& symbols) {
   std::map<std::string, Size> meanings;

@@ -10,6 +10,9 @@
 
 namespace kiln {
 
+// Whether a symbol's name may hold it.
+bool IsSymbolCharacter(char c);
+
 // As Size::Parse, but a name may stand for any size.
 absl::StatusOr<Size> ParseSize(std::string_view text, const std::map<std::string, Size>& meanings);
 

@@ -64,10 +64,13 @@ using Window = std::vector<WindowDim>;
 struct Tiling {
   // It runs on register tiles, in a kernel of its own. Only then may the rest be set.
   bool tiled = false;
-  // How many products one instruction adds into a lane: the size of the last depth dimension.
+  // How many products one instruction adds into a lane. They lie along the last depth dimension.
   int64_t depth_group = 1;
   // The right operand is a view of an array that holds it in the order in which tiles read it.
   bool packed = false;
+  // If not 0, both operands are integers times scales that change only after so many products along
+  // that dimension. Tiles multiply the integers, and scale their sums.
+  int64_t scale_block = 0;
   bool operator==(const Tiling&) const = default;
 };
 

@@ -43,7 +43,7 @@ Field Same(std::string_view name, Field::Value value, Field::Presence presence =
 Fields WithTiling(Tiling& a, Fields fields) {
   return Join(std::move(fields),
               Fields{Same("tiled", &a.tiled), Same("depth_group", &a.depth_group),
-                     Same("packed", &a.packed)});
+                     Same("packed", &a.packed), Same("scale_block", &a.scale_block)});
 }
 
 Fields Describe(Opcode, NoAttrs&) { return {}; }

@@ -6,9 +6,8 @@
 namespace kiln::infer {
 namespace {
 
-// Operands may differ in type from each other and from the result. `group` is the size of the last
-// dimension of depth.
-Result WithResultType(const OpView& op, Dims dims, Tiling tiling = {}, int64_t group = 0) {
+// Operands may differ in type from each other and from the result.
+Result WithResultType(const OpView& op, Dims dims, Tiling tiling = {}, int64_t last_depth = 0) {
   const ElementType lhs = op.operand(0).type(), rhs = op.operand(1).type();
   auto precedence = [](ElementType t) { return std::tuple(IsComplex(t), IsFloat(t), BitWidth(t)); };
   const ElementType higher = precedence(rhs) > precedence(lhs) ? rhs : lhs;
@@ -16,8 +15,14 @@ Result WithResultType(const OpView& op, Dims dims, Tiling tiling = {}, int64_t g
   KILN_REQUIRE(IsComplex(type) || !IsComplex(higher), "a product of ", lhs, " and ", rhs,
                " cannot have type ", type);
   KILN_REQUIRE(tiling.tiled || tiling == Tiling{}, "it is grouped or packed, but not tiled");
-  KILN_REQUIRE(tiling.depth_group == 1 || tiling.depth_group == group, "the depth_group is ",
-               tiling.depth_group, " but the last dimension of depth has size ", group);
+  KILN_REQUIRE(tiling.depth_group > 0 && last_depth % tiling.depth_group == 0,
+               "the depth_group is ", tiling.depth_group,
+               " but the last dimension of depth has size ", last_depth);
+  KILN_REQUIRE(tiling.scale_block == 0 ||
+                   (tiling.scale_block > 0 && tiling.scale_block % tiling.depth_group == 0 &&
+                    last_depth % tiling.scale_block == 0),
+               "the scale_block is ", tiling.scale_block,
+               ", which must hold whole groups and divide ", last_depth);
   return Shape(type, std::move(dims));
 }
 

@@ -18,6 +18,9 @@ class _Common(TypedDict, total=False):
     cpu: str
     target: str
     strict_numerics: bool
+    quantize: str
+    precision: str
+    quantize_except: Sequence[str]
     memory_limit: int
     weights: Paths
     run_backend_only: bool

@@ -63,6 +63,18 @@ constexpr int64_t kBlockLength = 16;
 // From the first size, a moving maximum gains by one more pass, which joins this many narrow ones.
 constexpr int64_t kWideWindow = 12, kWindowsJoined = 4;
 
+// NARROW WEIGHTS.
+// A weight's formula is followed through the first number of ops, and packing it adds some more.
+constexpr int64_t kMostWeightOps = 64, kMostKnownOps = 256;
+// A smaller weight takes little time or room. One with a shorter last depth, as an image's first
+// layer or a depthwise one has, leaves integer instructions mostly empty.
+constexpr int64_t kFewestNarrowedWeights = 4096, kLeastNarrowedDepth = 16;
+// So many 4-bit weights share a scale, which adds half a bit to each.
+constexpr int64_t kNibbleGroup = 32;
+// Scales are tried that put a group's largest weight up to so many codes from the end of the range.
+constexpr int kScaleCandidates = 16;
+constexpr float kScaleSpread = 1;
+
 // GROUPED PRODUCTS.
 // With fewer groups, masking wastes less than gathering does.
 constexpr int64_t kFewestGroups = 4;

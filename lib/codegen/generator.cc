@@ -1,5 +1,8 @@
 #include "codegen/generator.h"
 
+#include <algorithm>
+
+#include "analysis/contraction.h"
 #include "analysis/inner_limits.h"
 #include "analysis/lane_patterns.h"
 #include "codegen/math/elements.h"
@@ -110,7 +113,11 @@ Affine Generator::Start(const HloInstruction& source, const Index& index, int64_
 
 Value Generator::AddressOf(const HloInstruction& op, const Index& index) {
   if (op.is(Opcode::kParameter)) return loops_.Address(BufferOf(op), Linearize(index, op.dims()));
-  return AddressOf(*op.operand(0), Cases(op, index, {})[0].reads[0].index);
+  const std::vector<OperandRead> reads = Cases(op, index, {})[0].reads;
+  const OperandRead& read = *std::ranges::find(reads, &BulkOf(op), [&](const OperandRead& each) {
+    return &BulkOf(*op.operand(each.operand));
+  });
+  return AddressOf(*op.operand(read.operand), read.index);
 }
 
 Value Generator::Bits(const HloInstruction& op, const Index& index) {

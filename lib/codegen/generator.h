@@ -37,7 +37,7 @@ class Generator {
   std::map<int64_t, Affine> InnerEnds(const HloInstruction& op, const Index& index);
   Values Read(const HloInstruction& op, const ReadCase& reads);
 
-  // Where an element is, if only ops that move data or convert it lead to it from memory.
+  // Where BulkOf `op` has what this element is made from. No condition may lie on the way.
   Value AddressOf(const HloInstruction& op, const Index& index);
   // The elements as memory has them, if only ops that move data lead to them.
   Value Bits(const HloInstruction& op, const Index& index);

@@ -16,6 +16,9 @@ struct Target {
   bool has_fma = false;
   bool has_avx512 = false;
   bool has_f16_conversion = false;
+  // Whether one instruction adds four products of bytes into a lane, two of bf16, or two of bytes
+  // into half a lane.
+  bool has_byte_products = false, has_bf16_products = false, has_byte_pairs = false;
   // Whether a gather instruction beats single loads, for elements of 32 bits and more.
   bool has_fast_gather = false;
 };

@@ -59,17 +59,19 @@ void DescribeX86(const llvm::MCSubtargetInfo& cpu, Target& target) {
     target.machine = {.vector_bytes = 64, .vector_registers = 32, .l2_bytes = 1 << 20};
     target.has_fast_gather = true;  // Before AVX-512, gathers lose on many processors.
     target.machine.multiplies_bytes = cpu.checkFeatures("+avx512vnni");
-    target.machine.multiplies_bf16 = cpu.checkFeatures("+avx512bf16");
+    // On the cores that have AMX, this instruction ran at 0.56 of the speed of f32.
+    target.machine.multiplies_bf16 = cpu.checkFeatures("+avx512bf16,-amx-bf16");
   } else {
     target.machine = {.vector_bytes = cpu.checkFeatures("+avx2") ? 32 : 16, .vector_registers = 16};
     target.machine.multiplies_bytes = cpu.checkFeatures("+avx2,+avxvnni");
   }
+  target.has_byte_pairs = cpu.checkFeatures("+ssse3");
 }
 
 void DescribeAArch64(Target& target) {
   target.has_fma = true;
   target.has_f16_conversion = true;
-  target.machine = {.vector_bytes = 16, .vector_registers = 32};
+  target.machine = {.vector_bytes = 16, .vector_registers = 32, .is_x86 = false};
 }
 
 void UseHostCaches(Machine& machine) {
@@ -144,6 +146,8 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
     target.features = EnabledFeatures(*cpu);
   }
   target.lanes = NativeLanes(target.machine);
+  target.has_byte_products = target.machine.multiplies_bytes;
+  target.has_bf16_products = target.machine.multiplies_bf16;
   return target;
 }
 

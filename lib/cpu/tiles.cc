@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "analysis/index_map.h"
 #include "cpu/machine.h"
@@ -9,6 +10,7 @@
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/computation.h"
+#include "passes/weights/known.h"
 
 namespace kiln::cpu {
 namespace {
@@ -57,15 +59,36 @@ bool ShouldTile(const HloInstruction& contraction) {
   return sizes.rows > (is_far ? kFewRowsInMemory : kFewRows) || HasColumnsLast(contraction);
 }
 
-bool IsRearrangement(const HloInstruction& op) {
-  return op.is(Opcode::kConvert) || op.is(Opcode::kReshape) || op.is(Opcode::kTranspose) ||
-         op.is(Opcode::kReverse) || op.is(Opcode::kSlice);
-}
-
 const HloInstruction& SourceOf(const HloInstruction& value) {
   const HloInstruction* source = &value;
   while (IsRearrangement(*source) || source->is(Opcode::kDynamicSlice)) source = source->operand(0);
   return *source;
+}
+
+bool IsKnown(const HloInstruction& weight) {
+  return IsWeight(weight) && KnownValue::Of(const_cast<Op>(&weight));
+}
+
+Factor FactorOf(const HloInstruction& operand) {
+  const HloInstruction* x = &operand;
+  while (x->is(Opcode::kReshape) || x->is(Opcode::kTranspose)) x = x->operand(0);
+  Factor factor = {x};
+  const auto is = [&](Opcode opcode) {
+    while (x->is(Opcode::kConvert) && BitWidth(x->type()) > 8) x = x->operand(0);
+    return x->is(opcode);
+  };
+  const auto take = [&] { return std::exchange(x, x->operand(0))->operand(1); };
+  if (is(Opcode::kMultiplyAdd)) {
+    factor.shift = x->operand(2);
+    factor.scale = take();
+  } else {
+    if (is(Opcode::kAdd)) factor.shift = take();
+    if (is(Opcode::kMultiply)) factor.scale = take();
+  }
+  if (is(Opcode::kSubtract)) factor.zero = take();
+  is(Opcode::kConvert);
+  factor.codes = x;
+  return factor;
 }
 
 Index IndexAfter(const HloInstruction& contraction, Index index, const HloInstruction& value) {

@@ -16,12 +16,19 @@ bool FillsTiles(const HloInstruction& contraction);
 
 inline int64_t DepthGroup(const HloInstruction& op) { return TilingOf(op).depth_group; }
 
-// A convert, reshape, transpose, reverse or slice.
-bool IsRearrangement(const HloInstruction& instruction);
-// What `value` is made from by such ops and dynamic slices.
+// What `value` is made from by rearrangements and dynamic slices.
 const HloInstruction& SourceOf(const HloInstruction& value);
 // Whether that is a constant.
 inline bool IsWeight(const HloInstruction& value) { return SourceOf(value).is(Opcode::kConstant); }
+// Whether it is made so from a constant, or from one of the layers that a loop takes from a stack.
+bool IsKnown(const HloInstruction& weight);
+
+// An operand as a view of the formula (convert(codes) - zero) * scale + shift. Any of the last
+// three may be null.
+struct Factor {
+  const HloInstruction *formula, *codes, *zero = nullptr, *scale = nullptr, *shift = nullptr;
+};
+Factor FactorOf(const HloInstruction& operand);
 
 // Where `value`, which follows `contraction` through elementwise ops, reshapes and transposes, has
 // the element that is made from the contraction's element at `index`.

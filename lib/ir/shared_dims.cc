@@ -75,6 +75,7 @@ Dims SharedDims(Opcode opcode, const Attrs& attrs, const Ops& operands, int64_t 
     case kCopy:
     case kMap:
     case kMask:
+    case kOptBarrier:
       keep_all_but({});
       break;
     case kBroadcast:

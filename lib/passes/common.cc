@@ -58,7 +58,9 @@ const Pass kCheckCanonical = {.name = "check-canonical",
                               .summary = "Refuses what no backend handles",
                               .needs = CheckCanonicalForm};
 
-Pipeline Optimise() {
+Pipeline Optimise(const Narrowing& narrowing) {
+  const Pass quantize = {"quantize", "Narrows weights, under --quantize or --precision",
+                         std::bind(Quantize, std::placeholders::_1, narrowing)};
   // The simplifier goes first, so that a dot takes in a transpose of weights before it is folded.
   const Step clean_up = UntilStable({kSimplify, kCse, kFoldConstants, kPrune, kSink, kDce});
   return {
@@ -68,7 +70,7 @@ Pipeline Optimise() {
       kChannelsLast,  // While pooling gradients and batch norms are still single ops.
       kExpand, kExpandComplex, kFlatten, kInline, kBlockScans,
       clean_up, kFoldScales, kSkipMaskedKeys, kUnmaskGroups, kMasksToSizes, kVectorise, kBlockScans,
-      kAccumulate, kScannedRows, kHoist, kBatchTrips, clean_up, kContract,
+      kAccumulate, kScannedRows, kHoist, kBatchTrips, clean_up, kContract, quantize,
       // clang-format on
   };
 }
@@ -98,10 +100,11 @@ void ExpandAfterUsersPasses(Pipeline& pipeline, std::set<std::string>& done) {
 
 }  // namespace
 
-absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pass>& users) {
+absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pass>& users,
+                                   const Narrowing& narrowing) {
   Step whole =
       Group("default", "All that a compilation runs",
-            {Group("optimise", "Those of them that come before the backend", Optimise()),
+            {Group("optimise", "Those of them that come before the backend", Optimise(narrowing)),
              Group("backend", "The rest of them",
                    Join(Pipeline{kDropOrdering, kSimplifyTuples, kCheckCanonical}, backend))});
   for (const Pass& pass : users) KILN_RETURN_IF_ERROR(Place(pass, whole));

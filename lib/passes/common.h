@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "passes/pipeline.h"
+#include "passes/weights/quantize.h"
 
 namespace kiln {
 
@@ -13,7 +14,8 @@ extern const Pass kCse, kSimplifyTuples;
 
 // The group "default", of two groups that each take any verified module. "optimise" leaves it
 // canonical. "backend" makes it so if it must, and ends with the backend's own passes.
-absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pass>& users = {});
+absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pass>& users = {},
+                                   const Narrowing& narrowing = {});
 
 }  // namespace kiln
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/contraction.h"
 #include "analysis/thresholds.h"
 #include "interpreter/interpreter.h"
 #include "ir/dims.h"
@@ -142,6 +143,10 @@ class Folder {
       Builder builder(computation);
       Ops constants;
       for (const Literal& value : values) constants.push_back(AddConstant(builder, value));
+      // Users know a weight by its name.
+      const HloInstruction& source = BulkOf(*instruction);
+      if (source.is(Opcode::kConstant) && source.shape().element_count() >= kFewestNarrowedWeights)
+        constants[0]->set_name(source.name());
       Replace(*instruction,
               instruction->shape().is_tuple() ? builder.Tuple(constants) : constants[0]);
       changed = true;

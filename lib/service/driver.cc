@@ -16,6 +16,7 @@
 #include "passes/common.h"
 #include "service/cpu/backend.h"
 #include "service/freeze.h"
+#include "service/narrowing.h"
 #include "service/signature.h"
 
 namespace kiln {
@@ -59,7 +60,9 @@ absl::Status Driver::Start() {
   KILN_RETURN_IF_ERROR(LoadPassPlugins(options_));
   if (options_.backend == nullptr) options_.backend = (own_backend_ = NewCpuBackend()).get();
   KILN_ASSIGN_OR_RETURN(targets_, options_.backend->Start(options_));
-  KILN_ASSIGN_OR_RETURN(pipeline_, WholePipeline(options_.backend->Passes(), options_.passes));
+  KILN_ASSIGN_OR_RETURN(const Narrowing narrowing, NarrowingOf(options_));
+  KILN_ASSIGN_OR_RETURN(pipeline_,
+                        WholePipeline(options_.backend->Passes(), options_.passes, narrowing));
   return absl::OkStatus();
 }
 

@@ -124,8 +124,10 @@ absl::Status Freeze(HloInstruction& parameter, const Literal& literal, const std
   for (auto& alias : config.aliases) alias.parameter -= alias.parameter > number;
   for (auto& donor : config.donors) donor.parameter -= donor.parameter > number;
   if (argument) RemoveArgument(*argument, entry.module().symbolic_shapes());
-  parameter.ReplaceAllUsesWith(
-      entry.Add(Opcode::kConstant, literal.shape(), {}, ConstantAttrs{literal}));
+  HloInstruction* constant =
+      entry.Add(Opcode::kConstant, literal.shape(), {}, ConstantAttrs{literal});
+  constant->set_name(parameter.name());
+  parameter.ReplaceAllUsesWith(constant);
   entry.Remove(&parameter);
   return absl::OkStatus();
 }

@@ -59,8 +59,6 @@ llvm::StringRef CastOp(Scalar from, Scalar to) {
   return IsSigned(from) ? "arith.extsi" : "arith.extui";
 }
 
-bool IsX86(Value a) { return a.code().target().triple.starts_with("x86"); }
-
 bool HasRange(Value a, Value b) {
   return avx512::IsAvailable(a) && std::max(a.lanes(), b.lanes()) > 1;
 }

@@ -102,9 +102,10 @@ Value MakeLanewise(llvm::StringRef op, Scalar type, llvm::ArrayRef<Value> operan
   return Make(op, type, lanes, widened, attributes);
 }
 
-mlir::Value Code::State::Intrinsic(llvm::StringRef name, llvm::ArrayRef<mlir::Value> operands) {
+mlir::Value Code::State::Intrinsic(llvm::StringRef name, llvm::ArrayRef<mlir::Value> operands,
+                                   mlir::Type type) {
   const auto count = static_cast<int32_t>(operands.size());
-  return Make("llvm.call_intrinsic", operands[0].getType(), operands,
+  return Make("llvm.call_intrinsic", type ? type : operands[0].getType(), operands,
               {{"intrin", builder.getStringAttr(name)},
                {"operandSegmentSizes", builder.getDenseI32ArrayAttr({count, 0})},
                {"op_bundle_sizes", builder.getDenseI32ArrayAttr({})}});

@@ -79,10 +79,6 @@ Value Min(Value a, Value b);
 Value Max(Value a, Value b);
 // a * b + c, rounded once if the target has FMA.
 Value MultiplyAdd(Value a, Value b, Value c);
-// Adds to each lane of `sums`, at most a register, the products of `group` with that lane's part of
-// `groups`. They are bytes of which one side is signed, or the kU16 bits of bf16, as the
-// processor allows.
-Value AddGroupProducts(Value sums, Value group, Value groups);
 // As a C++ cast: a float outside the integer type's range is undefined.
 Value Cast(Value a, Scalar type);
 // The same bits in each lane, as a type of the same width.

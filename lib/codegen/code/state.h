@@ -24,8 +24,9 @@ struct Code::State {
   // named by text so that callers need not compile their dialect's header.
   mlir::Value Make(llvm::StringRef op, mlir::Type type, llvm::ArrayRef<mlir::Value> operands,
                    llvm::ArrayRef<mlir::NamedAttribute> attributes = {});
-  // Calls an intrinsic of LLVM's whose result is like its first operand.
-  mlir::Value Intrinsic(llvm::StringRef name, llvm::ArrayRef<mlir::Value> operands);
+  // Calls an intrinsic of LLVM's whose result has `type`, or else that of its first operand.
+  mlir::Value Intrinsic(llvm::StringRef name, llvm::ArrayRef<mlir::Value> operands,
+                        mlir::Type type = {});
   // Adds an op that has no result.
   void Do(llvm::StringRef op, llvm::ArrayRef<mlir::Value> operands,
           llvm::ArrayRef<mlir::NamedAttribute> attributes = {});
@@ -49,6 +50,8 @@ inline mlir::Value Unwrap(Value value) { return mlir::Value::getFromOpaquePointe
 inline Value Wrap(Code& code, mlir::Value value, Scalar type, int lanes) {
   return {&code, value.getAsOpaquePointer(), type, lanes};
 }
+
+inline bool IsX86(Value a) { return a.code().target().triple.starts_with("x86"); }
 
 // State::Make on Values. There is at least one operand.
 Value Make(llvm::StringRef op, Scalar type, int lanes, llvm::ArrayRef<Value> operands,

@@ -1,8 +1,10 @@
 #include <algorithm>
 
+#include "codegen/code/dot_products.h"
 #include "codegen/math/elements.h"
 #include "codegen/reduction.h"
 #include "cpu/emit/kernel.h"
+#include "cpu/emit/scaled_factors.h"
 #include "cpu/emit/tile_grid.h"
 #include "ir/dims.h"
 
@@ -26,7 +28,7 @@ class ContractionEmitter {
         plan_(grid_.plan()),
         has_depth_blocks_(Product(plan_.DepthBlocks()) > 1),
         block_columns_(plan_.BlockColumnTiles() * plan_.tile_columns),
-        finishes_in_registers_(plan_.sizes.depth <= kShallowDepth &&
+        finishes_in_registers_(plan_.sizes.depth <= kShallowDepth && plan_.scaled_steps == 0 &&
                                EpilogueSize() <= kSmallEpilogue) {
     sums_ = tasks.Scratch(
         op_.type(), (has_depth_blocks_ ? plan_.BlockRows() : plan_.tile_rows) * block_columns_);
@@ -34,6 +36,8 @@ class ContractionEmitter {
       packed_block_ = part ? part->memo : tasks.Memo();
       panels_ = tasks.Scratch(op_.type(), Product(plan_.BlockDepth()) * block_columns_);
     }
+    if (plan_.scaled_steps > 0 && scaled_.emplace(generator, op_).needs_left_sums())
+      left_sums_ = tasks.Scratch(op_.type(), plan_.tile_rows * Product(ScaledBlocks()));
   }
 
   void Emit() {
@@ -78,6 +82,12 @@ class ContractionEmitter {
   Index Factor(int side, const Affine& row, const Affine& column, const Index& within,
                const Affine& member = 0) const {
     return FactorIndex(op_, plan_, side, cell_.batch, row, column, DepthOf(within), member);
+  }
+
+  // How many blocks with a scale of their own the current block of depth has.
+  Dims ScaledBlocks() const {
+    const Dims dims = plan_.BlockDepth();
+    return {dims.begin(), dims.end() - 1};
   }
 
   Affine ColumnInBlock(const Affine& column) const {
@@ -138,6 +148,7 @@ class ContractionEmitter {
     for (int i = 0; i < rows; ++i) places.push_back(grid_.RowAt(row + i));
     // Finds the rows' addresses outside the loops; the loads themselves are dead.
     for (const Affine& place : places) LeftFactors(place, {});
+    if (left_sums_.pointer) SumLeftCodes(places);
     ForColumnTiles([&](const Affine& column, int columns) {
       Tile at = {row, column, places};
       for (int first = 0; first < columns; first += plan_.vector_lanes) {
@@ -146,6 +157,19 @@ class ContractionEmitter {
       }
       at.upcoming = Upcoming(tile, column, columns);
       EmitTile(at);
+    });
+  }
+
+  void SumLeftCodes(const Index& places) {
+    const Affine members =
+        loops_.context().Lane(static_cast<int>(plan_.scaled_steps) * plan_.group);
+    loops_.ForEach(ScaledBlocks(), [&](const Index& block) {
+      for (int64_t i = 0; i < std::ssize(places); ++i) {
+        const Value codes =
+            scaled_->Codes(0, Factor(0, places[i], 0, Join(block, Index{0}), members));
+        loops_.Store(left_sums_, Linearize(block, ScaledBlocks()) * plan_.tile_rows + i,
+                     Cast(SumOfLanes(codes), Scalar::kF32));
+      }
     });
   }
 
@@ -159,15 +183,27 @@ class ContractionEmitter {
     Values upcoming;
   };
 
+  Affine SumsOffset(const Tile& tile, int64_t row, const Affine& vector) const {
+    return (tile.row + row) * block_columns_ + tile.column + vector;
+  }
+
   void EmitTile(const Tile& tile) {
     std::vector<Affine> offsets;
     Values sums;
     const Value zero = ElementOf(loops_.code(), Literal(Shape(op_.type(), {})), 0);
     for (int i = 0; i < std::ssize(tile.places); ++i) {
       for (const Affine& vector : tile.vectors) {
-        offsets.push_back((tile.row + i) * block_columns_ + tile.column + vector);
+        offsets.push_back(SumsOffset(tile, i, vector));
         sums.push_back(Splat(zero, vector.lanes()));
       }
+    }
+    // The integers take the registers, so the scaled sums stay in memory.
+    if (scaled_) {
+      loops_.If(block_ * -1, [&] {
+        for (size_t i = 0; i < sums.size(); ++i) loops_.Store(sums_, offsets[i], sums[i]);
+      });
+      EmitDepthLoops(tile, {}, {});
+      return;
     }
     const auto reload = [&] {
       Values earlier;
@@ -187,17 +223,48 @@ class ContractionEmitter {
 
   Values EmitDepthLoops(const Tile& tile, const Index& outer, Values sums) {
     const Dims dims = plan_.BlockDepth();
-    const int64_t size = dims[outer.size()];
     const Affine begin = outer.empty() ? depth_.skipped : 0, end = depth_.ends[outer.size()];
-    const auto inside = [&](const Affine& step) { return Join(outer, Index{step}); };
     if (outer.size() + 1 < dims.size()) {
       return loops_.For(begin, end, sums, [&](const Affine& step, const Values& values) {
-        return EmitDepthLoops(tile, inside(step), values);
+        return EmitDepthLoops(tile, Join(outer, Index{step}), values);
       });
     }
+    if (!scaled_) return EmitSteps(tile, outer, begin, end, sums);
+    EmitScaledBlock(tile, outer);
+    return {};
+  }
 
+  void EmitScaledBlock(const Tile& tile, const Index& block) {
+    Values products;
+    for (size_t i = 0; i < tile.places.size() * tile.vectors.size(); ++i) {
+      products.push_back(Splat(loops_.code().Integer(Scalar::kS32, 0),
+                               tile.vectors[i % tile.vectors.size()].lanes()));
+    }
+    products = EmitSteps(tile, block, 0, plan_.scaled_steps, products);
+    const Index first = Join(block, Index{0});
+    auto product = products.begin();
+    for (int64_t i = 0; i < std::ssize(tile.places); ++i) {
+      const Affine at = Linearize(block, ScaledBlocks()) * plan_.tile_rows + i;
+      const Value left_sum = left_sums_.pointer ? loops_.Load(left_sums_, at) : Value();
+      for (const Affine& vector : tile.vectors) {
+        const Affine offset = SumsOffset(tile, i, vector);
+        loops_.Store(sums_, offset,
+                     scaled_->Add(loops_.Load(sums_, offset), *product++,
+                                  Factor(0, tile.places[i], 0, first),
+                                  Factor(1, 0, tile.column + vector, first), left_sum));
+      }
+    }
+  }
+
+  // Along the last dimension of depth.
+  Values EmitSteps(const Tile& tile, const Index& outer, const Affine& begin, const Affine& end,
+                   Values sums) {
+    const Dims dims = plan_.BlockDepth();
+    const auto inside = [&](const Affine& step) { return Join(outer, Index{step}); };
     // Single steps up to the first whole group, counting groups from the end.
-    const int64_t unroll = size < 2 * kDepthUnroll ? size : kDepthUnroll;
+    static const int qu = getenv("QU") ? atoi(getenv("QU")) : 8;
+    const bool is_short = dims.back() < 2 * kDepthUnroll || (scaled_ && dims.back() <= qu);
+    const int64_t unroll = is_short ? dims.back() : kDepthUnroll;
     const Affine odd = loops_.Opaque(end % unroll),
                  first_group = (begin - odd + unroll - 1) / unroll;
     sums = loops_.For(begin, loops_.Min(first_group * unroll + odd, end), sums,
@@ -206,6 +273,7 @@ class ContractionEmitter {
                       });
     return loops_.For(first_group, end / unroll, sums, [&](const Affine& group, Values values) {
       EmitPrefetches(tile, Linearize(inside(group * unroll), dims), unroll);
+      PrefetchStream(tile, inside(group * unroll), unroll);
       for (int i = 0; i < unroll; ++i)
         values = EmitStep(tile, inside(group * unroll + odd + i), values);
       return values;
@@ -219,7 +287,13 @@ class ContractionEmitter {
 
   Value LeftFactors(const Affine& row, const Index& within) {
     const Index index = Factor(0, row, 0, within, loops_.context().Lane(plan_.group));
-    return plan_.group > 1 ? generator_.Bits(*op_.operand(0), index) : Evaluate(0, index, within);
+    return plan_.group > 1 ? Group(0, index) : Evaluate(0, index, within);
+  }
+
+  Value Group(int side, const Index& index) {
+    const Value bits =
+        scaled_ ? scaled_->Codes(side, index) : generator_.Bits(*op_.operand(side), index);
+    return plan_.group == 2 && ByteWidth(bits.type()) == 1 ? Cast(bits, Scalar::kS16) : bits;
   }
 
   Value RightFactors(const Tile& tile, const Affine& vector, const Index& within) {
@@ -228,18 +302,21 @@ class ContractionEmitter {
     if (plan_.group == 1) return Evaluate(1, Factor(1, 0, tile.column + vector, within), within);
     const Affine lane = loops_.context().Lane(vector.lanes() * plan_.group);
     const Affine column = tile.column + vector.Uniform() + lane / plan_.group;
-    return generator_.Bits(*op_.operand(1), Factor(1, 0, column, within, lane % plan_.group));
+    return Group(1, Factor(1, 0, column, within, lane % plan_.group));
   }
 
   Values EmitStep(const Tile& tile, const Index& within, Values sums) {
     PrefetchRowAhead(tile, within);
     Values right;
     for (const Affine& vector : tile.vectors) right.push_back(RightFactors(tile, vector, within));
+    const auto add = plan_.group == 1                    ? AddProduct
+                     : scaled_ && scaled_->has_nibbles() ? AddNibbleProducts
+                                                         : AddGroupProducts;
     auto sum = sums.begin();
     for (const Affine& place : tile.places) {
       const Value left = LeftFactors(place, within);
       for (const Value& vector : right) {
-        *sum = (plan_.group > 1 ? AddGroupProducts : AddProduct)(*sum, left, vector);
+        *sum = add(*sum, left, vector);
         ++sum;
       }
     }
@@ -264,8 +341,8 @@ class ContractionEmitter {
         loops_.Name(loops_.Emit(column) + Select(moves_on, loops_.Emit(shift), zero), 0,
                     2 * plan_.sizes.columns);
     const Affine turn = loops_.Max(row_tile - cell_.first_prefetcher, 0);
-    const Value share = loops_.Emit(
-        loops_.Over(turn * Product(plan_.BlockDepth()) * kCacheLineBytes, cell_.prefetchers));
+    const Value share = loops_.Emit(loops_.Over(
+        turn * Product(plan_.BlockDepth()) * plan_.panel_step_bytes, cell_.prefetchers));
     const int64_t panel = kCacheLineBytes / ByteWidth(op_.type());
     Values upcoming;
     for (int64_t i = 0; i < columns; i += panel) {
@@ -282,6 +359,18 @@ class ContractionEmitter {
     for (int column = 0; column < plan_.tile_columns;
          column += kCacheLineBytes / ByteWidth(op_.type())) {
       Prefetch(generator_.AddressOf(*op_.operand(1), Factor(1, 0, tile.column + column, within)));
+    }
+  }
+
+  void PrefetchStream(const Tile& tile, const Index& within, int64_t steps) {
+    static const int qp = getenv("QP") ? atoi(getenv("QP")) : 2048;
+    if (!scaled_ || plan_.row_tiles > 1 || qp == 0) return;
+    for (int column = 0; column < plan_.tile_columns;
+         column += kCacheLineBytes / ByteWidth(op_.type())) {
+      const Value here =
+          generator_.AddressOf(*op_.operand(1), Factor(1, 0, tile.column + column, within));
+      for (int64_t byte = 0; byte < steps * plan_.panel_step_bytes; byte += kCacheLineBytes)
+        Prefetch(Advance(here, Scalar::kU8, loops_.code().Index(qp + byte)));
     }
   }
 
@@ -330,7 +419,8 @@ class ContractionEmitter {
   const bool has_depth_blocks_;
   const int64_t block_columns_;
   const bool finishes_in_registers_;
-  Buffer sums_, panels_;
+  std::optional<ScaledFactors> scaled_;
+  Buffer sums_, panels_, left_sums_;
   Value packed_block_;
 
   // Where the code being emitted is.

@@ -146,7 +146,7 @@ TileGrid::Cell TileGrid::CellAt(const Affine& number) {
   // A group of steps asks for one line at most if it is not known how many tiles there are.
   if (!cell.prefetchers.is_constant())
     cell.prefetchers = loops_.Max(cell.prefetchers, kDepthUnroll);
-  cell.prefetched_bytes = loops_.OverRoundingUp(kCacheLineBytes, cell.prefetchers);
+  cell.prefetched_bytes = loops_.OverRoundingUp(plan_.panel_step_bytes, cell.prefetchers);
   cell.prefetched_bytes = loops_.Max(cell.prefetched_bytes, 1);
   return cell;
 }

@@ -17,6 +17,10 @@ void OrderDepth(TilePlan& plan, const HloInstruction& contraction, const Dims& o
   plan.depth_order = order;
   plan.depth_dims = Pick(InnerDims(contraction), order);
   plan.depth_dims.back() /= plan.group;
+  if (plan.scaled_steps > 0) {
+    plan.depth_dims.back() /= plan.scaled_steps;
+    plan.depth_dims.push_back(plan.scaled_steps);
+  }
   std::erase(plan.depth_dims, 1);
 }
 
@@ -32,9 +36,13 @@ int64_t MostTileRows(Generator& generator, const HloInstruction& contraction,
   const auto offset = [&](int64_t row) {
     const Index index = FactorIndex(contraction, plan, 0, 0, row, 0, Index(plan.depth_dims.size()));
     const Trace trace = generator.TraceAt(*contraction.operand(0), index);
-    return trace.loads.empty() ? row : trace.loads.back().offset.constant();
+    return trace.loads.empty()
+               ? row
+               : (plan.scaled_steps > 0 ? trace.loads[0] : trace.loads.back()).offset.constant();
   };
-  const int64_t stride = (offset(1) - offset(0)) * ByteWidth(contraction.operand(0)->type());
+  const int64_t stride =
+      (offset(1) - offset(0)) *
+      (plan.group > 1 ? 4 / plan.group : ByteWidth(contraction.operand(0)->type()));
   return stride != 0 && stride % kConflictingStride == 0 ? kMaxConflictingRows : kMaxTileRows;
 }
 
@@ -42,12 +50,16 @@ int64_t MostTileRows(Generator& generator, const HloInstruction& contraction,
 double ChooseTile(TilePlan& plan, const Loops& loops, int64_t most_rows, Varying varying) {
   const MatrixSizes& sizes = plan.sizes;
   const int64_t all_vectors = CeilDiv(sizes.columns, plan.vector_lanes);
-  const int64_t registers =
-      MachineOf(loops).vector_registers - (loops.code().target().has_fma ? 1 : 2);
+  static const int qr = getenv("QR") ? atoi(getenv("QR")) : 0,
+                   qv = getenv("QV") ? atoi(getenv("QV")) : 2;
+  const int64_t registers = MachineOf(loops).vector_registers -
+                            (loops.code().target().has_fma ? 1 : 2) -
+                            (plan.scaled_steps == 8 ? qr : 0);
   double best = std::numeric_limits<double>::infinity();
   for (int64_t vectors : {2, 4, 1, 3, 8}) {
     // The last tile of a call is as wide as any.
     if (varying.columns && vectors != 2) continue;
+    if (plan.scaled_steps > 0 && sizes.rows == 1 && vectors != qv) continue;
     // A single row uses each vector of the right operand once, so none is kept in a register.
     const int64_t most = std::clamp<int64_t>(registers / vectors - 1, 1, most_rows);
     const int64_t row_tiles = CeilDiv(sizes.rows, most);
@@ -91,7 +103,10 @@ Right ChooseRight(Generator& generator, const HloInstruction& contraction, TileP
     from = &SourceOf(*from->operand(0));
   const HloInstruction& source = *from;
   const bool is_view = source.is(Opcode::kParameter);
-  if (TilingOf(contraction).packed) return Right::kInPanels;
+  if (TilingOf(contraction).packed) {
+    const bool is_decoded = HasIndexMap(source) && plan.sizes.rows >= kRowsToRepayDecoding;
+    return is_decoded ? Right::kRepacked : Right::kInPanels;
+  }
   if (plan.row_tiles == 1 && trace.conditions.size() <= masks) {
     plan.has_far_rows = is_view && stride > kFarBytes &&
                         source.shape().byte_size() > MachineOf(generator.loops()).l2_bytes;
@@ -120,7 +135,8 @@ void SplitDepth(TilePlan& plan, int64_t element_bytes, const Machine& machine) {
   if (plan.sizes.depth <= most || !is_reused) return;
 
   int64_t after = plan.sizes.depth / dims[0];
-  while (after > most) after /= dims[++plan.split_dim];
+  while (after > std::max(most, plan.scaled_steps)) after /= dims[++plan.split_dim];
+  if (plan.scaled_steps == plan.sizes.depth) return;
   const int64_t size = dims[plan.split_dim];
   const int64_t blocks = CeilDiv(size, std::max<int64_t>(most / 2 / after, 1));
   plan.split_chunk = std::min(size, RoundUp(CeilDiv(size, blocks), after == 1 ? kDepthUnroll : 1));
@@ -185,6 +201,7 @@ TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
   const int64_t element_bytes = ByteWidth(contraction.type());
   TilePlan plan = {.sizes = MatrixSizesOf(contraction),
                    .group = static_cast<int>(DepthGroup(contraction)),
+                   .scaled_steps = TilingOf(contraction).scale_block / DepthGroup(contraction),
                    .vector_lanes = static_cast<int>(machine.vector_bytes / element_bytes)};
   const Dims depth = DepthDims(contraction);
   Dims order = Sequence(0, depth.size());
@@ -194,6 +211,14 @@ TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
   const int64_t across_batches = std::min(parts.value_or(1), sizes.batches);
   sizes.batches /= across_batches;
   sizes.rows /= parts.value_or(1) / across_batches;
+  if (TilingOf(contraction).packed) {
+    const HloInstruction& panels = BulkOf(*contraction.operand(1));
+    const bool has_nibbles = std::ranges::any_of(
+        contraction.parent().PostOrder(),
+        [](const HloInstruction* op) { return op->type() == ElementType::kU4; });
+    plan.panel_step_bytes = kCacheLineBytes / element_bytes * plan.group *
+                            ByteWidth(panels.type()) / (has_nibbles ? 2 : 1);
+  }
   const int64_t all_rows = sizes.rows;
   if (varying.rows) sizes.rows = std::min(all_rows, kSlabRows);
   const double right_bytes =
@@ -203,7 +228,8 @@ TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
                          right_bytes / kBytesPerCycle) *
                 static_cast<double>(all_rows) / static_cast<double>(sizes.rows);
   plan.right = ChooseRight(generator, contraction, plan);
-  if (plan.right == Right::kRepacked && sizes.rows < kRowsToHideGathering) {
+  if (plan.right == Right::kRepacked && !TilingOf(contraction).packed &&
+      sizes.rows < kRowsToHideGathering) {
     // Packing walks the right operand as it is stored.
     std::ranges::sort(order, {}, [&](int64_t i) { return depth[i]; });
     OrderDepth(plan, contraction, order);

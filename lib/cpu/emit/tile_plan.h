@@ -14,6 +14,10 @@ struct TilePlan {
   // Depth counts steps, each of which takes a group of products.
   MatrixSizes sizes;
   int group = 1;
+  // If not 0, the last of depth_dims has so many steps, and is a block that is scaled as one.
+  int64_t scaled_steps = 0;
+  // What one step reads of a panel.
+  int64_t panel_step_bytes = kCacheLineBytes;
   // The order in which depth walks InnerDims, and their sizes in that order, without the ones
   // and the group.
   Dims depth_order, depth_dims;

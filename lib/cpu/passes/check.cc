@@ -4,6 +4,7 @@
 
 #include "analysis/index_map.h"
 #include "buffers/normalize.h"
+#include "codegen/code/dot_products.h"
 #include "cpu/passes/fuse.h"
 #include "cpu/passes/placement.h"
 #include "cpu/passes/reads.h"
@@ -31,13 +32,24 @@ bool IsViewOfBits(const HloInstruction* op) {
 absl::Status CheckContraction(const HloInstruction& op, const Machine& machine) {
   const Tiling tiling = TilingOf(op);
   const ElementType left = op.operand(0)->type(), right = op.operand(1)->type();
-  if (tiling.depth_group > 1) {
-    const bool on_bytes = op.type() == kS32 && std::minmax(left, right) == std::minmax(kS8, kU8);
+  if (tiling.scale_block > 0) {
+    const Factor input = FactorOf(*op.operand(0)), weight = FactorOf(*op.operand(1));
+    const ElementType codes = weight.codes->type();
+    const bool on_nibbles = codes == kU4 && tiling.scale_block <= 4 * codegen::kMostNibbleSteps;
+    KILN_REQUIRE(left == kF32 && right == kF32 && op.type() == kF32 && tiling.packed &&
+                     input.scale != nullptr && input.zero == nullptr && input.shift == nullptr &&
+                     (input.codes->type() == kS8 || input.codes->type() == kS16) &&
+                     DepthGroup(op) * ByteWidth(input.codes->type()) == 4 &&
+                     (codes == kS8 || codes == kU8 || (on_nibbles && DepthGroup(op) == 4)),
+                 "it has a scale_block, but its operands are no integers times scales");
+  } else if (tiling.depth_group > 1) {
+    const auto is_byte = [](ElementType type) { return type == kS8 || type == kU8; };
+    const bool on_bytes = op.type() == kS32 && is_byte(right) &&
+                          (left == kS16 || (is_byte(left) && machine.multiplies_bytes));
     const bool on_bf16 = op.type() == kF32 && left == kBF16 && right == kBF16;
-    KILN_REQUIRE(((on_bytes && machine.multiplies_bytes) || (on_bf16 && machine.multiplies_bf16)) &&
-                     DepthGroup(op) * ByteWidth(left) == 4 &&
-                     InnerDims(op).back() == DepthGroup(op),
-                 "the CPU has no instruction for its groups of ", left, " and ", right);
+    KILN_REQUIRE(
+        (on_bytes || (on_bf16 && machine.multiplies_bf16)) && DepthGroup(op) * ByteWidth(left) == 4,
+        "the CPU has no instruction for its groups of ", left, " and ", right);
     KILN_REQUIRE(IsViewOfBits(op.operand(0)) && (!tiling.packed || IsViewOfBits(op.operand(1))),
                  "its groups do not lie in memory");
   } else {
@@ -52,10 +64,13 @@ absl::Status CheckContraction(const HloInstruction& op, const Machine& machine) 
     KILN_REQUIRE(dim.pad_low == 0 && dim.pad_high == 0 && dim.base_dilation == 1,
                  "it is tiled, but has padding or base dilation");
   }
-  const HloInstruction& panels = SourceOf(*op.operand(1));
+  if (!tiling.packed) return absl::OkStatus();
+  // A formula reads several arrays, of which not all need have columns.
+  const HloInstruction& panels = BulkOf(*op.operand(1));
   const int64_t columns = panels.shape().rank() - (tiling.depth_group > 1 ? 2 : 1);
-  KILN_REQUIRE(!tiling.packed || (!HasIndexMap(panels) && columns > 0 &&
-                                  panels.dims()[columns] * ByteWidth(op.type()) == kCacheLineBytes),
+  KILN_REQUIRE(!HasIndexMap(panels) && columns > 0 &&
+                   (&panels != &SourceOf(*op.operand(1)) ||
+                    panels.dims()[columns] * ByteWidth(op.type()) == kCacheLineBytes),
                "it says packed, but its right operand is no view of panels");
   return absl::OkStatus();
 }

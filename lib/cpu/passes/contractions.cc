@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cpu/passes/coded_weights.h"
 #include "cpu/passes/depth_groups.h"
 #include "cpu/passes/depth_parts.h"
 #include "cpu/passes/lower.h"
@@ -93,11 +94,12 @@ void Orient(Builder& b, Op dot) {
   const Dims order = is_transposed ? last->attrs<DimsAttrs>().dims : Sequence(0, rank);
 
   const MatrixSizes sizes = MatrixSizesOf(*dot);
-  const bool left_is_weight = IsWeight(*dot->operand(0));
-  const bool right_is_weight = IsWeight(*dot->operand(1));
+  const bool left_is_coded = IsCoded(dot->operand(0));
+  const bool left_is_weight = IsWeight(*dot->operand(0)) || left_is_coded;
+  const bool right_is_weight = IsWeight(*dot->operand(1)) || IsCoded(dot->operand(1));
   const bool rows_come_last = sizes.columns == 1 || (order.back() >= batch && order.back() < split);
   // A few small rows of weights are as quick on the left, and then nothing is transposed.
-  const bool moves_weight = left_is_weight && (sizes.rows > kFewWeightRows ||
+  const bool moves_weight = left_is_weight && (left_is_coded || sizes.rows > kFewWeightRows ||
                                                sizes.columns < kFewWeightRows || rows_come_last);
   if (sizes.rows < 4 || !(left_is_weight == right_is_weight ? rows_come_last : moves_weight))
     return;
@@ -118,7 +120,7 @@ void Orient(Builder& b, Op dot) {
 }  // namespace
 
 absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine,
-                                       const PassOptions& options) {
+                                       const Narrowing& narrowing, const PassOptions& options) {
   bool changed = false;
   for (HloComputation* computation : Computations(module)) {
     Builder b(*computation);
@@ -130,22 +132,26 @@ absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine
     }
     computation->RemoveDeadInstructions();
     for (Op op : computation->PostOrder()) {
-      if (IsContraction(*op)) SplitLongDepth(b, op, machine);
+      if (IsContraction(*op) && !IsCoded(op->operand(1))) SplitLongDepth(b, op, machine);
     }
     computation->RemoveDeadInstructions();
     GroupedWeights weights;
+    CodedWeights coded_weights(b, machine, narrowing.codes.has_value());
     for (Op op : computation->PostOrder()) {
       if (!IsContraction(*op)) continue;
-      const Tiling tiling = {.tiled = ShouldTile(*op)};
+      const bool is_coded = IsFloat(op->type()) && IsCoded(op->operand(1)) && FillsTiles(*op);
+      const Tiling tiling = {.tiled = is_coded || ShouldTile(*op)};
       changed |= tiling != TilingOf(*op);
       SetTiling(*op, tiling);
-      const bool groups_depth = tiling.tiled && NarrowForGroups(op, machine, options);
+      const bool groups_depth =
+          tiling.tiled && !is_coded && NarrowForGroups(b, op, machine, narrowing, options);
       if (!groups_depth) Widen(b, op);
       // A loop kernel skips padding, which is the same as multiplying by it if weights are finite.
       if (op->is(Opcode::kConvolution) && (tiling.tiled || !IsFinite(*op->operand(1)))) {
         MakePaddingExplicit(b, op);
       }
-      if (groups_depth) KILN_RETURN_IF_ERROR(GroupDepth(b, op, weights));
+      if (groups_depth) KILN_RETURN_IF_ERROR(GroupDepth(b, op, machine, weights));
+      if (is_coded) KILN_RETURN_IF_ERROR(coded_weights.Lower(op));
     }
     computation->RemoveDeadInstructions();
     KILN_RETURN_IF_ERROR(b.status());

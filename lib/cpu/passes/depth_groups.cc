@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "analysis/index_map.h"
-#include "cpu/passes/known_weights.h"
 #include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
 #include "ir/limits.h"
 #include "ir/status.h"
 #include "kiln/builder.h"
+#include "passes/weights/known.h"
 
 namespace kiln::cpu {
 namespace {
@@ -37,7 +37,7 @@ absl::StatusOr<Op> SumOverDepth(Builder& b, const HloInstruction& op) {
   Op sums = b.Reduce({b.Convert(op.operand(1), kS32)}, {b.Full(Shape(kS32, {}), 0)}, DepthDims(op),
                      MakeCombiner(op.parent().module(), Opcode::kAdd, kS32));
   KILN_RETURN_IF_ERROR(b.status());
-  return IsKnown(op.operand(1)) ? Precompute(b, sums) : sums;
+  return IsKnown(*op.operand(1)) ? Precompute(b, sums) : sums;
 }
 
 // What the result loses when each byte on the left is taken as `offset` more than it is.
@@ -84,15 +84,21 @@ Op Grouped(Builder& b, const HloInstruction& op, Op left, Op right, ElementType 
 
 }  // namespace
 
-bool NarrowForGroups(Op op, const Machine& machine, const PassOptions& options) {
+bool NarrowForGroups(Builder& b, Op op, const Machine& machine, const Narrowing& narrowing,
+                     const PassOptions& options) {
   Op left = BeforeWidening(op->operand(0), op->type());
   Op right = BeforeWidening(op->operand(1), op->type());
-  const bool on_bytes = machine.multiplies_bytes && IsByte(left->type()) && IsByte(right->type()) &&
-                        IsInteger(op->type()) && BitWidth(op->type()) <= 32;
-  // The instruction flushes denormals.
-  const bool on_bf16 = machine.multiplies_bf16 && !options.strict_numerics &&
-                       !op->parent().module().keeps_denormals() && left->type() == kBF16 &&
-                       right->type() == kBF16 && (op->type() == kBF16 || op->type() == kF32);
+  const bool on_bytes = (machine.multiplies_bytes || machine.is_x86) && IsByte(left->type()) &&
+                        IsByte(right->type()) && IsInteger(op->type()) &&
+                        BitWidth(op->type()) <= 32;
+  // The instruction flushes denormals. A weight that is still f32 is meant to stay so.
+  const bool may_flush = narrowing.allows_bf16 ||
+                         (!options.strict_numerics && !op->parent().module().keeps_denormals());
+  const auto takes_bf16 = [&](Op x) {
+    return x->type() == kBF16 || (narrowing.allows_bf16 && x->type() == kF32 && !IsWeight(*x));
+  };
+  const bool on_bf16 = machine.multiplies_bf16 && may_flush && takes_bf16(left) &&
+                       takes_bf16(right) && (op->type() == kBF16 || op->type() == kF32);
   if (!on_bytes && !on_bf16) return false;
 
   const MatrixSizes sizes = MatrixSizesOf(*op);
@@ -100,22 +106,26 @@ bool NarrowForGroups(Op op, const Machine& machine, const PassOptions& options) 
   if (conv != nullptr && (sizes.batches > 1 || conv->input_feature != op->shape().rank() - 1))
     return false;
   const int64_t rank = std::max(left->shape().rank(), right->shape().rank());
-  const bool repays = IsKnown(right) || (sizes.batches == 1 && sizes.rows >= kRowsToRepayPacking);
+  const bool repays = IsKnown(*right) || (sizes.batches == 1 && sizes.rows >= kRowsToRepayPacking);
+  const int64_t group = on_bytes && machine.multiplies_bytes ? 4 : 2;
   if (!repays || sizes.depth < kMinGroupedDepth || rank >= kMaxRank ||
-      InnerDims(*op).back() * ByteWidth(left->type()) % 4 != 0) {
+      InnerDims(*op).back() % group != 0) {
     return false;
   }
-  op->SetOperands({left, right});
+  for (Op* x : {&left, &right}) {
+    if ((*x)->type() == kF32) *x = b.Convert(*x, kBF16);
+  }
+  op->SetOperands({on_bytes && group == 2 ? b.Convert(left, kS16) : left, right});
   return true;
 }
 
-absl::Status GroupDepth(Builder& b, Op op, GroupedWeights& weights) {
+absl::Status GroupDepth(Builder& b, Op op, const Machine& machine, GroupedWeights& weights) {
   Op left = op->operand(0), correction = nullptr;
   const ElementType narrow = left->type(), wide = narrow == kBF16 ? kF32 : kS32;
   GroupedWeight& weight = weights[Join(Dims{op->operand(1)->id()}, DepthDims(*op))];
   if (weight.groups == nullptr)
     weight.groups = SplitOff(b, op->operand(1), DepthDims(*op).back(), 4 / ByteWidth(narrow));
-  if (IsByte(narrow) && narrow == op->operand(1)->type()) {
+  if (IsByte(narrow) && (narrow == op->operand(1)->type()) == machine.is_x86) {
     const double offset = narrow == kS8 ? 128 : -128;
     Op other = b.Convert(left, narrow == kS8 ? kU8 : kS8);
     KILN_RETURN_IF_ERROR(b.status());

@@ -4,6 +4,7 @@
 
 #include "cpu/machine.h"
 #include "kiln/pass.h"
+#include "passes/weights/quantize.h"
 
 namespace kiln::cpu {
 
@@ -13,12 +14,13 @@ absl::StatusOr<bool> ForgetSteps(HloModule& module, const PassOptions& options);
 
 // Puts each dot and convolution in the form that kernels take, and decides its `depth_group` and
 // whether it is `tiled`. A long depth with few results is first split into parts for threads.
+// It packs the weights that are made from narrow codes.
 //
 // Ensures: its operands and result have one type, of 32 or 64 bits, unless it is grouped; a dot's
 //          right operand is its weight, or the side that gives the last dimension of what is done
 //          with it; and a tiled convolution has no padding or base dilation.
 absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine,
-                                       const PassOptions& options);
+                                       const Narrowing& narrowing, const PassOptions& options);
 
 // Stores the constant right operand of each tiled contraction in panels one cache line wide, in the
 // order that tiles read it. The operand becomes a view that undoes the packing, so the module keeps

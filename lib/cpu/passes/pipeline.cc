@@ -12,7 +12,7 @@
 
 namespace kiln::cpu {
 
-Pipeline Passes(const Machine& machine) {
+Pipeline Passes(const Machine& machine, const Narrowing& narrowing) {
   using std::placeholders::_1, std::placeholders::_2;
   const auto pass = [](auto name, auto summary, auto needs, auto run) {
     return Pass{name, summary, run, "", needs};
@@ -26,7 +26,7 @@ Pipeline Passes(const Machine& machine) {
            CheckCanonicalForm, std::bind(LowerLinearAlgebra, _1, machine, _2)),
       pass("lower-ffts", "Writes FFTs as steps along one dimension", CheckCanonicalForm, LowerFfts),
       pass("lower-contractions", "Widens, orients and pads dots and convolutions",
-           CheckCanonicalForm, std::bind(LowerContractions, _1, machine, _2)),
+           CheckCanonicalForm, std::bind(LowerContractions, _1, machine, narrowing, _2)),
       pass("pack-weights", "Stores constant weights in panels", lowered, PackWeights),
       kSimplifyTuples,
       pass("lower-reductions", "Splits long reductions", lowered, LowerReductions),

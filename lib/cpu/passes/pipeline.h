@@ -4,11 +4,12 @@
 
 #include "cpu/machine.h"
 #include "passes/pipeline.h"
+#include "passes/weights/quantize.h"
 
 namespace kiln::cpu {
 
 // They take a canonical module to the form that buffers are planned for.
-Pipeline Passes(const Machine& machine);
+Pipeline Passes(const Machine& machine, const Narrowing& narrowing = {});
 
 }  // namespace kiln::cpu
 

@@ -334,9 +334,12 @@ class Placer {
           next.stride = steps;
         if (TilingOf(op).tiled) {
           next.elements = Elements(*op.operand(operand));
-          next.role = operand == 0          ? Read::Role::kLeftFactor
-                      : TilingOf(op).packed ? Read::Role::kPanels
-                                            : Read::Role::kRightFactor;
+          // Tiles look into both operands for their integers and scales.
+          const bool is_laid_out =
+              operand == 0 ? TilingOf(op).scale_block > 0 : TilingOf(op).packed;
+          next.role = is_laid_out    ? Read::Role::kPanels
+                      : operand == 0 ? Read::Role::kLeftFactor
+                                     : Read::Role::kRightFactor;
           if (operand == 1) next.index = AcrossPanel(op, index);
         } else if (op.is(Opcode::kGather) && CrossesLanes(op) && next.role == Read::Role::kPlain) {
           next.role = Read::Role::kGathered;

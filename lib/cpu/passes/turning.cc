@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "analysis/extents.h"
-#include "cpu/passes/known_weights.h"
 #include "ir/dims.h"
 #include "ir/sizes/boundary.h"
 #include "ir/status.h"
 #include "passes/control/rebuild.h"
 #include "passes/fusion/demand.h"
 #include "passes/fusion/outline.h"
+#include "passes/weights/known.h"
 
 namespace kiln::cpu {
 namespace {

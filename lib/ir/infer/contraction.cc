@@ -145,7 +145,10 @@ Result Convolution(const OpView& op) {
                  " but the kernel ", kernel.dim(c.kernel_spatial[i]));
     dims[c.output_spatial[i]] = positions[i];
   }
-  return WithResultType(op, std::move(dims), c.tiling, c.window.empty() ? 1 : c.window.back().size);
+  const auto last = std::ranges::find(c.input_spatial, rank - 1) - c.input_spatial.begin();
+  return WithResultType(
+      op, std::move(dims), c.tiling,
+      last < std::ssize(c.window) ? c.window[last].size : kernel.dim(c.kernel_input_feature));
 }
 
 }  // namespace kiln::infer

@@ -9,6 +9,7 @@
 #include "ir/status.h"
 #include "passes/expand/expand.h"
 #include "service/cpu/tuning.h"
+#include "service/narrowing.h"
 
 namespace kiln {
 namespace {
@@ -46,6 +47,7 @@ class CpuBackend final : public NativeBackend {
 
   absl::StatusOr<std::vector<codegen::Target>> Start(const CompileOptions& options) override {
     KILN_ASSIGN_OR_RETURN(targets_, cpu::FindTargets(options.target, options.cpu));
+    KILN_ASSIGN_OR_RETURN(narrowing_, NarrowingOf(options));
     KILN_ASSIGN_OR_RETURN(calls_, cpu::CallTargets::Open(options.custom_calls, options.link));
     KILN_ASSIGN_OR_RETURN(
         mlir_passes_,
@@ -59,18 +61,13 @@ class CpuBackend final : public NativeBackend {
     return std::vector<codegen::Target>(targets_.begin(), targets_.end());
   }
 
-  // Fusions are made for the best target, with only the instructions that all of them have.
+  // Fusions are made for the best target. The others spell out the instructions that they lack.
   Pipeline Passes() override {
-    cpu::Machine machine = targets_[0].machine;
-    for (const cpu::Target& target : targets_) {
-      machine.multiplies_bytes &= target.machine.multiplies_bytes;
-      machine.multiplies_bf16 &= target.machine.multiplies_bf16;
-    }
     const auto offer = [this](HloModule& module, const PassOptions&) {
       return cpu::OfferToPlugins(module, offer_, calls_);
     };
     return Join(Pipeline{Pass{"plugins", "Lets plug-ins claim ops", offer, "", CheckCanonicalForm}},
-                cpu::Passes(machine));
+                cpu::Passes(targets_[0].machine, narrowing_));
   }
 
   absl::StatusOr<object::KernelLibrary> Kernels(const HloModule& module, const MemoryPlan& plan,
@@ -83,6 +80,7 @@ class CpuBackend final : public NativeBackend {
 
  private:
   std::vector<cpu::Target> targets_;
+  Narrowing narrowing_;
   cpu::CallTargets calls_;
   codegen::UserPasses mlir_passes_;
   std::optional<Tuning> tuning_;

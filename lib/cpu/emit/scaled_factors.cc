@@ -1,0 +1,32 @@
+#include "cpu/emit/scaled_factors.h"
+
+#include "codegen/code/dot_products.h"
+
+namespace kiln::cpu {
+
+ScaledFactors::ScaledFactors(Generator& generator, const HloInstruction& contraction)
+    : generator_(generator),
+      op_(contraction),
+      factors_({FactorOf(*op_.operand(0)), FactorOf(*op_.operand(1))}) {}
+
+Value ScaledFactors::Evaluate(int side, const HloInstruction& part, Index index) {
+  for (const HloInstruction* x = op_.operand(side); x != factors_[side].formula; x = x->operand(0))
+    index = generator_.Cases(*x, index, {})[0].reads[0].index;
+  return generator_.EvaluateOne(part, index);
+}
+
+Value ScaledFactors::Codes(int side, const Index& index) {
+  return Evaluate(side, *factors_[side].codes, index);
+}
+
+Value ScaledFactors::Add(Value total, Value products, const Index& left, const Index& right,
+                         Value left_sum) {
+  const Factor& weight = factors_[1];
+  Value x = Cast(has_nibbles() ? FinishNibbleProducts(products) : products, Scalar::kF32);
+  if (weight.zero != nullptr) x = MultiplyAdd(-Evaluate(1, *weight.zero, right), left_sum, x);
+  if (weight.scale != nullptr) x = x * Evaluate(1, *weight.scale, right);
+  if (weight.shift != nullptr) x = MultiplyAdd(Evaluate(1, *weight.shift, right), left_sum, x);
+  return MultiplyAdd(x, Evaluate(0, *factors_[0].scale, left), total);
+}
+
+}  // namespace kiln::cpu

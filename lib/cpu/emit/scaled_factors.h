@@ -1,0 +1,38 @@
+// The operands of a contraction with a scale_block: their integers, and what scales their sums.
+#ifndef KILN_CPU_EMIT_SCALED_FACTORS_H_
+#define KILN_CPU_EMIT_SCALED_FACTORS_H_
+
+#include <array>
+
+#include "cpu/emit/emit.h"
+#include "cpu/tiles.h"
+
+namespace kiln::cpu {
+
+// Every index is one of an operand.
+class ScaledFactors {
+ public:
+  ScaledFactors(Generator& generator, const HloInstruction& contraction);
+
+  bool has_nibbles() const { return factors_[1].codes->type() == ElementType::kU4; }
+  // Whether Add wants the sum of the left operand's integers.
+  bool needs_left_sums() const {
+    return factors_[1].zero != nullptr || factors_[1].shift != nullptr;
+  }
+
+  Value Codes(int side, const Index& index);
+  // `total` plus what a block adds to it. The block has these first factors, and its integers have
+  // these `products`.
+  Value Add(Value total, Value products, const Index& left, const Index& right, Value left_sum);
+
+ private:
+  Value Evaluate(int side, const HloInstruction& part, Index index);
+
+  Generator& generator_;
+  const HloInstruction& op_;
+  const std::array<Factor, 2> factors_;
+};
+
+}  // namespace kiln::cpu
+
+#endif  // KILN_CPU_EMIT_SCALED_FACTORS_H_

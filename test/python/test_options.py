@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +22,13 @@ def test_the_types_for_checkers_agree_with_the_table():
         "StringList": _options.Paths,
         "StringMap": dict[str, str],
     }
+    by_value = {"PATTERN": str | Sequence[str]}
     rows = re.findall(
         r'KILN_OPTION\((\S+), (\w+), [^,]+, \w+, \w+,\s+"\w[^"]*", "([^"]*)"', TABLE.read_text()
     )
     assert _options.FileOptions.__annotations__ == {
-        field: plain.get(type_, _options.Path if value.startswith(("FILE", "DIR")) else str)
+        field: by_value.get(value)
+        or plain.get(type_, _options.Path if value.startswith(("FILE", "DIR")) else str)
         for type_, field, value in rows
     }
     assert _options.FileOptions.__optional_keys__ == _options.FOR_FILE
@@ -52,3 +55,11 @@ def test_options_reach_the_compiler_or_are_refused_by_name(tmp_path):
         kiln.compile(HLO, plugins=tmp_path / "absent.so")
     with pytest.raises(TypeError, match="'external_weights'"):
         kiln.compile(HLO, external_weights="w")
+
+
+def test_the_options_for_narrow_weights():
+    for patterns, expected in (("head.*", ["head.*"]), (("a", "b"), ["a", "b"])):
+        options = {"quantize": "int8", "precision": "bf16", "quantize_except": patterns}
+        native = _options.to_native(options, for_file=False)
+        assert [getattr(native, key) for key in options] == ["int8", "bf16", expected]
+        assert kiln.compile(HLO, **options)(np.ones(3, np.float32)).tolist() == [-1, -1, -1]

@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "comparison.h"
 #include "formats/file.h"
 #include "formats/npy.h"
+#include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/backend.h"
 #include "kiln/runner.h"
@@ -24,22 +26,29 @@ constexpr std::string_view kUsage = R"(Usage: hlo-run MODULE-OR-LIBRARY [INPUT.n
 
 Runs a module, or a shared library from hlo-compile, and prints the start of each result.
 Give one file for each array of the parameters, with tuples flattened depth first. With no
-files, --seed, --check, --benchmark and --profile make random inputs. An HloSnapshot is run on
-its own arguments, and must give its own results. Symbolic sizes are taken from the arrays.
+files, --seed, --check, --compare, --benchmark and --profile make random inputs. An HloSnapshot
+is run on its own arguments, and must give its own results. Symbolic sizes come from the arrays.
 
-  hlo-run model.pb x.npy -o out   write out/out0.npy and so on
-  hlo-run model.pb --check        compare compiled code with the interpreter
-  hlo-run model.so --benchmark    time a compiled library
+  hlo-run model.pb x.npy -o out              write out/out0.npy and so on
+  hlo-run model.pb --check                   compare compiled code with the interpreter
+  hlo-run model.so --benchmark               time a compiled library
+  hlo-run int8.so x.npy --compare=model.pb   say what quantising did to the results
 )";
 
 struct Flags {
   ModuleFlags module;
   RunOptions run;
-  std::string output, entry, snapshot, trace;
+  std::string output, entry, snapshot, trace, compare;
   // Every file that the run reads.
   std::vector<std::string> inputs;
   int seed = -1;
   bool interpreter = false, check = false, exact = false, benchmark = false, profile = false;
+};
+
+struct Program {
+  std::unique_ptr<HloModule> module;  // Null for a library.
+  std::unique_ptr<Executable> executable;
+  std::optional<RecordedRun> recorded;
 };
 
 // Empty for a pipe, which is left unread for the module's parser.
@@ -49,8 +58,14 @@ FileContents Peek(const std::string& path) {
   return ReadContents(path).value_or(FileContents{});
 }
 
+bool IsLibrary(const FileContents& file) { return file.bytes.starts_with("\177ELF"); }
+
+bool Reports(const Flags& flags) {
+  return flags.check || flags.benchmark || flags.profile || !flags.compare.empty();
+}
+
 bool DrawsArguments(const Flags& flags, std::span<const std::string> paths) {
-  return paths.empty() && (flags.seed >= 0 || flags.check || flags.benchmark || flags.profile);
+  return paths.empty() && (flags.seed >= 0 || Reports(flags));
 }
 
 absl::StatusOr<std::vector<Literal>> Arguments(const Flags& flags, const Signature& signature,
@@ -104,14 +119,22 @@ absl::Status Save(const std::vector<Literal>& results, const std::string& folder
   return absl::OkStatus();
 }
 
-// `module` is null for a library.
-absl::Status Run(const Flags& flags, const HloModule* module, Executable& executable,
-                 RecordedRun given, bool is_random) {
+absl::Status Run(const Flags& flags, Program& program, Executable* reference,
+                 std::span<const std::string> inputs) {
+  Executable& executable = *program.executable;
+  const HloModule* module = program.module.get();
+  const bool is_random = !program.recorded && DrawsArguments(flags, inputs);
+  RecordedRun given;
+  if (program.recorded && inputs.empty()) {
+    given = *std::move(program.recorded);
+  } else {
+    KILN_ASSIGN_OR_RETURN(given.arguments, Arguments(flags, executable.signature(), inputs));
+  }
   std::vector<Literal>& arguments = given.arguments;
   KILN_ASSIGN_OR_RETURN(
       const std::vector<Literal> results,
       is_random ? RunWithinChecks(executable, arguments) : executable.Run(arguments));
-  if (given.results) {
+  if (given.results && reference == nullptr) {
     const absl::Status status = CompareResults(results, *given.results, flags.exact);
     if (!status.ok()) return InvalidArgument("the snapshot disagrees: ", status.message());
     Print("all results agree with the snapshot\n");
@@ -124,6 +147,11 @@ absl::Status Run(const Flags& flags, const HloModule* module, Executable& execut
     KILN_RETURN_IF_ERROR(outputs.Add(flags.snapshot, kSnapshotOutput, snapshot));
   }
   if (flags.check) KILN_RETURN_IF_ERROR(Check(flags, *module, arguments, results));
+  if (reference != nullptr) {
+    KILN_ASSIGN_OR_RETURN(const std::string report,
+                          CompareWith(*reference, executable.signature(), arguments, results));
+    Print(report);
+  }
   if (flags.benchmark) {
     KILN_ASSIGN_OR_RETURN(const std::string report, Benchmark(executable, arguments));
     Print(report);
@@ -138,60 +166,103 @@ absl::Status Run(const Flags& flags, const HloModule* module, Executable& execut
   }
   if (!flags.output.empty()) {
     KILN_RETURN_IF_ERROR(Save(results, flags.output, outputs));
-  } else if (!flags.check && !flags.benchmark && !flags.profile && !given.results) {
+  } else if (!Reports(flags) && !given.results) {
     for (const Literal& result : results) Print(Summary(result) + "\n");
   }
   return outputs.Commit();
 }
 
-absl::Status RunLibrary(const Flags& flags, const std::string& path,
-                        std::span<const std::string> inputs) {
-  if (flags.check || flags.interpreter || !flags.snapshot.empty()) {
-    return InvalidArgument("--check, --interpreter and --snapshot need a module, and ", path,
-                           " is compiled");
-  }
-  KILN_RETURN_IF_ERROR(flags.module.CheckScope(OptionScope::kRunning, "to a compiled library"));
-  const CodeFrom code = flags.benchmark ? CodeFrom::kFile : CodeFrom::kPrivateCopy;
-  KILN_ASSIGN_OR_RETURN(const auto executable, LoadEntryPoint(path, flags.run, flags.entry, code));
-  KILN_ASSIGN_OR_RETURN(auto arguments, Arguments(flags, executable->signature(), inputs));
-  return Run(flags, nullptr, *executable, {std::move(arguments)}, DrawsArguments(flags, inputs));
-}
-
-absl::Status RunModule(const Flags& flags, HloModule& module, std::string_view bytes,
-                       std::span<const std::string> inputs) {
-  if (!flags.entry.empty() || !flags.run.external_weights.empty())
-    return InvalidArgument("--entry and --external-weights need a compiled library, not a module");
-  if (flags.interpreter)
-    KILN_RETURN_IF_ERROR(flags.module.CheckScope(OptionScope::kModule, "with --interpreter"));
-  KILN_ASSIGN_OR_RETURN(std::optional<RecordedRun> given, ParseSnapshot(bytes, module));
+absl::Status Compile(const Flags& flags, std::string_view bytes, Program& program) {
+  HloModule& module = *program.module;
+  KILN_ASSIGN_OR_RETURN(program.recorded, ParseSnapshot(bytes, module));
   CompileOptions options = flags.module.options;
   // Weights are frozen here, so that the interpreter and a snapshot see them too.
   KILN_RETURN_IF_ERROR(Backend::Interpreter().RunHloPasses(module, options));
   options.weights.clear();
   options.verify_each_pass |= flags.check;
   options.note = [](std::string_view text) { Print(Concat("note: ", text, "\n")); };
-  KILN_ASSIGN_OR_RETURN(const auto executable,
-                        flags.interpreter ? Executable::Interpret(module)
-                                          : Executable::Compile(module, options, flags.run));
-  const bool is_random = !given && DrawsArguments(flags, inputs);
-  if (!given || !inputs.empty()) {
-    KILN_ASSIGN_OR_RETURN(auto arguments, Arguments(flags, executable->signature(), inputs));
-    given = {std::move(arguments)};
+  RunOptions run = flags.run;
+  run.external_weights.clear();
+  KILN_ASSIGN_OR_RETURN(program.executable, flags.interpreter
+                                                ? Executable::Interpret(module)
+                                                : Executable::Compile(module, options, run));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Program> Load(const Flags& flags, const std::string& path,
+                             const FileContents& file) {
+  Program program;
+  if (IsLibrary(file)) {
+    const CodeFrom code = flags.benchmark ? CodeFrom::kFile : CodeFrom::kPrivateCopy;
+    KILN_ASSIGN_OR_RETURN(program.executable, LoadEntryPoint(path, flags.run, flags.entry, code));
+  } else {
+    KILN_ASSIGN_OR_RETURN(program.module, flags.module.Load(path));
+    KILN_RETURN_IF_ERROR(InModule(path, Compile(flags, file.bytes, program)));
   }
-  return Run(flags, &module, *executable, *std::move(given), is_random);
+  return program;
+}
+
+// Without what trades accuracy, and without the files that belong to the other program.
+Flags ForReference(Flags flags, bool is_of_library) {
+  CompileOptions& options = flags.module.options;
+  options.quantize = options.precision = "";
+  options.quantize_except.clear();
+  if (is_of_library) {
+    flags.run.external_weights.clear();
+  } else {
+    options.dump_to = options.explain = "";
+  }
+  return flags;
+}
+
+// Refuses the flags that neither the program nor its reference would heed.
+absl::Status CheckFlags(const Flags& flags, const std::string& path, bool is_library,
+                        bool is_reference_library) {
+  if (flags.check && flags.interpreter) return InvalidArgument("--check excludes --interpreter");
+  if (!is_library) {
+    if (!is_reference_library && (!flags.entry.empty() || !flags.run.external_weights.empty()))
+      return InvalidArgument(
+          "--entry and --external-weights need a compiled library, not a module");
+    return flags.interpreter ? flags.module.CheckScope(OptionScope::kModule, "with --interpreter")
+                             : absl::OkStatus();
+  }
+  if (flags.check || flags.interpreter || !flags.snapshot.empty()) {
+    return InvalidArgument("--check, --interpreter and --snapshot need a module, and ", path,
+                           " is compiled");
+  }
+  if (flags.compare.empty() || is_reference_library)
+    return flags.module.CheckScope(OptionScope::kRunning, "to a compiled library");
+  const CompileOptions& options = flags.module.options;
+  if (options.quantize.empty() && options.precision.empty() && options.quantize_except.empty())
+    return absl::OkStatus();
+  return InvalidArgument(
+      "--quantize, --precision and --quantize-except apply neither to a compiled library nor to "
+      "its reference");
 }
 
 absl::Status Main(Flags flags, const std::vector<std::string>& operands) {
   if (operands.empty()) return InvalidArgument("expected a module or a library; see --help");
-  if (flags.check && flags.interpreter) return InvalidArgument("--check excludes --interpreter");
-  KILN_ASSIGN_OR_RETURN(flags.inputs, InputsOfTool(operands, flags.module.options));
+  const bool compares = !flags.compare.empty();
+  const std::string& path = operands[0];
+  const FileContents file = Peek(path), reference_file = Peek(flags.compare);
+  KILN_RETURN_IF_ERROR(CheckFlags(flags, path, IsLibrary(file), IsLibrary(reference_file)));
+  KILN_ASSIGN_OR_RETURN(
+      flags.inputs, InputsOfTool(compares ? Join(operands, StringList{flags.compare}) : operands,
+                                 flags.module.options));
   KILN_RETURN_IF_ERROR(CheckNotInput(flags.module.options.explain, flags.inputs));
   flags.profile |= !flags.trace.empty();
-  const std::span<const std::string> inputs = std::span(operands).subspan(1);
-  const FileContents file = Peek(operands[0]);
-  if (file.bytes.starts_with("\177ELF")) return RunLibrary(flags, operands[0], inputs);
-  KILN_ASSIGN_OR_RETURN(const auto module, flags.module.Load(operands[0]));
-  return InModule(operands[0], RunModule(flags, *module, file.bytes, inputs));
+
+  KILN_ASSIGN_OR_RETURN(Program program, Load(flags, path, file));
+  Program reference;
+  if (compares) {
+    KILN_ASSIGN_OR_RETURN(
+        reference, Load(ForReference(flags, IsLibrary(file)), flags.compare, reference_file));
+    KILN_RETURN_IF_ERROR(
+        CheckSameSignature(program.executable->signature(), reference.executable->signature()));
+  }
+  const absl::Status status =
+      Run(flags, program, reference.executable.get(), std::span(operands).subspan(1));
+  return program.module ? InModule(path, status) : status;
 }
 
 }  // namespace
@@ -204,6 +275,8 @@ int main(int argc, char** argv) {
       {"interpreter", "", "run on the reference interpreter", &flags.interpreter},
       {"check", "", "fail unless the interpreter agrees; implies --verify", &flags.check},
       {"exact", "", "make --check allow floats no error", &flags.exact},
+      {"compare", "MODULE-OR-LIBRARY", "print how far each result is from that of this reference",
+       &flags.compare},
       {"benchmark", "", "print the time of a call", &flags.benchmark},
       {"profile", "", "print the time of each kernel", &flags.profile},
       {"trace", "FILE.json", "profile, and write one call's timeline for Perfetto", &flags.trace},

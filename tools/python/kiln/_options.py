@@ -20,7 +20,7 @@ class _Common(TypedDict, total=False):
     strict_numerics: bool
     quantize: str
     precision: str
-    quantize_except: Sequence[str]
+    quantize_except: str | Sequence[str]
     memory_limit: int
     weights: Paths
     run_backend_only: bool

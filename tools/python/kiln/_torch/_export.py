@@ -9,7 +9,7 @@ from torch.export.graph_signature import InputKind, OutputKind
 
 from kiln import Error, _native
 
-from ._decompositions import decompositions
+from ._decompositions import current_decompositions
 from ._dims import Dims
 from ._hlo import Value
 from ._lowerings import Traced
@@ -27,7 +27,7 @@ def to_module(
     new value of each mutated argument, which may take that argument's memory.
     """
     dims = Dims(program, bounds, sizes)
-    program = dims.to_decompose().run_decompositions(dict(decompositions()))
+    program = dims.to_decompose().run_decompositions(current_decompositions())
     if missing := obstacles(program.graph_module):
         raise Error(f"Kiln cannot compile {missing}")
     signature = program.graph_signature

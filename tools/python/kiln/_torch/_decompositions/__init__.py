@@ -7,7 +7,7 @@ import torch
 from torch._decomp import get_decompositions
 
 from .._lowerings import LOWERINGS
-from . import foreach, layers, transformer  # noqa: F401
+from . import foreach, layers, quantised, transformer  # noqa: F401
 from .products import checked_products
 from .table import OWN_DECOMPOSITIONS, Decomposition
 
@@ -25,11 +25,14 @@ _ALSO_DECOMPOSED = """
 """
 
 
-@functools.cache
-def decompositions() -> dict[Any, Decomposition]:
+def current_decompositions() -> dict[Any, Decomposition]:
+    """With the composite ops of each library imported so far. Export keeps whole any others."""
     table = torch.export.default_decompositions().materialize()
     table |= get_decompositions(
         [getattr(torch.ops.aten, name) for name in _ALSO_DECOMPOSED.split()]
     )
     table = {op: decompose for op, decompose in table.items() if str(op) not in LOWERINGS}
     return table | OWN_DECOMPOSITIONS | checked_products(table)
+
+
+decompositions = functools.cache(current_decompositions)

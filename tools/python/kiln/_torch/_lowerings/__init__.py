@@ -9,6 +9,7 @@ from . import (  # noqa: F401
     movement,
     ordering,
     pooling,
+    quantised,
     random,
     reductions,
     reflection,

@@ -69,6 +69,8 @@ constexpr int64_t kMostWeightOps = 64, kMostKnownOps = 256;
 // A smaller weight takes little time or room. One with a shorter last depth, as an image's first
 // layer or a depthwise one has, leaves integer instructions mostly empty.
 constexpr int64_t kFewestNarrowedWeights = 4096, kLeastNarrowedDepth = 16;
+// An embedding has this many rows, and a stack of biases or of norms has fewer.
+constexpr int64_t kFewestTableRows = 256;
 // So many 4-bit weights share a scale, which adds half a bit to each.
 constexpr int64_t kNibbleGroup = 32;
 // Scales are tried that put a group's largest weight up to so many codes from the end of the range.

@@ -147,7 +147,14 @@ constexpr int64_t kWaitingBlocksPerCache = 8;
 // divides nearly. Their last tile is one of so many heights.
 constexpr int64_t kSlabRows = 240, kTileHeights = 3;
 // Steps of depth that share one count and branch.
-constexpr int64_t kDepthUnroll = 4;
+// LLVM regroups a longer run of integer sums until they spill.
+constexpr int64_t kDepthUnroll = 4, kIntegerUnroll = 2;
+// Nibbles come with their mask, and with the bytes that they are taken from.
+constexpr int64_t kRegistersOfNibbles = 5;
+// Two Zen 3 cores drew 30 GB/s from one prefetched stream each, 37 from three and 41 from six. One
+// panel in so many may be left to one thread for the sake of more streams.
+constexpr int64_t kFewestStreams = 3, kMostStreams = 6, kStreamedBytesAhead = 512,
+                  kUnevenPanels = 32;
 // With more rows, how the left operand is walked matters more than how the right one is.
 constexpr int64_t kRowsToHideGathering = 1024;
 // Up to this depth, a trip through memory for the epilogue is a large share of a tile's time. The

@@ -242,6 +242,9 @@ class ContractionEmitter {
     }
     products = EmitSteps(tile, block, 0, plan_.scaled_steps, products);
     const Index first = Join(block, Index{0});
+    for (int column = 0; plan_.streams && column < plan_.tile_columns;
+         column += kCacheLineBytes / 4)
+      scaled_->PrefetchScales(Factor(1, 0, tile.column + plan_.tile_columns + column, first));
     auto product = products.begin();
     for (int64_t i = 0; i < std::ssize(tile.places); ++i) {
       const Affine at = Linearize(block, ScaledBlocks()) * plan_.tile_rows + i;
@@ -262,9 +265,7 @@ class ContractionEmitter {
     const Dims dims = plan_.BlockDepth();
     const auto inside = [&](const Affine& step) { return Join(outer, Index{step}); };
     // Single steps up to the first whole group, counting groups from the end.
-    static const int qu = getenv("QU") ? atoi(getenv("QU")) : 8;
-    const bool is_short = dims.back() < 2 * kDepthUnroll || (scaled_ && dims.back() <= qu);
-    const int64_t unroll = is_short ? dims.back() : kDepthUnroll;
+    const int64_t unroll = dims.back() < 2 * plan_.unroll ? dims.back() : plan_.unroll;
     const Affine odd = loops_.Opaque(end % unroll),
                  first_group = (begin - odd + unroll - 1) / unroll;
     sums = loops_.For(begin, loops_.Min(first_group * unroll + odd, end), sums,
@@ -273,7 +274,7 @@ class ContractionEmitter {
                       });
     return loops_.For(first_group, end / unroll, sums, [&](const Affine& group, Values values) {
       EmitPrefetches(tile, Linearize(inside(group * unroll), dims), unroll);
-      PrefetchStream(tile, inside(group * unroll), unroll);
+      PrefetchStreams(tile, inside(group * unroll), unroll);
       for (int i = 0; i < unroll; ++i)
         values = EmitStep(tile, inside(group * unroll + odd + i), values);
       return values;
@@ -362,15 +363,24 @@ class ContractionEmitter {
     }
   }
 
-  void PrefetchStream(const Tile& tile, const Index& within, int64_t steps) {
-    static const int qp = getenv("QP") ? atoi(getenv("QP")) : 2048;
-    if (!scaled_ || plan_.row_tiles > 1 || qp == 0) return;
-    for (int column = 0; column < plan_.tile_columns;
-         column += kCacheLineBytes / ByteWidth(op_.type())) {
-      const Value here =
-          generator_.AddressOf(*op_.operand(1), Factor(1, 0, tile.column + column, within));
+  // Each panel is a stream, which goes on in the same panel of the next tile.
+  void PrefetchStreams(const Tile& tile, const Index& within, int64_t steps) {
+    if (!plan_.streams) return;
+    const int64_t width = kCacheLineBytes / ByteWidth(op_.type());
+    const int64_t panel_bytes = plan_.sizes.depth * plan_.panel_step_bytes;
+    const Affine ahead =
+        Linearize(DepthOf(within), plan_.depth_dims) * plan_.panel_step_bytes + kStreamedBytesAhead;
+    Code& code = loops_.code();
+    const Value bytes = Select(
+        Compare(Comparison::kLt, loops_.Emit(ahead), code.Index(panel_bytes)),
+        code.Index(kStreamedBytesAhead),
+        code.Index(kStreamedBytesAhead + (CeilDiv(plan_.tile_columns, width) - 1) * panel_bytes));
+    const Value first =
+        Advance(generator_.AddressOf(*op_.operand(1), Factor(1, 0, tile.column, within)),
+                Scalar::kU8, bytes);
+    for (int64_t panel = 0; panel * width < plan_.tile_columns; ++panel) {
       for (int64_t byte = 0; byte < steps * plan_.panel_step_bytes; byte += kCacheLineBytes)
-        Prefetch(Advance(here, Scalar::kU8, loops_.code().Index(qp + byte)));
+        Prefetch(Advance(first, Scalar::kU8, code.Index(panel * panel_bytes + byte)));
     }
   }
 

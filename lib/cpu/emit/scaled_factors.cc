@@ -9,10 +9,21 @@ ScaledFactors::ScaledFactors(Generator& generator, const HloInstruction& contrac
       op_(contraction),
       factors_({FactorOf(*op_.operand(0)), FactorOf(*op_.operand(1))}) {}
 
-Value ScaledFactors::Evaluate(int side, const HloInstruction& part, Index index) {
+Index ScaledFactors::InFormula(int side, Index index) {
   for (const HloInstruction* x = op_.operand(side); x != factors_[side].formula; x = x->operand(0))
     index = generator_.Cases(*x, index, {})[0].reads[0].index;
-  return generator_.EvaluateOne(part, index);
+  return index;
+}
+
+Value ScaledFactors::Evaluate(int side, const HloInstruction& part, const Index& index) {
+  return generator_.EvaluateOne(part, InFormula(side, index));
+}
+
+void ScaledFactors::PrefetchScales(const Index& right) {
+  for (const HloInstruction* part : {factors_[1].zero, factors_[1].scale, factors_[1].shift}) {
+    if (part != nullptr && BulkOf(*part).is(Opcode::kParameter))
+      Prefetch(generator_.AddressOf(*part, InFormula(1, right)));
+  }
 }
 
 Value ScaledFactors::Codes(int side, const Index& index) {

@@ -24,9 +24,11 @@ class ScaledFactors {
   // `total` plus what a block adds to it. The block has these first factors, and its integers have
   // these `products`.
   Value Add(Value total, Value products, const Index& left, const Index& right, Value left_sum);
+  void PrefetchScales(const Index& right);
 
  private:
-  Value Evaluate(int side, const HloInstruction& part, Index index);
+  Index InFormula(int side, Index index);
+  Value Evaluate(int side, const HloInstruction& part, const Index& index);
 
   Generator& generator_;
   const HloInstruction& op_;

@@ -46,20 +46,38 @@ int64_t MostTileRows(Generator& generator, const HloInstruction& contraction,
   return stride != 0 && stride % kConflictingStride == 0 ? kMaxConflictingRows : kMaxTileRows;
 }
 
+bool IsNarrow(const TilePlan& plan) { return plan.panel_step_bytes / plan.group < kCacheLineBytes; }
+
+// One row takes several panels at once, in a number of tiles that two threads share evenly.
+int64_t StreamingVectors(const TilePlan& plan, const Machine& machine) {
+  const int64_t vectors = kCacheLineBytes / machine.vector_bytes;
+  const int64_t panels = CeilDiv(plan.sizes.columns, vectors * plan.vector_lanes);
+  int64_t best = kFewestStreams;
+  for (int64_t streams = best; streams <= kMostStreams && streams * vectors <= kMaxTileRows;
+       ++streams) {
+    if (RoundUp(panels, 2 * streams) <= RoundUp(panels, 2 * best) + panels / kUnevenPanels)
+      best = streams;
+  }
+  return best * vectors;
+}
+
 // Returns the cycles of all tiles together.
 double ChooseTile(TilePlan& plan, const Loops& loops, int64_t most_rows, Varying varying) {
   const MatrixSizes& sizes = plan.sizes;
   const int64_t all_vectors = CeilDiv(sizes.columns, plan.vector_lanes);
-  static const int qr = getenv("QR") ? atoi(getenv("QR")) : 0,
-                   qv = getenv("QV") ? atoi(getenv("QV")) : 2;
-  const int64_t registers = MachineOf(loops).vector_registers -
-                            (loops.code().target().has_fma ? 1 : 2) -
-                            (plan.scaled_steps == 8 ? qr : 0);
+  // Nibbles come with their mask, and with the registers that they are taken from.
+  const bool has_nibbles = plan.group == 4 && plan.panel_step_bytes < kCacheLineBytes;
+  const int64_t registers =
+      MachineOf(loops).vector_registers - (has_nibbles                     ? kRegistersOfNibbles
+                                           : loops.code().target().has_fma ? 1
+                                                                           : 2);
+  const Dims candidates = sizes.rows == 1 && IsNarrow(plan)
+                              ? Dims{StreamingVectors(plan, MachineOf(loops))}
+                              : Dims{2, 4, 1, 3, 8};
   double best = std::numeric_limits<double>::infinity();
-  for (int64_t vectors : {2, 4, 1, 3, 8}) {
+  for (int64_t vectors : candidates) {
     // The last tile of a call is as wide as any.
-    if (varying.columns && vectors != 2) continue;
-    if (plan.scaled_steps > 0 && sizes.rows == 1 && vectors != qv) continue;
+    if (varying.columns && vectors != 2 && candidates.size() > 1) continue;
     // A single row uses each vector of the right operand once, so none is kept in a register.
     const int64_t most = std::clamp<int64_t>(registers / vectors - 1, 1, most_rows);
     const int64_t row_tiles = CeilDiv(sizes.rows, most);
@@ -219,6 +237,8 @@ TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
     plan.panel_step_bytes = kCacheLineBytes / element_bytes * plan.group *
                             ByteWidth(panels.type()) / (has_nibbles ? 2 : 1);
   }
+  if (plan.scaled_steps > 0 || contraction.operand(0)->type() == ElementType::kS16)
+    plan.unroll = kIntegerUnroll;
   const int64_t all_rows = sizes.rows;
   if (varying.rows) sizes.rows = std::min(all_rows, kSlabRows);
   const double right_bytes =
@@ -228,6 +248,7 @@ TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
                          right_bytes / kBytesPerCycle) *
                 static_cast<double>(all_rows) / static_cast<double>(sizes.rows);
   plan.right = ChooseRight(generator, contraction, plan);
+  plan.streams = plan.right == Right::kInPanels && sizes.rows <= kFewRows && IsNarrow(plan);
   if (plan.right == Right::kRepacked && !TilingOf(contraction).packed &&
       sizes.rows < kRowsToHideGathering) {
     // Packing walks the right operand as it is stored.

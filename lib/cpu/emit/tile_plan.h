@@ -16,6 +16,8 @@ struct TilePlan {
   int group = 1;
   // If not 0, the last of depth_dims has so many steps, and is a block that is scaled as one.
   int64_t scaled_steps = 0;
+  // Steps that share one count and branch.
+  int64_t unroll = kDepthUnroll;
   // What one step reads of a panel.
   int64_t panel_step_bytes = kCacheLineBytes;
   // The order in which depth walks InnerDims, and their sizes in that order, without the ones
@@ -44,6 +46,8 @@ struct TilePlan {
     kRepacked,  // Each task copies its block into panels.
   };
   Right right = Right::kRepacked;
+  // Its panels are narrow and read once, so their speed is that of memory.
+  bool streams = false;
   // It is read in place, and each step of depth moves far through a large array.
   bool has_far_rows = false;
 

@@ -67,7 +67,8 @@ absl::StatusOr<Op> Pack(Builder& b, Op x, int64_t width, int64_t group, const St
 void RedirectLookups(Builder& b, Op table, Op view) {
   for (; view != nullptr; table = table->operand(0)) {
     for (const auto& [user, operand] : std::vector(table->uses())) {
-      if (user->is(Opcode::kGather) && operand == 0) user->SetOperand(0, view);
+      const bool looks_up = user->is(Opcode::kGather) || user->is(Opcode::kDynamicSlice);
+      if (looks_up && operand == 0) user->SetOperand(0, view);
     }
     if (table->is(Opcode::kReshape)) {
       view = b.Reshape(view, table->operand(0)->dims());

@@ -29,8 +29,7 @@ std::optional<Blocks> ChooseBlocks(const IntegerWeights& weights, int64_t last_d
   if (weights.most - weights.least < 16) {
     if (const auto blocks = longest(4 * codegen::kMostNibbleSteps, 8, 4, kU4)) return blocks;
   }
-  static const int64_t bb = getenv("QB") ? atoi(getenv("QB")) : kLongestByteBlock;
-  if (machine.multiplies_bytes) return longest(bb, 4, 4, machine.is_x86 ? kU8 : kS8);
+  if (machine.multiplies_bytes) return longest(kLongestByteBlock, 4, 4, machine.is_x86 ? kU8 : kS8);
   return longest(kLongestWordBlock, 2, 2, weights.least < 0 ? kS8 : kU8);
 }
 

@@ -8,7 +8,6 @@
 #include <set>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_format.h"
 #include "analysis/call_graph.h"
 #include "analysis/contraction.h"
 #include "analysis/index_map.h"
@@ -18,6 +17,7 @@
 #include "kiln/formula.h"
 #include "passes/masks.h"
 #include "passes/weights/known.h"
+#include "passes/weights/report.h"
 #include "passes/weights/rounding.h"
 
 namespace kiln {
@@ -25,6 +25,8 @@ namespace {
 
 using enum ElementType;
 using formula::Value;
+
+constexpr double kLargestF16 = 65504, kLargestBf16 = 0x1.fep127;
 
 struct Weight {
   Op value;
@@ -34,8 +36,6 @@ struct Weight {
   Dims order;
   int64_t depth, last_depth;
   Ops users;
-  // Too thin for integers to gain.
-  bool is_thin = false;
 };
 
 std::string Quoted(const std::string& name) { return Concat("'", absl::CHexEscape(name), "'"); }
@@ -57,8 +57,8 @@ std::optional<Weight> WeightOf(Op user, int64_t side) {
   Weight weight = {value, constant};
   const int64_t rank = value->shape().rank();
   Dims depth;
-  if (const auto* gather = user->attrs_if<GatherAttrs>()) {
-    depth = Complement(rank, Join(gather->start_index_map, gather->operand_batching_dims));
+  if (!IsContraction(*user)) {
+    depth = {1};
   } else if (const auto* dot = user->attrs_if<DotAttrs>()) {
     depth = side == 0 ? dot->lhs_contracting : dot->rhs_contracting;
   } else {
@@ -67,8 +67,16 @@ std::optional<Weight> WeightOf(Op user, int64_t side) {
   weight.order = Join(Complement(rank, depth), depth);
   weight.depth = Product(Pick(value->dims(), depth));
   weight.last_depth = depth.empty() ? 1 : value->dims()[depth.back()];
-  weight.is_thin = weight.last_depth < kLeastNarrowedDepth;
   return weight;
+}
+
+// Of whole rows, in a table that has more of them than a stack has layers.
+bool IsLookup(const HloInstruction& op) {
+  if (!op.is(Opcode::kGather) && !op.is(Opcode::kDynamicSlice)) return false;
+  const Dims& table = op.operand(0)->dims();
+  const Dims& taken = op.is(Opcode::kGather) ? op.attrs<GatherAttrs>().slice_sizes : op.dims();
+  return table.size() == 2 && table[0] >= kFewestTableRows && taken[0] < table[0] &&
+         taken[1] == table[1];
 }
 
 // In the order of their first uses, but for tables, which come last: a product has the say on how a
@@ -78,7 +86,7 @@ std::vector<Weight> WeightsIn(HloComputation& computation) {
   std::map<Op, size_t> places;
   for (const bool takes_tables : {false, true}) {
     for (Op op : computation.PostOrder()) {
-      if (takes_tables ? !op->is(Opcode::kGather) : !IsContraction(*op)) continue;
+      if (takes_tables ? !IsLookup(*op) : !IsContraction(*op)) continue;
       std::optional<Weight> weight = WeightOf(op, takes_tables ? 0 : 1);
       if (!weight && op->is(Opcode::kDot)) weight = WeightOf(op, 0);
       if (!weight) continue;
@@ -115,6 +123,47 @@ std::set<Op> Sensitive(HloComputation& computation, const std::vector<Weight>& w
   return sensitive;
 }
 
+// `numbers` is an f32 view of the weight.
+absl::Status ForEachLayer(Value numbers, const Weight& weight,
+                          const std::function<void(const Literal&)>& take) {
+  const std::optional<KnownValue> known = KnownValue::Of(numbers.op);
+  for (int64_t layer = 0; layer < known->layers(); ++layer) {
+    KILN_ASSIGN_OR_RETURN(const Literal values, known->At(layer));
+    for (float x : values.data<float>()) {
+      if (std::abs(x) <= kLargestBf16) continue;
+      return At(*weight.users[0],
+                InvalidArgument("the weight ", Quoted(weight.constant->name()), " holds ", x,
+                                ", which cannot be narrowed; name it in --quantize-except"));
+    }
+    take(values);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Op> AsCodes(Value value, const Weight& weight, ElementType type, int64_t group,
+                           double& error) {
+  const Value ordered = Transpose(Convert(value, kF32), weight.order);
+  const Value groups = Reshape(ordered, {value.shape().element_count() / group, group});
+  std::vector<Literal> codes, scales;
+  double squares = 0, squared_error = 0;
+  KILN_RETURN_IF_ERROR(ForEachLayer(groups, weight, [&](const Literal& numbers) {
+    const Rounded rounded =
+        RoundGroups(numbers, type, value.type() == kF16 ? kLargestF16 : kLargestBf16);
+    codes.push_back(rounded.codes);
+    scales.push_back(rounded.scales);
+    squares += rounded.squares;
+    squared_error += rounded.squared_error;
+  }));
+  error = squares > 0 ? std::sqrt(squared_error / squares) : 0;
+  const auto stored = [&](const std::vector<Literal>& layers) {
+    return Convert(value.With(KnownValue::Of(value.op)->Store(*value.builder, layers)), kF32);
+  };
+  const Value product = stored(codes) * Broadcast(stored(scales), groups.dims(), {0});
+  return Convert(Transpose(Reshape(product, ordered.dims()), InversePermutation(weight.order)),
+                 value.type())
+      .op;
+}
+
 class Quantizer {
  public:
   explicit Quantizer(const Narrowing& narrowing) : narrowing_(narrowing) {}
@@ -136,20 +185,17 @@ class Quantizer {
     return b.status();
   }
 
-  bool changed() const { return narrowed_ > 0; }
+  bool changed() const {
+    return std::ranges::any_of(
+        outcomes_, [](const auto& each) { return each.bytes_after < each.bytes_before; });
+  }
 
-  std::string Report() const {
-    std::string report = absl::StrFormat("narrowed %d weight%s, from %d to %d bytes", narrowed_,
-                                         narrowed_ == 1 ? "" : "s", bytes_before_, bytes_after_);
-    if (lines_.empty()) {
-      report +=
-          Concat("; no dot, convolution or lookup has a float constant of ", kFewestNarrowedWeights,
-                 " elements or more, and --weights makes constants of parameters");
-    }
+  void Tell() const {
+    narrowing_.note(Report(outcomes_));
     for (const std::string& pattern : narrowing_.exceptions) {
-      if (!matched_.contains(pattern)) report += Concat("; no weight is named ", Quoted(pattern));
+      if (!matched_.contains(pattern))
+        narrowing_.note(Concat("no weight is named ", Quoted(pattern)));
     }
-    return report + lines_;
   }
 
  private:
@@ -171,73 +217,35 @@ class Quantizer {
 
   // Null if it stays as it is.
   absl::StatusOr<Op> Narrow(Builder& b, const Weight& weight, bool is_sensitive) {
-    const Op value = weight.value;
-    absl::StrAppend(&lines_, "\n  ", absl::CHexEscape(weight.constant->name()), " ",
-                    value->shape().ToString(), ": ");
-    const bool takes_codes = narrowing_.codes && !weight.is_thin;
-    const bool is_excepted = IsExcepted(weight);
-    if (is_excepted || !(takes_codes || (narrowing_.allows_bf16 && value->type() == kF32))) {
-      lines_ += is_excepted ? "kept by name" : narrowing_.codes ? "kept, as it is thin" : "kept";
+    const Value value = {&b, weight.value};
+    const int64_t elements = KnownValue::Of(value.op)->layers() * value.shape().element_count();
+    const int64_t bytes = elements * ByteWidth(value.type());
+    WeightOutcome& outcome = outcomes_.emplace_back(
+        WeightOutcome{weight.constant->name(), value.shape(), "kept", bytes, bytes});
+    if (IsExcepted(weight)) {
+      outcome.format = "kept by name";
       return nullptr;
     }
-    const bool takes_nibbles =
-        narrowing_.codes == kS4 && !is_sensitive && weight.last_depth % kNibbleGroup == 0;
-    const ElementType type = !takes_codes ? kBF16 : takes_nibbles ? kS4 : kS8;
-    static const int64_t g8 = getenv("QG") ? atoi(getenv("QG")) : 0;
-    const int64_t group = type == kS4                    ? kNibbleGroup
-                          : g8 && weight.depth % g8 == 0 ? g8
-                                                         : weight.depth;
-
-    const Value ordered = Transpose(Convert(Value{&b, value}, kF32), weight.order);
-    const Dims groups = {value->shape().element_count() / group, group};
-    const Op source = Reshape(ordered, groups).op;
-    const Dims dims = ordered.dims();
-    const std::optional<KnownValue> known = KnownValue::Of(source);
-    KILN_CHECK(known.has_value());
-    std::vector<Literal> codes, scales;
-    double squares = 0, squared_error = 0;
-    for (int64_t layer = 0; layer < known->layers(); ++layer) {
-      KILN_ASSIGN_OR_RETURN(const Literal numbers, known->At(layer));
-      const auto bad =
-          std::ranges::find_if_not(numbers.data<float>(), [](float x) { return std::isfinite(x); });
-      if (bad != numbers.data<float>().end()) {
-        return At(*weight.users[0],
-                  InvalidArgument("the weight ", Quoted(weight.constant->name()), " holds ",
-                                  absl::StrCat(*bad),
-                                  ", which cannot be narrowed; name it in --quantize-except"));
-      }
-      if (type == kBF16) continue;
-      const Rounded rounded =
-          RoundGroups(numbers, type, value->type() == kF16 ? 65504 : 0x1.fep127);
-      codes.push_back(rounded.codes);
-      scales.push_back(rounded.scales);
-      squares += rounded.squares;
-      squared_error += rounded.squared_error;
+    if (narrowing_.codes && weight.last_depth >= kLeastNarrowedDepth) {
+      const bool takes_nibbles =
+          narrowing_.codes == kS4 && !is_sensitive && weight.last_depth % kNibbleGroup == 0;
+      const int64_t group = takes_nibbles ? kNibbleGroup : weight.depth;
+      const ElementType type = takes_nibbles ? kS4 : kS8;
+      outcome.format = Concat("int", BitWidth(type), " in groups of ", group);
+      outcome.bytes_after = elements * BitWidth(type) / 8 + elements / group * ByteWidth(kBF16);
+      return AsCodes(value, weight, type, group, outcome.error);
     }
-
-    const int64_t elements = known->layers() * Product(groups);
-    ++narrowed_;
-    bytes_before_ += elements * ByteWidth(value->type());
-    bytes_after_ += elements * BitWidth(type) / 8;
-    if (type == kBF16) {
-      lines_ += "bf16";
-      KILN_ASSIGN_OR_RETURN(const Op stored, Precompute(b, b.Convert(value, kBF16)));
-      return b.Convert(stored, kF32);
-    }
-    bytes_after_ += elements / group * ByteWidth(kBF16);
-    absl::StrAppendFormat(&lines_, "int%d in groups of %d, %.2f%% off", BitWidth(type), group,
-                          squares > 0 ? 100 * std::sqrt(squared_error / squares) : 0);
-    const Value scale = Broadcast(Convert(Value{&b, known->Store(b, scales)}, kF32), groups, {0});
-    const Value product = Convert(Value{&b, known->Store(b, codes)}, kF32) * scale;
-    return Convert(Transpose(Reshape(product, dims), InversePermutation(weight.order)),
-                   value->type())
-        .op;
+    if (!narrowing_.allows_bf16 || value.type() != kF32) return nullptr;
+    outcome.format = "bf16";
+    outcome.bytes_after = bytes / 2;
+    KILN_RETURN_IF_ERROR(ForEachLayer(value, weight, [](const Literal&) {}));
+    KILN_ASSIGN_OR_RETURN(const Op stored, Precompute(b, Convert(value, kBF16).op));
+    return b.Convert(stored, kF32);
   }
 
   const Narrowing& narrowing_;
   std::set<std::string> matched_;
-  std::string lines_;
-  int64_t narrowed_ = 0, bytes_before_ = 0, bytes_after_ = 0;
+  std::vector<WeightOutcome> outcomes_;
 };
 
 }  // namespace
@@ -247,7 +255,7 @@ absl::StatusOr<bool> Quantize(HloModule& module, const Narrowing& narrowing) {
   Quantizer quantizer(narrowing);
   for (HloComputation* computation : Computations(module))
     KILN_RETURN_IF_ERROR(quantizer.Run(*computation));
-  if (narrowing.note) narrowing.note(quantizer.Report());
+  if (narrowing.note) quantizer.Tell();
   return quantizer.changed();
 }
 

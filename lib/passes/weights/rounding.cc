@@ -29,13 +29,9 @@ float BestScale(Group group, Range range) {
     factors[i] = range.least + kScaleSpread * (2.0f * i / (kScaleCandidates - 1) - 1);
   float mean_square = 0;
   for (float x : group) mean_square += x * x / static_cast<float>(group.size());
-  static const int mode = getenv("QM") ? atoi(getenv("QM")) : 0;
   for (float x : group) {
     // Large weights matter more than their share of the error.
-    const float weight = mode == 0   ? std::sqrt(mean_square + x * x)
-                         : mode == 1 ? 1
-                         : mode == 2 ? x * x
-                                     : mean_square + x * x;
+    const float weight = std::sqrt(mean_square + x * x);
     for (int i = 0; i < kScaleCandidates; ++i) {
       const float code = range.Nearest(x * factors[i]);
       products[i] += weight * x * code;

@@ -1,6 +1,8 @@
 """kiln.export of torch.export programs."""
 
 import re
+import subprocess
+from collections import OrderedDict
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.testing import assert_close
 
 import kiln
+from kiln import _tools
 
 
 class Recorder(nn.Module):
@@ -163,3 +166,14 @@ def test_a_bad_value_fails_the_call_and_leaves_the_state(tmp_path, suffix):
     program(cache, *inputs, out=[None, cache])
     model(*inputs)
     assert_close(cache, model.cache)
+
+
+def test_weights_keep_their_names_and_tied_ones_are_one(tmp_path):
+    model = nn.Sequential(OrderedDict(embed=nn.Embedding(9, 4), head=nn.Linear(4, 9)))
+    model.head.weight = model.embed.weight
+    tokens = torch.tensor([1, 7])
+    program = exported(model, tmp_path, tokens, suffix=".pb")
+    assert_close(torch.from_numpy(program(tokens.numpy())), model(tokens))
+    command = [_tools.PREFIX / "bin/hlo-opt", tmp_path / "model.pb"]
+    names = re.findall(r"%(\S+) = f32\[9\S* constant", subprocess.check_output(command, text=True))
+    assert sorted(names) == ["embed.weight", "head.bias"]

@@ -203,13 +203,15 @@ class Computation {
     return parameter;
   }
 
-  Node Constant(const std::string& type, const Elements& array) {
+  Node Constant(const std::string& type, const Elements& array, const std::string& name) {
     const Shape shape(TypeNamed(type), Dims(array.shape_ptr(), array.shape_ptr() + array.ndim()));
     if (array.dtype().bits != 8 * ByteWidth(shape.type()))
       throw Error("constant: the array's elements do not have the size of " + type);
     if (array.data() == nullptr && array.size() > 0) throw Error("constant: the array has no data");
     SymbolicBuilder& b = builder();
-    return Checked(b.Static(b.builder().Constant(Literal::CopyOf(shape, array.data()))));
+    const Op constant = b.builder().Constant(Literal::CopyOf(shape, array.data()));
+    if (constant != nullptr && !name.empty()) constant->set_name(name);
+    return Checked(b.Static(constant));
   }
 
   Node Scalar(const Size& size) { return Checked(builder().Scalar(size)); }
@@ -320,14 +322,16 @@ class Computation {
     return {draft_, builder_, std::move(x), type};
   }
 
-  // Tells ops apart in reports. The parameter of a symbol keeps that name.
+  // Tells ops apart in reports. The parameter of a symbol keeps that name, as a weight does its
+  // own.
   static void NumberOps(HloModule& module) {
     const Ops& parameters = module.entry()->parameters();
     const Ops symbols(parameters.end() - std::ssize(module.symbolic_shapes().symbols),
                       parameters.end());
     for (HloComputation* computation : Computations(module)) {
       for (Op op : computation->PostOrder()) {
-        if (!std::ranges::count(symbols, op))
+        const bool is_weight = op->is(Opcode::kConstant) && op->name() != Name(Opcode::kConstant);
+        if (!is_weight && !std::ranges::count(symbols, op))
           op->set_name(op->name() + "." + std::to_string(op->id()));
       }
     }
@@ -348,7 +352,7 @@ void BindBuilder(nb::module_& m) {
       .def(nb::init<const std::string&, const SizeList&>(), nb::arg(), nb::arg() = nb::tuple())
       .def("callee", &Computation::Callee)
       .def("parameter", &Computation::Parameter, nb::arg(), nb::arg(), nb::arg() = false)
-      .def("constant", &Computation::Constant)
+      .def("constant", &Computation::Constant, nb::arg(), nb::arg(), nb::arg() = "")
       .def("scalar", &Computation::Scalar)
       .def("make", &Computation::Make)
       .def("slice", &Computation::Slice)

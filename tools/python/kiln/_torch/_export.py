@@ -1,6 +1,6 @@
 """Makes a module of a `torch.export` program."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 import torch
 from torch._subclasses.fake_tensor import unset_fake_temporarily
@@ -22,9 +22,10 @@ def to_module(
 ) -> _native.Module:
     """Translates the program. By name, `bounds` limits its symbols and `sizes` fixes them.
 
-    Weights become constants. The arguments are the buffers that the program mutates, its tensor
-    inputs, and `seed` if it draws random numbers. The results are its tensor outputs, and then the
-    new value of each mutated argument, which may take that argument's memory.
+    Weights become constants of the same names, and tied weights one, with the first of theirs. The
+    arguments are the buffers that the program mutates, its tensor inputs, and `seed` if it draws
+    random numbers. The results are its tensor outputs, and then the new value of each mutated
+    argument, which may take that argument's memory.
     """
     dims = Dims(program, bounds, sizes)
     program = dims.to_decompose().run_decompositions(current_decompositions())
@@ -41,6 +42,7 @@ def to_module(
     translator = (SymbolicTranslator if dims else Translator)(program.graph_module, symbols)
     inputs = []
     parameters: dict[str, tuple[int, Value]] = {}
+    constants: dict[Hashable, Value] = {}
     for spec, node in zip(
         signature.input_specs, program.graph.find_nodes(op="placeholder"), strict=True
     ):
@@ -53,7 +55,11 @@ def to_module(
             parameters[name] = len(parameters), value
             inputs.append(translator.input(example, value))
         else:
-            inputs.append(translator.input(example, module.constant(state[name])))
+            weight = state[name]
+            key = weight.data_ptr(), weight.dtype, weight.shape, weight.stride(), weight.is_neg()
+            if key not in constants:
+                constants[key] = module.constant(weight, name)
+            inputs.append(translator.input(example, constants[key]))
 
     outputs = list(zip(signature.output_specs, translator.translate(inputs).outputs, strict=True))
     results = [

@@ -59,9 +59,9 @@ class Computation:
         """The next parameter. A header names it after its label. An alias needs it padded."""
         return Value(self, self.builder.parameter((ELEMENT_TYPES[dtype], shape), label, is_padded))
 
-    def constant(self, tensor: torch.Tensor) -> Value:
+    def constant(self, tensor: torch.Tensor, name: str = "") -> Value:
         dense = tensor.detach().resolve_neg().contiguous()
-        return Value(self, self.builder.constant(ELEMENT_TYPES[tensor.dtype], dense))
+        return Value(self, self.builder.constant(ELEMENT_TYPES[tensor.dtype], dense, name))
 
     def full(self, number: Scalar, dtype: torch.dtype, shape: Shape = ()) -> Value:
         """Every element is the number as a C cast to the type leaves it."""

@@ -4,9 +4,10 @@
 set -euo pipefail
 cd "$(dirname "$(realpath "$0")")/.."
 
-# For the optional parts, and the tests of the packages, the server, TSan and AArch64.
+# For the optional parts, and the tests of the packages, the examples, TSan and AArch64.
 tools/setup.sh libdnnl-dev python3-pip pkg-config libcpp-httplib-dev nlohmann-json3-dev \
-  libclang-rt-22-dev qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+  libcxxopts-dev libpcre2-dev libclang-rt-22-dev qemu-user gcc-aarch64-linux-gnu \
+  libc6-dev-arm64-cross
 
 # The FFI headers of the oldest and the newest jaxlib, against each of which handlers are tested.
 fetch_jaxlib() {

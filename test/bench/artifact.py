@@ -52,20 +52,41 @@ class Options(ctypes.Structure):
     _fields_ = [("size", c_size_t), ("pool", c_void_p), ("threads", c_size_t)]
 
 
-class Artifact:
-    """A context for the library's program. With `threads` of 0 it uses every CPU."""
+class BufferInfo(ctypes.Structure):
+    """The first fields of kiln_buffer_info."""
 
-    def __init__(self, path, threads=0):
+    _fields_ = [
+        ("name", ctypes.c_char_p),
+        ("type", ctypes.c_char_p),
+        ("dims", ctypes.POINTER(ctypes.c_int64)),
+        ("rank", ctypes.c_int64),
+    ]
+
+
+class Artifact:
+    """A context for a program of the library. With `threads` of 0 it uses every CPU."""
+
+    def __init__(self, path, threads=0, name="model"):
         self.library = ctypes.CDLL(str(path))
         self.library.kiln_program_scratch_bytes.restype = c_size_t
         self.library.kiln_context_error.restype = ctypes.c_char_p
         self.library.kiln_run.argtypes = [c_void_p] * 3
-        program = ctypes.byref(ctypes.c_char.in_dll(self.library, "model_program"))
+        self.library.kiln_program_result.restype = ctypes.POINTER(BufferInfo)
+        program = self.program = ctypes.byref(ctypes.c_char.in_dll(self.library, f"{name}_program"))
         self.scratch_bytes = self.library.kiln_program_scratch_bytes(program)
         self.context = c_void_p()
         options = ctypes.byref(Options(ctypes.sizeof(Options), None, threads))
         if status := self.library.kiln_context_create(program, options, ctypes.byref(self.context)):
             raise RuntimeError(f"kiln_context_create returned {status}")
+
+    def zero_results(self):
+        """An array for each result, of a program that gives only f16 and f32."""
+        count = self.library.kiln_program_result_count(self.program)
+        infos = (
+            self.library.kiln_program_result(self.program, c_size_t(i))[0] for i in range(count)
+        )
+        types = {b"f16": np.float16, b"f32": np.float32}
+        return [aligned_copy(np.zeros(x.dims[: x.rank], types[x.type])) for x in infos]
 
     def bind(self, arguments, results):
         """A function that runs the program on these arrays, and keeps them alive."""

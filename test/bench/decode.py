@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that a step of the GPT-2 example costs what its position costs, not what its cache does.
+"""Checks that the chat example's step, for GPT-2, costs what its position costs, not its cache.
 
 decode.py --compiler build/bin/hlo-compile
 
@@ -29,23 +29,24 @@ MOST = 1.1
 
 
 def compile_step(step, compiler, flags, library):
-    module, zero = library.with_suffix(".pb"), torch.tensor([0])
-    kiln.export(torch.export.export(step, (zero, zero.clone())), path=module)
+    module = library.with_suffix(".pb")
+    kiln.export(step, torch.tensor([0]), torch.tensor(0), path=module)
     subprocess.run([compiler, module, "-o", library, "--name", "model", *flags], check=True)
     module.unlink()
 
 
-def last_step(step, library, text):
+def last_step(model, library, text):
     """Reads the text, and returns a function that repeats its last step."""
     with torch.no_grad():
-        expected = step.gpt2(torch.tensor(text)[None]).logits[:, -1].numpy()
-    cache, scores = aligned_copy(step.cache), aligned_copy(np.zeros_like(expected))
+        expected = model(torch.tensor(text)[None]).logits[:, -1].numpy()
+    artifact = Artifact(library)
+    scores, *cache = artifact.zero_results()
     token, position = aligned_copy([0]), aligned_copy([0])
-    call = Artifact(library).bind([cache, token, position], [scores, cache])
+    call = artifact.bind([*cache, token, position], [scores, *cache])
     for i, word in enumerate(text):
         position[0], token[0] = i, word
         call()
-    np.testing.assert_allclose(scores, expected, rtol=1e-4, atol=1e-3)
+    np.testing.assert_allclose(scores, expected, rtol=2**-11)  # The cache rounds to f16.
     return call
 
 
@@ -57,14 +58,15 @@ def main():
     parser.add_argument("--flags", type=shlex.split, default=[], help="more for hlo-compile")
     parser.add_argument("--json", type=Path)
     options = parser.parse_args()
-    make_step = example("gpt2/export.py", "Step")
+    make_step = example("chat/export.py", "Step")
+    model = example("chat/export.py", "load")("openai-community/gpt2")
     text = np.random.default_rng(0).integers(50_000, size=POSITION + 1)
     callers = {}
     with tempfile.TemporaryDirectory() as folder:
         for context in (LARGE, SMALL):
-            step, library = make_step(context).eval(), Path(folder, f"cache{context}.so")
+            step, library = make_step(model, context), Path(folder, f"cache{context}.so")
             compile_step(step, options.compiler, options.flags, library)
-            callers[context] = last_step(step, library, text)
+            callers[context] = last_step(model, library, text)
         seconds = best_seconds(callers, budget=0.5)
 
     for context, time in seconds.items():

@@ -1,7 +1,7 @@
-"""A BERT-like model in ONNX Runtime and in OpenVINO, in f32, for any batch and length.
+"""A BERT-like model in ONNX Runtime and in OpenVINO, for any batch and length.
 
 Each peer is a generator of (setting, function of tokens and mask), so that the caller can keep the
-fastest setting.
+fastest setting. They are in f32 unless their names say otherwise.
 """
 
 # ruff: noqa: E402
@@ -13,9 +13,12 @@ import sys
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None
 
+import onnx
 import onnxruntime
 import openvino
 import torch
+from huggingface_hub import hf_hub_download
+from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.transformers import optimizer
 from onnxruntime.transformers.fusion_options import FusionOptions
 
@@ -33,24 +36,41 @@ def export_onnx(model, examples, attention, folder):
     return path
 
 
-def onnxruntime_settings(model, examples, threads, folder):
-    def served(path):
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-        return lambda *arrays: session.run(None, dict(zip(NAMES, arrays, strict=True)))[0]
-
+def onnx_graphs(model, examples, folder):
     config, fusions = model.encoder.config, FusionOptions("bert")
     # It fails on these graphs, and then no sum would be fused with its layer norm.
     fusions.enable_shape_inference = False
     for attention in ("sdpa", "eager"):
         path = export_onnx(model, examples, attention, folder)
-        yield attention, served(path)
+        yield attention, path
         fused = optimizer.optimize_model(
             str(path), "bert", config.num_attention_heads, config.hidden_size, fusions
         )
         fused.save_model_to_file(str(path.with_suffix(".fused.onnx")))
-        yield f"{attention}, transformer optimiser", served(path.with_suffix(".fused.onnx"))
+        yield f"{attention}, transformer optimiser", path.with_suffix(".fused.onnx")
+
+
+def onnxruntime_function(path, threads, names=NAMES):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    return lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))[0]
+
+
+def onnxruntime_settings(model, examples, threads, folder):
+    for setting, path in onnx_graphs(model, examples, folder):
+        yield setting, onnxruntime_function(path, threads)
+
+
+def onnxruntime_int8_settings(model, examples, threads, folder):
+    for setting, path in onnx_graphs(model, examples, folder):
+        narrow = path.with_suffix(".int8.onnx")
+        quantize_dynamic(path, narrow, extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT})
+        yield setting, onnxruntime_function(narrow, threads)
+
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+    encode = onnxruntime_function(path, threads, ["input_ids", "attention_mask", "token_type_ids"])
+    yield "Xenova's", lambda x, mask: (mask[:, None].astype("f") @ encode(x, mask, 0 * x))[:, 0]
 
 
 def openvino_settings(model, examples, threads, folder):

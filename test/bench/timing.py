@@ -1,5 +1,6 @@
-"""How every side of the benchmark is timed."""
+"""How every side of the benchmark is timed and judged."""
 
+import json
 import statistics
 import subprocess
 import tempfile
@@ -9,24 +10,53 @@ from pathlib import Path
 ROUNDS = 5
 
 
-def median_seconds(call, budget=0.15):
-    time.sleep(0.02)  # Lets the previous side's worker threads stop spinning.
-    call()
+def median_seconds(call, budget=0.15, least=3, pause=0.02):
+    """Of at least `least` calls. If one may be all, none is spent on warming up."""
+    time.sleep(pause)  # Lets the previous side's worker threads stop spinning.
+    if least > 1:
+        call()
     samples, end = [], time.perf_counter() + budget
-    while len(samples) < 3 or time.perf_counter() < end:
+    while len(samples) < least or time.perf_counter() < end:
         start = time.perf_counter()
         call()
         samples.append(time.perf_counter() - start)
     return statistics.median(samples)
 
 
-def best_seconds(callers, budget=0.15):
+def best_seconds(callers, budget=0.15, rounds=ROUNDS, **turn):
     """The sides take turns; each keeps its best round's median."""
-    rounds = [
-        {side: median_seconds(call, budget) for side, call in callers.items()}
-        for _ in range(ROUNDS)
+    medians = [
+        {side: median_seconds(call, budget, **turn) for side, call in callers.items()}
+        for _ in range(rounds)
     ]
-    return {side: min(r[side] for r in rounds) for side in callers}
+    return {side: min(r[side] for r in medians) for side in callers}
+
+
+class Verdicts:
+    """Prints each figure beside its limit and the measurements that it came from."""
+
+    def __init__(self):
+        self.rows = {}
+
+    def at_most(self, name, figure, limit, sources=None):
+        self.add(name, figure, figure <= limit, f"at most {limit}", sources)
+
+    def at_least(self, name, figure, limit, sources=None):
+        self.add(name, figure, figure >= limit, f"at least {limit}", sources)
+
+    def add(self, name, figure, passes, limit, sources=None):
+        """`passes` is None for a figure that is not judged."""
+        passes, sources = None if passes is None else bool(passes), sources or {}
+        self.rows[name] = {"figure": figure, "passes": passes, "limit": limit, "sources": sources}
+        mark = {True: "ok  ", False: "FAIL", None: "    "}[passes]
+        details = "".join(f"; {source} {value:.5g}" for source, value in sources.items())
+        print(f"{mark} {name}: {figure:.4g} ({limit}){details}", flush=True)
+
+    def finish(self, path):
+        """Returns the exit status."""
+        if path:
+            path.write_text(json.dumps(self.rows, indent=1, default=float))
+        return int(any(row["passes"] is False for row in self.rows.values()))
 
 
 def machine_limits():

@@ -21,7 +21,7 @@ import workloads
 
 import kiln
 
-GPT2_EXAMPLE = Path(__file__).parents[3] / "docs/examples/gpt2"
+BUILD_CHAT = Path(__file__).parents[3] / "docs/examples/chat/build.py"
 PROMPT, NEW_TOKENS = "Alan Turing's machines can't think, he wrote in 1950, unless", 32
 TOLERANCE = 1e-3
 TRAINING = {
@@ -86,22 +86,16 @@ def check_training(name):
 
 
 def check_generation():
-    """Builds the C++ example as its README says."""
-    prefix = subprocess.check_output([sys.executable, "-m", "kiln", "--prefix"], text=True).strip()
+    """Builds the chat example as its README says."""
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, GPT2_EXAMPLE / "export.py", folder], check=True)
-        sources = [GPT2_EXAMPLE / "main.cc", "gpt2.o", f"{prefix}/lib/libkiln_runtime.a"]
-        flags = ["-std=c++20", "-O2", "-I.", f"-I{prefix}/include", "-pthread", "-o", "generate"]
-        subprocess.run(["c++", *sources, *flags], cwd=folder, check=True)
-        command = ["./generate", ".", PROMPT, str(NEW_TOKENS)]
-        text = subprocess.check_output(command, cwd=folder, text=True).removesuffix("\n")
+        subprocess.run([sys.executable, BUILD_CHAT, "openai-community/gpt2", folder], check=True)
+        command = [f"{folder}/chat", "--temperature=0", f"--tokens={NEW_TOKENS}"]
+        text = subprocess.check_output(command, input=PROMPT, text=True).removesuffix("\n")
 
     tokenizer = transformers.AutoTokenizer.from_pretrained("openai-community/gpt2")
     model = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
     prompt = tokenizer(PROMPT, return_tensors="pt")
-    start = time.perf_counter()
     (tokens,) = model.generate(**prompt, max_new_tokens=NEW_TOKENS, do_sample=False)
-    print(f"{(time.perf_counter() - start) * 1e3 / NEW_TOKENS:.1f} ms per token in eager")
     print(f"generate: {text!r}")
     is_complete = len(tokens) == prompt.input_ids.numel() + NEW_TOKENS
     return is_complete and text == tokenizer.decode(tokens, clean_up_tokenization_spaces=False)

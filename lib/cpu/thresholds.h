@@ -47,9 +47,12 @@ constexpr int64_t kDepthPerSide = 16;
 constexpr int64_t kRowsToRepayPacking = 128;
 // Below this depth, widening beats grouping: it needs no pass to pack or to correct.
 constexpr int64_t kMinGroupedDepth = 32;
-// A block of integers repays its scaling from the first length. Bytes lose accuracy in longer ones
-// than the second, as one large input sets the scale of all; sums of s16 overflow past the third.
-constexpr int64_t kShortestBlock = 16, kLongestByteBlock = 64, kLongestWordBlock = 256;
+// A block of integers repays its scaling from the first length, and sums of s16 may overflow past
+// the second.
+constexpr int64_t kShortestBlock = 16, kLongestWordBlock = 256;
+// One large input sets the scale of its block, and language models have such: SmolLM2's perplexity
+// rose by 0.7% with 32 bytes and by 0.9% with 64. A pixel's channels are more alike.
+constexpr int64_t kLongestByteBlock = 32, kLongestPixelBlock = 64;
 // From this many rows, a block of coded weights is decoded once for all of them.
 constexpr int64_t kRowsToRepayDecoding = 16;
 // This few rows of weights are as quick on the left, and then nothing is transposed.

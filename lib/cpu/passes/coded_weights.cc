@@ -1,6 +1,8 @@
 #include "cpu/passes/coded_weights.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
@@ -12,7 +14,6 @@
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/formula.h"
-#include "passes/masks.h"
 #include "passes/match.h"
 #include "passes/weights/known.h"
 
@@ -22,16 +23,12 @@ namespace {
 using enum ElementType;
 using formula::Value;
 
-// Whether it belongs to the formula, and not to the unpacking of codes. The integer ops cannot
-// wrap.
+// Whether it belongs to the formula, and not to the unpacking of codes.
 bool IsInFormula(const HloInstruction& op) {
-  if (!IsElementwise(op.opcode())) return false;
-  const auto widens = [](const HloInstruction* x) {
-    return x->is(Opcode::kConvert) && IsInteger(x->operand(0)->type()) &&
-           BitWidth(x->operand(0)->type()) < BitWidth(x->type()) && IsSigned(x->type());
-  };
-  return IsFloat(op.type()) || widens(&op) ||
-         (op.is(Opcode::kSubtract) && std::ranges::all_of(op.operands(), widens));
+  const bool widens = op.is(Opcode::kConvert) && IsInteger(op.operand(0)->type()) &&
+                      BitWidth(op.operand(0)->type()) < BitWidth(op.type()) &&
+                      (IsSigned(op.type()) || !IsSigned(op.operand(0)->type()));
+  return IsElementwise(op.opcode()) && (IsFloat(op.type()) || widens || op.is(Opcode::kSubtract));
 }
 
 bool IsCode(ElementType type) { return IsInteger(type) || (IsFloat(type) && BitWidth(type) <= 8); }
@@ -132,7 +129,9 @@ class Formula {
   std::optional<IntegerWeights> AsIntegers() const {
     const Factor factor = FactorOf(*root_);
     const auto codes = leaves_.find(const_cast<Op>(factor.codes));
-    if (codes == leaves_.end() || !codes->second.HasSpan(256)) return std::nullopt;
+    if (codes == leaves_.end() || codes->second.value == nullptr || !codes->second.HasSpan(256))
+      return std::nullopt;
+    if (factor.zero != nullptr && MayWrap(codes->second.survey, *factor.zero)) return std::nullopt;
     IntegerWeights weights = {codes->second.survey.least, codes->second.survey.most,
                               root_->dims()[0]};
     for (const auto& [op, leaf] : leaves_) {
@@ -165,7 +164,7 @@ class Formula {
 
  private:
   struct Leaf {
-    // In the dimensions of the weight.
+    // In the dimensions of the weight. Null if it repeats a scalar.
     Op value;
     Survey survey;
 
@@ -180,13 +179,25 @@ class Formula {
     int64_t size;
   };
 
+  bool MayWrap(const Survey& codes, const HloInstruction& zero) const {
+    if (IsFloat(zero.type())) return false;
+    Op x = const_cast<Op>(&zero);
+    while (x->is(Opcode::kConvert)) x = x->operand(0);
+    if (!leaves_.contains(x) || !leaves_.at(x).HasSpan(256) || !IsSigned(zero.type())) return true;
+    const Survey& zeros = leaves_.at(x).survey;
+    const double end = std::ldexp(1, BitWidth(zero.type()) - 1);
+    return codes.least - zeros.most < -end || codes.most - zeros.least >= end;
+  }
+
   Term AddLeaf(Op x, const Ops& views) {
-    const Dims dims = op_.operand(1)->dims();
-    if (const Literal* splat = Splat(x))
-      return {
-          AsMatrices(b_, op_,
-                     b_.Broadcast(b_.Constant(splat->Reinterpret(Shape(x->type(), {}))), dims, {})),
-          0};
+    if (const Literal* splat = Splat(x)) {
+      const Op value = b_.Constant(splat->Reinterpret(Shape(x->type(), {})));
+      const MatrixSizes sizes = MatrixSizesOf(op_);
+      const Op all = b_.Broadcast(value, {sizes.depth, sizes.batches, sizes.columns}, {});
+      Survey& survey = (leaves_[all] = {nullptr, {sizes.depth}}).survey;
+      if (IsInteger(x->type())) survey.least = survey.most = splat->GetInteger(0);
+      return {all, 0};
+    }
     for (Op view : views) {
       Ops operands = view->operands();
       operands[0] = x;
@@ -229,6 +240,7 @@ class Formula {
   }
 
   absl::StatusOr<Op> PackLeaf(Op x, const Leaf& leaf) {
+    if (leaf.value == nullptr) return x;
     const Dims dims = x->dims();
     const auto& [run, has_equal_columns, least, most] = leaf.survey;
     if (run == 1 && !has_equal_columns && leaf.HasSpan(256)) {
@@ -242,12 +254,13 @@ class Formula {
     const Op firsts = b_.Slice(x, {{0, 0, 0}, {dims[0], dims[1], kept[2]}, {run, 1, 1}});
     KILN_ASSIGN_OR_RETURN(const Op stored,
                           Pack(b_, firsts, has_equal_columns ? 1 : Width(), 1, StoreKnown));
-    return b_.Reshape(b_.Broadcast(stored, {kept[0], run, dims[1], dims[2]}, {0, 2, 3}), dims);
+    const Op each = has_equal_columns ? b_.Reshape(stored, {kept[0], kept[1]}) : stored;
+    const Dims places = has_equal_columns ? Dims{0, 2} : Dims{0, 2, 3};
+    return b_.Reshape(b_.Broadcast(each, {kept[0], run, dims[1], dims[2]}, places), dims);
   }
 
   absl::StatusOr<Op> Rebuild(Op x) {
     if (const auto leaf = leaves_.find(x); leaf != leaves_.end()) return PackLeaf(x, leaf->second);
-    if (!IsElementwise(x->opcode())) return x;
     Ops operands = x->operands();
     for (Op& operand : operands) {
       KILN_ASSIGN_OR_RETURN(operand, Rebuild(operand));
@@ -296,25 +309,19 @@ absl::Status CodedWeights::Lower(Op op) {
   const auto* conv = op->attrs_if<ConvolutionAttrs>();
   const bool rounds = rounds_inputs_ && op->type() == kF32 &&
                       (conv == nullptr || conv->input_feature == op->shape().rank() - 1);
-  Packed& packed = packed_[Join(PackingKey(*op), Dims{rounds})];
+  Packed& packed = packed_[Join(PackingKey(*op), Dims{rounds, conv != nullptr})];
   if (packed.view == nullptr) {
     Formula formula(b_, *op);
     KILN_RETURN_IF_ERROR(formula.status());
     const std::optional<IntegerWeights> integers = rounds ? formula.AsIntegers() : std::nullopt;
     const std::optional<Blocks> blocks =
-        integers ? ChooseBlocks(*integers, InnerDims(*op).back(), machine_) : std::nullopt;
+        integers ? ChooseBlocks(*op, *integers, machine_) : std::nullopt;
     KILN_ASSIGN_OR_RETURN(const Op matrices,
                           blocks ? formula.PackIntegers(*blocks) : formula.PackExactly());
     packed = {FromMatrices(b_, *op, matrices),
               {true, blocks ? blocks->group : 1, true, blocks ? blocks->length : 0}};
     KILN_RETURN_IF_ERROR(b_.status());
-    // Lookups take the same copy, and need a value of their own type.
-    for (Op table = weight;; table = table->operand(0)) {
-      RedirectLookups(b_, table, formula::Convert({&b_, packed.view}, table->type()).op);
-      if (table == SkipConverts(table) ||
-          BitWidth(table->operand(0)->type()) > BitWidth(table->type()))
-        break;
-    }
+    RedirectLookups(b_, weight, packed.view);
   }
   op->SetOperand(1, packed.view);
   SetTiling(*op, packed.tiling);

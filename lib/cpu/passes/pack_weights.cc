@@ -40,8 +40,8 @@ absl::StatusOr<bool> PackIn(HloComputation& computation,
           view, Pack(b, AsMatrices(b, *op, weight), kCacheLineBytes / ByteWidth(op->type()),
                      DepthGroup(*op), store));
       view = FromMatrices(b, *op, view);
-      if (IsKnown(*weight)) RedirectLookups(b, weight, view);
       if (weight != right) view = b.Convert(view, op->type());
+      if (IsKnown(*weight)) RedirectLookups(b, right, view);
     }
     op->SetOperand(1, view);
     SetTiling(*op, {.tiled = true, .depth_group = DepthGroup(*op), .packed = true});

@@ -74,6 +74,9 @@ void RedirectLookups(Builder& b, Op table, Op view) {
       view = b.Reshape(view, table->operand(0)->dims());
     } else if (table->is(Opcode::kTranspose)) {
       view = b.Transpose(view, InversePermutation(table->attrs<DimsAttrs>().dims));
+    } else if (table->is(Opcode::kConvert) && IsFloat(table->operand(0)->type()) &&
+               BitWidth(table->operand(0)->type()) < BitWidth(table->type())) {
+      view = b.Convert(view, table->operand(0)->type());
     } else {
       return;
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/index_map.h"
 #include "codegen/code/dot_products.h"
 #include "cpu/thresholds.h"
 #include "cpu/tiles.h"
@@ -13,10 +14,10 @@ namespace kiln::cpu {
 
 using enum ElementType;
 
-std::optional<Blocks> ChooseBlocks(const IntegerWeights& weights, int64_t last_depth,
+std::optional<Blocks> ChooseBlocks(const HloInstruction& contraction, const IntegerWeights& weights,
                                    const Machine& machine) {
   if (!machine.multiplies_bytes && !machine.is_x86) return std::nullopt;
-  const int64_t run = std::gcd(weights.run, last_depth);
+  const int64_t run = std::gcd(weights.run, InnerDims(contraction).back());
   const auto longest = [&](int64_t most, int64_t unit, int64_t group,
                            ElementType codes) -> std::optional<Blocks> {
     const int64_t lowest = codes == kS8 ? -128 : 0, highest = lowest + (1 << BitWidth(codes)) - 1;
@@ -29,7 +30,8 @@ std::optional<Blocks> ChooseBlocks(const IntegerWeights& weights, int64_t last_d
   if (weights.most - weights.least < 16) {
     if (const auto blocks = longest(4 * codegen::kMostNibbleSteps, 8, 4, kU4)) return blocks;
   }
-  if (machine.multiplies_bytes) return longest(kLongestByteBlock, 4, 4, machine.is_x86 ? kU8 : kS8);
+  const int64_t bytes = contraction.is(Opcode::kDot) ? kLongestByteBlock : kLongestPixelBlock;
+  if (machine.multiplies_bytes) return longest(bytes, 4, 4, machine.is_x86 ? kU8 : kS8);
   return longest(kLongestWordBlock, 2, 2, weights.least < 0 ? kS8 : kU8);
 }
 

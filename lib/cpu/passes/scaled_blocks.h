@@ -25,7 +25,7 @@ struct Blocks {
 };
 
 // Nothing if the machine would gain nothing.
-std::optional<Blocks> ChooseBlocks(const IntegerWeights& weights, int64_t last_depth,
+std::optional<Blocks> ChooseBlocks(const HloInstruction& contraction, const IntegerWeights& weights,
                                    const Machine& machine);
 
 // Writes the left operand as the integers and scales that its Tiling asks for. A block that is not

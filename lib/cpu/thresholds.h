@@ -47,9 +47,8 @@ constexpr int64_t kDepthPerSide = 16;
 constexpr int64_t kRowsToRepayPacking = 128;
 // Below this depth, widening beats grouping: it needs no pass to pack or to correct.
 constexpr int64_t kMinGroupedDepth = 32;
-// A block of integers repays its scaling from the first length, and sums of s16 may overflow past
-// the second.
-constexpr int64_t kShortestBlock = 16, kLongestWordBlock = 256;
+// A block of integers repays its scaling from this length.
+constexpr int64_t kShortestBlock = 16;
 // One large input sets the scale of its block, and language models have such: SmolLM2's perplexity
 // rose by 0.7% with 32 bytes and by 0.9% with 64. A pixel's channels are more alike.
 constexpr int64_t kLongestByteBlock = 32, kLongestPixelBlock = 64;

@@ -104,13 +104,9 @@ absl::StatusOr<Op> StoreNibbles(Builder& b, Op panels) {
   const Value both = formula::Reshape({&b, panels}, pairs);
   KILN_ASSIGN_OR_RETURN(const Op bytes,
                         StoreKnown(b, (SliceAt(both, 3, 0) | SliceAt(both, 3, 1) << 4).op));
+  const Value each = formula::Broadcast({&b, bytes}, pairs, Complement(std::ssize(pairs), {3}));
   const Value shifts = formula::Iota(b, Shape(kU8, pairs), 3) * 4;
-  return Reshape(
-             Convert(formula::Broadcast({&b, bytes}, pairs, Complement(std::ssize(pairs), {3})) >>
-                         shifts,
-                     kU4),
-             dims)
-      .op;
+  return Reshape(Convert(each >> shifts, kU4), dims).op;
 }
 
 // One weight's formula, with every op at the dimensions of its matrices.
@@ -239,8 +235,10 @@ class Formula {
     return Value{&b_, view};
   }
 
-  absl::StatusOr<Op> PackLeaf(Op x, const Leaf& leaf) {
-    if (leaf.value == nullptr) return x;
+  // Gives its values as `wanted`.
+  absl::StatusOr<Value> PackLeaf(Op x, ElementType wanted) {
+    const Leaf& leaf = leaves_.at(x);
+    if (leaf.value == nullptr) return formula::Convert({&b_, x}, wanted);
     const Dims dims = x->dims();
     const auto& [run, has_equal_columns, least, most] = leaf.survey;
     if (run == 1 && !has_equal_columns && leaf.HasSpan(256)) {
@@ -248,7 +246,7 @@ class Formula {
       const ElementType type = takes_nibbles ? kU4 : least >= -128 && most < 128 ? kS8 : kU8;
       const int64_t offset = type == kS8 || (least >= 0 && most < 1 << BitWidth(type)) ? 0 : -least;
       KILN_ASSIGN_OR_RETURN(Value codes, PackCodes(x, type, offset, 1));
-      return Convert(offset != 0 ? Convert(codes, kS32) - offset : codes, x->type()).op;
+      return Convert(offset != 0 ? Convert(codes, kS32) - offset : codes, wanted);
     }
     const Dims kept = {dims[0] / run, dims[1], has_equal_columns ? 1 : dims[2]};
     const Op firsts = b_.Slice(x, {{0, 0, 0}, {dims[0], dims[1], kept[2]}, {run, 1, 1}});
@@ -256,11 +254,16 @@ class Formula {
                           Pack(b_, firsts, has_equal_columns ? 1 : Width(), 1, StoreKnown));
     const Op each = has_equal_columns ? b_.Reshape(stored, {kept[0], kept[1]}) : stored;
     const Dims places = has_equal_columns ? Dims{0, 2} : Dims{0, 2, 3};
-    return b_.Reshape(b_.Broadcast(each, {kept[0], run, dims[1], dims[2]}, places), dims);
+    return Convert(
+        Reshape(formula::Broadcast({&b_, each}, {kept[0], run, dims[1], dims[2]}, places), dims),
+        wanted);
   }
 
   absl::StatusOr<Op> Rebuild(Op x) {
-    if (const auto leaf = leaves_.find(x); leaf != leaves_.end()) return PackLeaf(x, leaf->second);
+    if (const Op leaf = x->is(Opcode::kConvert) ? x->operand(0) : x; leaves_.contains(leaf)) {
+      KILN_ASSIGN_OR_RETURN(const Value view, PackLeaf(leaf, x->type()));
+      return view.op;
+    }
     Ops operands = x->operands();
     for (Op& operand : operands) {
       KILN_ASSIGN_OR_RETURN(operand, Rebuild(operand));

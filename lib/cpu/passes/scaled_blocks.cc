@@ -32,7 +32,8 @@ std::optional<Blocks> ChooseBlocks(const HloInstruction& contraction, const Inte
   }
   const int64_t bytes = contraction.is(Opcode::kDot) ? kLongestByteBlock : kLongestPixelBlock;
   if (machine.multiplies_bytes) return longest(bytes, 4, 4, machine.is_x86 ? kU8 : kS8);
-  return longest(kLongestWordBlock, 2, 2, weights.least < 0 ? kS8 : kU8);
+  // No longer sum is sure to fit 32 bits.
+  return weights.least < 0 ? longest(512, 2, 2, kS8) : longest(256, 2, 2, kU8);
 }
 
 void RoundInput(Builder& b, HloInstruction& op) {

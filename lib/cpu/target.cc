@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "ir/status.h"
 #include "llvm/ADT/StringMap.h"
@@ -74,6 +75,14 @@ void DescribeAArch64(Target& target) {
   target.machine = {.vector_bytes = 16, .vector_registers = 32, .is_x86 = false};
 }
 
+// Its code has not run on hardware, so no CPU's name implies it.
+void SetAmx(Target& target, bool is_wanted) {
+  absl::StrReplaceAll({{"+amx-", "-amx-"}}, &target.features);
+  if (!is_wanted) return;
+  target.features += ",+amx-tile,+amx-int8,+amx-bf16";
+  target.machine.multiplies_bytes = target.machine.multiplies_bf16 = true;
+}
+
 void UseHostCaches(Machine& machine) {
   if (int64_t bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) machine.l1_bytes = bytes;
   if (int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) machine.l2_bytes = bytes;
@@ -99,6 +108,8 @@ absl::Status UnknownCpu(const Target& target, bool is_x86) {
 
 absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view cpu_name) {
   RegisterLlvmTargets();
+  const bool wants_amx = cpu_name.ends_with("+amx");
+  if (wants_amx) cpu_name = cpu_name.substr(0, cpu_name.rfind('+'));
   const llvm::Triple host(llvm::sys::getProcessTriple());
   const llvm::Triple triple =
       triple_name.empty() ? host : llvm::Triple(llvm::Triple::normalize(triple_name));
@@ -110,6 +121,8 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
     return Unimplemented("target '", std::string(triple_name),
                          "' is not supported: Kiln compiles to ELF for x86_64 and aarch64");
   }
+
+  if (wants_amx && !is_x86) return InvalidArgument("only x86-64 has AMX, not ", triple.str());
 
   Target target = {{.triple = triple.str(), .cpu = std::string(cpu_name)}};
   const bool is_host = cpu_name == "native" && triple.getArch() == host.getArch();
@@ -148,6 +161,7 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
   target.lanes = NativeLanes(target.machine);
   target.has_byte_products = target.machine.multiplies_bytes;
   target.has_bf16_products = target.machine.multiplies_bf16;
+  SetAmx(target, wants_amx);
   return target;
 }
 
@@ -156,7 +170,7 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
 bool Outranks(const Target& a, const Target& b) {
   // Of two with the same instructions, the one with more of LLVM's tuning flags comes first.
   const auto speed = [](const Target& target) {
-    return std::tuple(target.machine.vector_bytes, target.has_fma,
+    return std::tuple(target.machine.vector_bytes, target.has_fma, object::UsesAmx(target),
                       object::FeaturesRequiredBy(target).names.size(),
                       std::ranges::count(target.features, '+'), target.cpu);
   };

@@ -33,6 +33,13 @@ constexpr double kBytesPerCycle = 32, kCopyCyclesPerByte = 0.1;
 // Looking at one index of a scatter: a load, a comparison and a store.
 constexpr double kScanCycles = 3;
 
+// AMX.
+// None of these was measured. One product of AMX's matrices may start every 16 cycles, however few
+// rows and steps it has, so below a quarter of either, vectors should be as quick. Scaling a vector
+// of its sums takes two loads, a conversion, two products and a store.
+constexpr double kAmxCycles = 16, kAmxScalingCycles = 2;
+constexpr int64_t kFewestAmxRows = 4, kFewestAmxSteps = 4;
+
 // LOWERING.
 // Below these, a tile is mostly empty or its set-up costs more than its work.
 constexpr int64_t kMinTiledColumns = 4, kMinTiledDepth = 3, kMinTiledProducts = 1024;

@@ -10,6 +10,7 @@
 #include "ir/dims.h"
 #include "ir/sizes/interface.h"
 #include "ir/status.h"
+#include "object/cpu_features.h"
 #include "object/identifiers.h"
 
 namespace kiln::object {
@@ -230,7 +231,7 @@ std::string Guard(const std::string& name) {
 
 std::string CHeader(const Artifact& artifact) {
   std::vector<std::string> processors;
-  for (const codegen::Target& target : artifact.targets) processors.push_back(target.cpu);
+  for (const codegen::Target& target : artifact.targets) processors.push_back(CpuName(target));
   std::string libraries, programs;
   for (const std::string& flag : artifact.Needs().Flags()) libraries += absl::CEscape(flag) + " ";
   Identifiers identifiers;

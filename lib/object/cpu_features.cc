@@ -27,12 +27,13 @@ std::vector<FeatureWord> X86Features() {
   // clang-format off
   return {
       {1, 0, kEcx, {{"sse3", 0}, {"ssse3", 9}, {"fma", 12}, {"sse4.1", 19}, {"sse4.2", 20},
-                    {"movbe", 22}, {"popcnt", 23}, {"avx", kOsXsave}, {"avx", 28}, {"f16c", 29}}},
+                    {"movbe", 22}, {"popcnt", 23}, {"avx", kOsXsave}, {"avx", 28}, {"f16c", 29},
+                    {"amx-tile", kOsXsave}}},
       {7, 0, kEbx, {{"bmi", 3}, {"avx2", 5}, {"bmi2", 8}, {"avx512f", 16}, {"avx512dq", 17},
                     {"avx512ifma", 21}, {"avx512cd", 28}, {"avx512bw", 30}, {"avx512vl", 31}}},
       {7, 0, kEcx, {{"avx512vbmi", 1}, {"avx512vbmi2", 6}, {"gfni", 8}, {"avx512vnni", 11},
                     {"avx512bitalg", 12}, {"avx512vpopcntdq", 14}}},
-      {7, 0, kEdx, {{"avx512fp16", 23}}},
+      {7, 0, kEdx, {{"avx512fp16", 23}, {"amx-bf16", 22}, {"amx-tile", 24}, {"amx-int8", 25}}},
       {7, 1, kEax, {{"avxvnni", 4}, {"avx512bf16", 5}, {"avxifma", 23}}},
       {7, 1, kEdx, {{"avxvnniint8", 4}, {"avxneconvert", 5}, {"avxvnniint16", 10},
                     {"avx10.1", 19}, {"egpr", 21}}},
@@ -58,7 +59,7 @@ std::vector<FeatureWord> AArch64Features() {
   // clang-format on
 }
 
-constexpr uint32_t kAvxState = 0x06, kAvx512State = 0xe0;
+constexpr uint32_t kAvxState = 0x06, kAvx512State = 0xe0, kAmxState = 0x60000;
 
 }  // namespace
 
@@ -76,8 +77,17 @@ RequiredFeatures FeaturesRequiredBy(const codegen::Target& target) {
       required.names.push_back(feature.name);
     }
   }
-  required.xcr0 = (has("avx") ? kAvxState : 0) | (has("avx512f") ? kAvx512State : 0);
+  required.xcr0 = (has("avx") ? kAvxState : 0) | (has("avx512f") ? kAvx512State : 0) |
+                  (UsesAmx(target) ? kAmxState : 0);
   return required;
+}
+
+bool UsesAmx(const codegen::Target& target) {
+  return target.features.find("+amx-tile") != std::string::npos;
+}
+
+std::string CpuName(const codegen::Target& target) {
+  return target.cpu + (UsesAmx(target) ? "+amx" : "");
 }
 
 std::string FeaturesWithoutHwcap() {

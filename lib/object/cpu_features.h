@@ -21,6 +21,11 @@ struct RequiredFeatures {
 
 RequiredFeatures FeaturesRequiredBy(const codegen::Target& target);
 
+// Only if --cpu said so.
+bool UsesAmx(const codegen::Target& target);
+// As --cpu spells it.
+std::string CpuName(const codegen::Target& target);
+
 // On an AArch64 host: ",-NAME" for each feature that the runtime would not find there.
 std::string FeaturesWithoutHwcap();
 

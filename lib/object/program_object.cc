@@ -75,7 +75,7 @@ int64_t AddVariants(const Artifact& artifact, const Program& program, size_t tar
   point(offsetof(kiln_program, name), object.AddString(program.name));
   AddSignature(program.signature, at, object);
   point(offsetof(kiln_program, cpuid), object.AddArray(features.cpuid));
-  point(offsetof(kiln_program, cpu), object.AddString(needed.cpu));
+  point(offsetof(kiln_program, cpu), object.AddString(CpuName(needed)));
   point(offsetof(kiln_program, feature_names), AddStrings(features.names, object));
   point(offsetof(kiln_program, thunks), AddThunks(table.thunks, object));
   point(offsetof(kiln_program, addresses), object.AddArray(table.addresses));

@@ -56,7 +56,8 @@ static const char* missing_feature(const kiln_program* program) {
     if ((regs[need->reg] & need->bits) != need->bits)
       return program->version >= 2 ? program->feature_names[i] : "one of its features";
   }
-  return system_saves(program->xcr0) ? NULL : "the system's support for its vector registers";
+  if (!system_saves(program->xcr0)) return "the system's support for its vector registers";
+  return system_permits(program->xcr0) ? NULL : "the system's permission to use AMX";
 }
 
 // The first of the program's variants that this processor can run, or else the last.

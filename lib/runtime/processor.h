@@ -10,6 +10,8 @@
 #if defined(__x86_64__)
 
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 // Rounding to nearest, with no traps.
 static inline uint32_t float_mode_for(bool flush_denormals) {
@@ -32,6 +34,13 @@ static inline bool system_saves(uint32_t xcr0) {
   uint32_t low, high;
   __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
   return (low & xcr0) == xcr0;
+}
+
+// Linux lets a process touch AMX's matrices only once it has asked. That holds for all its threads.
+static inline bool system_permits(uint32_t xcr0) {
+  enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+  return (xcr0 >> TILE_DATA) % 2 == 0 ||
+         syscall(SYS_arch_prctl, (long)REQUEST_PERMISSION, (long)TILE_DATA) == 0;
 }
 
 #elif defined(__aarch64__)
@@ -60,6 +69,7 @@ static inline void read_features(const kiln_cpuid_bits* need, uint32_t regs[4]) 
 }
 
 static inline bool system_saves(uint32_t xcr0) { return xcr0 == 0; }
+static inline bool system_permits(uint32_t xcr0) { return xcr0 == 0; }
 
 #else
 #error "Kiln's runtime needs x86-64 or AArch64"

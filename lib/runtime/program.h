@@ -11,7 +11,7 @@
 #include "kiln/runtime.h"
 #include "runtime/custom_call.h"
 
-enum { KILN_PROGRAM_VERSION = 3 };
+enum { KILN_PROGRAM_VERSION = 4 };
 
 typedef void (*kiln_kernel)(void* const* buffers, int64_t first_task, int64_t end_task,
                             void* scratch);
@@ -144,7 +144,9 @@ struct kiln_program {
 
   const kiln_cpuid_bits* cpuid;
   uint32_t cpuid_count;
-  uint32_t xcr0;  // The register state that the operating system must save.
+  // The register state that the operating system must save. From version 4 on it may have AMX's,
+  // which earlier runtimes would not ask permission for.
+  uint32_t xcr0;
 
   const kiln_thunk* thunks;
   kiln_block entry;

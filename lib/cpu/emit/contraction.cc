@@ -3,6 +3,7 @@
 #include "codegen/code/dot_products.h"
 #include "codegen/math/elements.h"
 #include "codegen/reduction.h"
+#include "cpu/emit/amx_tiles.h"
 #include "cpu/emit/kernel.h"
 #include "cpu/emit/scaled_factors.h"
 #include "cpu/emit/tile_grid.h"
@@ -29,18 +30,26 @@ class ContractionEmitter {
         has_depth_blocks_(Product(plan_.DepthBlocks()) > 1),
         block_columns_(plan_.BlockColumnTiles() * plan_.tile_columns),
         finishes_in_registers_(plan_.sizes.depth <= kShallowDepth && plan_.scaled_steps == 0 &&
-                               EpilogueSize() <= kSmallEpilogue) {
+                               plan_.amx_steps == 0 && EpilogueSize() <= kSmallEpilogue) {
     sums_ = tasks.Scratch(
         op_.type(), (has_depth_blocks_ ? plan_.BlockRows() : plan_.tile_rows) * block_columns_);
     if (plan_.right == Right::kRepacked) {
       packed_block_ = part ? part->memo : tasks.Memo();
       panels_ = tasks.Scratch(op_.type(), Product(plan_.BlockDepth()) * block_columns_);
     }
-    if (plan_.scaled_steps > 0 && scaled_.emplace(generator, op_).needs_left_sums())
+    if (plan_.amx_steps > 0) {
+      amx_.emplace(generator, op_, plan_, tasks);
+    } else if (plan_.scaled_steps > 0 && scaled_.emplace(generator, op_).needs_left_sums()) {
       left_sums_ = tasks.Scratch(op_.type(), plan_.tile_rows * Product(ScaledBlocks()));
+    }
   }
 
   void Emit() {
+    amx_ ? amx_->Configured([&] { EmitTasks(); }) : EmitTasks();
+  }
+
+ private:
+  void EmitTasks() {
     const auto task = [&](const Affine& number) {
       cell_ = grid_.CellAt(number);
       loops_.For(0, cell_.depth_blocks, [&](const Affine& block) { EmitBlock(block); });
@@ -49,7 +58,6 @@ class ContractionEmitter {
           : tasks_.Share(grid_.cells(), plan_.cycles, task, grid_.portion());
   }
 
- private:
   int64_t EpilogueSize() {
     AffineContext& context = loops_.context();
     const int lanes = static_cast<int>(std::min<int64_t>(plan_.vector_lanes, plan_.sizes.columns));
@@ -119,7 +127,8 @@ class ContractionEmitter {
       const Affine row = grid_.FirstRow(tile);
       sums_.origin = (has_depth_blocks_ ? block_row : row) * block_columns_ +
                      cell_.column_tiles.begin * plan_.tile_columns;
-      grid_.ForHeightOf(tile, [&](int rows) { EmitStrip(tile, row, rows); });
+      amx_ ? EmitAmxStrip(row)
+           : grid_.ForHeightOf(tile, [&](int rows) { EmitStrip(tile, row, rows); });
       if (finishes_in_registers_) return;
       loops_.If(block + 1 - cell_.depth_blocks,
                 [&] { EmitEpilogue(row, grid_.FirstRow(tile + 1)); });
@@ -158,6 +167,14 @@ class ContractionEmitter {
       at.upcoming = Upcoming(tile, column, columns);
       EmitTile(at);
     });
+  }
+
+  void EmitAmxStrip(const Affine& row) {
+    amx_->Start({row, loops_.Min(row + plan_.tile_rows, grid_.rows()), block_, depth_.skipped,
+                 sums_, block_columns_, [&](int side, const Affine& number, const auto&... rest) {
+                   return Factor(side, side == 0 ? grid_.RowAt(number) : 0, rest...);
+                 }});
+    ForColumnTiles([&](const Affine& column, int columns) { amx_->EmitTile(column, columns); });
   }
 
   void SumLeftCodes(const Index& places) {
@@ -241,6 +258,8 @@ class ContractionEmitter {
                                tile.vectors[i % tile.vectors.size()].lanes()));
     }
     products = EmitSteps(tile, block, 0, plan_.scaled_steps, products);
+    if (scaled_->has_nibbles())
+      std::ranges::transform(products, products.begin(), FinishNibbleProducts);
     const Index first = Join(block, Index{0});
     for (int column = 0; plan_.streams && column < plan_.tile_columns;
          column += kCacheLineBytes / 4)
@@ -430,6 +449,7 @@ class ContractionEmitter {
   const int64_t block_columns_;
   const bool finishes_in_registers_;
   std::optional<ScaledFactors> scaled_;
+  std::optional<AmxTiles> amx_;
   Buffer sums_, panels_, left_sums_;
   Value packed_block_;
 

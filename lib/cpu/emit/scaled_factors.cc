@@ -1,7 +1,5 @@
 #include "cpu/emit/scaled_factors.h"
 
-#include "codegen/code/dot_products.h"
-
 namespace kiln::cpu {
 
 ScaledFactors::ScaledFactors(Generator& generator, const HloInstruction& contraction)
@@ -33,7 +31,7 @@ Value ScaledFactors::Codes(int side, const Index& index) {
 Value ScaledFactors::Add(Value total, Value products, const Index& left, const Index& right,
                          Value left_sum) {
   const Factor& weight = factors_[1];
-  Value x = Cast(has_nibbles() ? FinishNibbleProducts(products) : products, Scalar::kF32);
+  Value x = Cast(products, Scalar::kF32);
   if (weight.zero != nullptr) x = MultiplyAdd(-Evaluate(1, *weight.zero, right), left_sum, x);
   if (weight.scale != nullptr) x = x * Evaluate(1, *weight.scale, right);
   if (weight.shift != nullptr) x = MultiplyAdd(Evaluate(1, *weight.shift, right), left_sum, x);

@@ -4,9 +4,11 @@
 #include <limits>
 
 #include "analysis/inner_limits.h"
+#include "codegen/code/amx.h"
 #include "cpu/emit/tasks.h"
 #include "cpu/thresholds.h"
 #include "ir/dims.h"
+#include "object/cpu_features.h"
 
 namespace kiln::cpu {
 namespace {
@@ -97,6 +99,33 @@ double ChooseTile(TilePlan& plan, const Loops& loops, int64_t most_rows, Varying
   return best * static_cast<double>(sizes.depth) * static_cast<double>(sizes.batches);
 }
 
+int AmxSteps(const TilePlan& plan, const HloInstruction& contraction, const Loops& loops,
+             Varying varying) {
+  const bool on_bf16 = contraction.operand(0)->type() == ElementType::kBF16;
+  if (!object::UsesAmx(loops.code().target()) || plan.group != (on_bf16 ? 2 : 4) || varying.depth ||
+      plan.sizes.rows < kFewestAmxRows)
+    return 0;
+  for (int steps = amx::kMostRows; steps >= kFewestAmxSteps; --steps) {
+    if (plan.depth_dims.back() % steps == 0) return steps;
+  }
+  return 0;
+}
+
+// As ChooseTile. All tiles are as tall, though the last may have fewer rows that count.
+double ChooseAmxTile(TilePlan& plan) {
+  const MatrixSizes& sizes = plan.sizes;
+  constexpr int kSide = amx::kMostRows;
+  plan.tile_rows = sizes.rows > kSide ? 2 * kSide : kSide;
+  plan.tile_columns = 2 * kSide;
+  plan.tall_tiles = plan.row_tiles = CeilDiv(sizes.rows, plan.tile_rows);
+  plan.column_tiles = CeilDiv(sizes.columns, plan.tile_columns);
+  double each = kAmxCycles / plan.amx_steps;
+  if (plan.scaled_steps > 0)
+    each += kAmxScalingCycles * kSide * kSide / plan.vector_lanes / plan.scaled_steps;
+  return each * static_cast<double>(CeilDiv(sizes.rows, kSide) * CeilDiv(sizes.columns, kSide)) *
+         static_cast<double>(sizes.depth) * static_cast<double>(sizes.batches);
+}
+
 Right ChooseRight(Generator& generator, const HloInstruction& contraction, TilePlan& plan) {
   if (plan.group > 1) return Right::kInPanels;
   AffineContext& context = generator.loops().context();
@@ -157,7 +186,8 @@ void SplitDepth(TilePlan& plan, int64_t element_bytes, const Machine& machine) {
   if (plan.scaled_steps == plan.sizes.depth) return;
   const int64_t size = dims[plan.split_dim];
   const int64_t blocks = CeilDiv(size, std::max<int64_t>(most / 2 / after, 1));
-  plan.split_chunk = std::min(size, RoundUp(CeilDiv(size, blocks), after == 1 ? kDepthUnroll : 1));
+  const int64_t unit = after > 1 ? 1 : plan.amx_steps > 0 ? plan.amx_steps : kDepthUnroll;
+  plan.split_chunk = std::min(size, RoundUp(CeilDiv(size, blocks), unit));
 }
 
 void ChooseBlocks(TilePlan& plan, int64_t element_bytes, const Machine& machine, int64_t wanted) {
@@ -243,9 +273,12 @@ TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
   if (varying.rows) sizes.rows = std::min(all_rows, kSlabRows);
   const double right_bytes =
       static_cast<double>(sizes.batches * sizes.depth * sizes.columns * element_bytes);
-  plan.cycles = std::max(ChooseTile(plan, generator.loops(),
-                                    MostTileRows(generator, contraction, plan), varying),
-                         right_bytes / kBytesPerCycle) *
+  plan.amx_steps = AmxSteps(plan, contraction, generator.loops(), varying);
+  const double tile_cycles = plan.amx_steps > 0
+                                 ? ChooseAmxTile(plan)
+                                 : ChooseTile(plan, generator.loops(),
+                                              MostTileRows(generator, contraction, plan), varying);
+  plan.cycles = std::max(tile_cycles, right_bytes / kBytesPerCycle) *
                 static_cast<double>(all_rows) / static_cast<double>(sizes.rows);
   plan.right = ChooseRight(generator, contraction, plan);
   plan.streams = plan.right == Right::kInPanels && sizes.rows <= kFewRows && IsNarrow(plan);

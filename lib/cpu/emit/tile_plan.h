@@ -18,6 +18,9 @@ struct TilePlan {
   int64_t scaled_steps = 0;
   // Steps that share one count and branch.
   int64_t unroll = kDepthUnroll;
+  // If not 0, tiles are AMX's, and one instruction takes so many steps. They divide the last of
+  // depth_dims, and a block's share of it.
+  int amx_steps = 0;
   // What one step reads of a panel.
   int64_t panel_step_bytes = kCacheLineBytes;
   // The order in which depth walks InnerDims, and their sizes in that order, without the ones

@@ -61,8 +61,8 @@ PUBLIC_HEADERS = {
 
 LIBRARIES = {
     CXX: r"\w+",
-    "libc": r"(sys|linux|gnu)/.*|(assert|cpuid|ctype|dlfcn|elf|errno|fcntl|float|getopt|inttypes"
-    r"|limits|link|malloc|math|poll|pthread|sched|signal|std[a-z]+|string|time|unistd)\.h",
+    "libc": r"(sys|linux|gnu)/.*|(assert|cpuid|ctype|dlfcn|elf|errno|fcntl|float|fnmatch|getopt"
+    r"|inttypes|limits|link|malloc|math|poll|pthread|sched|signal|std[a-z]+|string|time|unistd)\.h",
     "Abseil": r"absl/.*|abseil_release\.h",
     "Protobuf": r"google/protobuf/.*|\w+\.pb\.h",
     "LLVM": r"(llvm|llvm-c|lld)/.*",

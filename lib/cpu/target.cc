@@ -108,8 +108,8 @@ absl::Status UnknownCpu(const Target& target, bool is_x86) {
 
 absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view cpu_name) {
   RegisterLlvmTargets();
-  const bool wants_amx = cpu_name.ends_with("+amx");
-  if (wants_amx) cpu_name = cpu_name.substr(0, cpu_name.rfind('+'));
+  const std::string_view addition = cpu_name.substr(std::min(cpu_name.find('+'), cpu_name.size()));
+  cpu_name.remove_suffix(addition.size());
   const llvm::Triple host(llvm::sys::getProcessTriple());
   const llvm::Triple triple =
       triple_name.empty() ? host : llvm::Triple(llvm::Triple::normalize(triple_name));
@@ -122,7 +122,9 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
                          "' is not supported: Kiln compiles to ELF for x86_64 and aarch64");
   }
 
-  if (wants_amx && !is_x86) return InvalidArgument("only x86-64 has AMX, not ", triple.str());
+  if (const char* allowed = is_x86 ? "+amx" : "+dotprod"; !addition.empty() && addition != allowed)
+    return InvalidArgument("a CPU for ", triple.str(), " may be followed by ", allowed,
+                           ", but not by ", addition);
 
   Target target = {{.triple = triple.str(), .cpu = std::string(cpu_name)}};
   const bool is_host = cpu_name == "native" && triple.getArch() == host.getArch();
@@ -159,9 +161,15 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
     target.features = EnabledFeatures(*cpu);
   }
   target.lanes = NativeLanes(target.machine);
+  // As with AMX, this has run only on a model of the processor.
+  if (addition == "+dotprod") {
+    absl::StrReplaceAll({{"-dotprod", "+dotprod"}}, &target.features);
+    target.features += ",+dotprod";
+    target.machine.multiplies_bytes = true;
+  }
   target.has_byte_products = target.machine.multiplies_bytes;
   target.has_bf16_products = target.machine.multiplies_bf16;
-  SetAmx(target, wants_amx);
+  SetAmx(target, addition == "+amx");
   return target;
 }
 

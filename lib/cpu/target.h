@@ -16,8 +16,8 @@ struct Target : codegen::Target {
   Machine machine;
 };
 
-// `cpus` has "native" or LLVM's names, each perhaps with "+amx", and commas between. An empty
-// `triple` is the host's. The fastest comes first.
+// `cpus` has "native" or LLVM's names, each perhaps with "+amx" or "+dotprod", and commas between.
+// An empty `triple` is the host's. The fastest comes first.
 absl::StatusOr<std::vector<Target>> FindTargets(std::string_view triple, const std::string& cpus);
 
 }  // namespace kiln::cpu

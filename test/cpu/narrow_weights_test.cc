@@ -151,7 +151,7 @@ TEST(CodedWeights, NibblesUnpackedFromBytesWithZeroPoints) {
 }
 
 TEST(CodedWeights, AZeroPointThatWrapsKeepsItsMeaning) {
-  ExpectPacked(R"(q = s8[256,133] parameter(1)  zero = u16[133] parameter(2)
+  ExpectPacked(R"(q = u8[256,133] parameter(1)  zero = u16[133] parameter(2)
     z = u16[256,133] broadcast(zero), dimensions={1}  wide = u16[256,133] convert(q)
     d = u16[256,133] subtract(wide, z)
     w = f32[256,133] convert(d))",

@@ -12,7 +12,7 @@ function(kiln_add_model target)
   endif()
   file(READ "${table}" table)
   # The type, the field, the kind, the flag, and a bool's word for true.
-  set(row_form "\\(([^ ,]+), ([a-z_]+), [^,]+, ([A-Za-z]+), [A-Za-z]+,[ \r\n]+\"([a-z-]+)\", \"[^\"|]*\\|?([a-z]*)\"")
+  set(row_form "\\(([^ ,]+), ([a-z_]+), [^,]+, ([A-Za-z]+), [A-Za-z]+,[ \r\n]+\"([a-z-]+)\", \"[^\"|]*\\|?([a-z0-9]*)\"")
   string(REGEX MATCHALL "${row_form}" rows "${table}")
   set(switches)
   set(keywords MODULE OPTIONS BOUNDS SIZES)

@@ -219,6 +219,11 @@ Flags ForReference(Flags flags, bool is_of_library) {
 absl::Status CheckFlags(const Flags& flags, const std::string& path, bool is_library,
                         bool is_reference_library) {
   if (flags.check && flags.interpreter) return InvalidArgument("--check excludes --interpreter");
+  const CompileOptions& options = flags.module.options;
+  const bool narrows = !options.quantize.empty() || !options.precision.empty();
+  if (flags.check && narrows)
+    return InvalidArgument(
+        "--check wants the results that --quantize and --precision give up; use --compare");
   if (!is_library) {
     if (!is_reference_library && (!flags.entry.empty() || !flags.run.external_weights.empty()))
       return InvalidArgument(
@@ -232,9 +237,7 @@ absl::Status CheckFlags(const Flags& flags, const std::string& path, bool is_lib
   }
   if (flags.compare.empty() || is_reference_library)
     return flags.module.CheckScope(OptionScope::kRunning, "to a compiled library");
-  const CompileOptions& options = flags.module.options;
-  if (options.quantize.empty() && options.precision.empty() && options.quantize_except.empty())
-    return absl::OkStatus();
+  if (!narrows && options.quantize_except.empty()) return absl::OkStatus();
   return InvalidArgument(
       "--quantize, --precision and --quantize-except apply neither to a compiled library nor to "
       "its reference");

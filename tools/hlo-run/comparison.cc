@@ -51,8 +51,9 @@ std::string CompareIntegers(const Literal& actual, const Literal& expected) {
   int64_t equal = 0;
   for (int64_t i = 0; i < count; ++i) equal += actual.GetInteger(i) == expected.GetInteger(i);
   // Rounded down, so that 100% means all.
+  const int64_t hundredths = equal * 10000 / count;
   return absl::StrFormat("%d of %d elements are equal (%g%%)", equal, count,
-                         equal * 10000 / count / 100.0);
+                         static_cast<double>(hundredths) / 100);
 }
 
 // Of the finite pairs. A long double holds the square of any double.

@@ -11,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "buffers/timeline.h"
 #include "ir/status.h"
+#include "ir/steps.h"
 
 namespace kiln {
 namespace {
@@ -63,7 +64,7 @@ struct Contents {
     }
     if (std::string line = SourceLine(op); !line.empty()) sources.insert(std::move(line));
     if (!op.is(Opcode::kFusion)) {
-      ++ops[Name(op.opcode())];
+      ++ops[StepName(op).empty() ? Name(op.opcode()) : StepName(op)];
       return;
     }
     for (const HloInstruction* inner : op.callee()->PostOrder()) Add(*inner);

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "cpu/routines/attention/form.h"
 #include "ir/dims.h"
 #include "kiln/computation.h"
 #include "passes/match.h"
@@ -31,13 +32,19 @@ std::optional<int64_t> Corner(const HloInstruction& op) {
   return OffsetOf(starts, op);
 }
 
+// Whether its callee says all that it reads of this operand.
+bool ReadsThroughCallee(const HloInstruction& op, int64_t operand) {
+  return op.is(Opcode::kFusion) ||
+         (IsAttentionStep(op) && operand < std::ssize(op.callee()->parameters()));
+}
+
 // `array` is a parameter, or a reshape of one.
 int64_t SkippedElements(const HloInstruction& array) {
   int64_t least = array.IsRoot() || array.uses().empty() ? 0 : array.shape().element_count();
   for (const auto& [user, operand] : array.uses()) {
     if (user->is(Opcode::kReshape)) {
       least = std::min(least, SkippedElements(*user));
-    } else if (user->is(Opcode::kFusion)) {
+    } else if (ReadsThroughCallee(*user, operand)) {
       least = std::min(least, SkippedElements(*user->callee()->parameter(operand)));
     } else {
       least = std::min(least, operand == 0 ? Corner(*user).value_or(0) : 0);
@@ -92,7 +99,8 @@ class KernelForm::Describer {
     for (const HloInstruction* operand : op.operands()) {
       if (corner && skipped.size() == 2) break;  // The corner stands for an update's starts.
       numbers.push_back(Add(*operand));
-      skipped.push_back(op.is(Opcode::kFusion) || corner ? Skipped(*operand) : 0);
+      skipped.push_back(corner || ReadsThroughCallee(op, std::ssize(skipped)) ? Skipped(*operand)
+                                                                              : 0);
     }
     for (const Shape& leaf : op.shape().Leaves())
       numbers = Join(numbers, Dims{kEnd, static_cast<int64_t>(leaf.type())}, leaf.dims());

@@ -170,6 +170,30 @@ constexpr int64_t kRowsToHideGathering = 1024;
 // epilogue is then repeated for each register, if it is small.
 constexpr int64_t kShallowDepth = 128, kSmallEpilogue = 8;
 
+// ATTENTION.
+// A head is a multiple of the first wide, and the keys fill the widest register.
+constexpr int64_t kHeadAlignment = 8, kWidestHead = 512, kFewestAttendedKeys = 16;
+// Up to this many rows read keys and values where they lie, in tiles of up to the second number.
+// More repay packing them, and take tiles of the third.
+constexpr int64_t kMostDirectRows = 12, kDirectTileRows = 4, kPackedTileRows = 6;
+// The rows that share one packing, which then takes 3% of their time.
+constexpr int64_t kAttendingRows = 128;
+// The keys of a block. Short direct ones keep the reads of keys and of values both going: on Zen 3,
+// 64 took a tenth longer from memory. Packed ones stay in the second-level cache.
+constexpr int64_t kDirectKeys = 32, kPackedKeys = 256;
+// The steps of a direct tile's depth that share one count and branch. More spill registers.
+constexpr int64_t kDirectUnroll = 4;
+// The vectors that go through an exponential together, to hide its latency.
+constexpr int64_t kSoftmaxVectors = 4;
+// In cycles: bringing an element of a key or a value from memory, in a short run.
+constexpr double kFetchCycles = 0.6;
+// Few rows are cut along their keys into about this many pieces for threads, of at least so many
+// keys. Each piece leaves sums that one thread must fetch.
+constexpr int64_t kAttentionPieces = 16, kFewestKeysOfPiece = 96;
+// Beside plain ops, cutting the keys of a few rows gained 10% at 1,024 and lost as much at 128.
+// Skipping what each of many rows cannot see gained 30% at 128.
+constexpr int64_t kFewestKeysToCut = 512, kFewestKeysToSkip = 128;
+
 // SORTS.
 // The registers of a network. More gain nothing, and fewer do where few places are wanted.
 constexpr int64_t kMostNetworkRegisters = 16, kFewestNetworkRegisters = 4;

@@ -1,6 +1,5 @@
 // A static program's own masks often say that only the first so many elements count.
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <map>
 #include <set>
@@ -8,6 +7,7 @@
 #include "analysis/thresholds.h"
 #include "ir/status.h"
 #include "kiln/formula.h"
+#include "passes/key_masks.h"
 #include "passes/masks.h"
 #include "passes/match.h"
 #include "passes/passes.h"
@@ -72,69 +72,13 @@ bool Varies(Op x, std::set<Op>& seen) {
          std::ranges::any_of(x->operands(), [&](Op operand) { return Varies(operand, seen); });
 }
 
-// What drops keys from scores: a predicate, or a bias.
-struct KeyMask {
-  Axis axis;
-  // Of a predicate: the value that keeps a key.
-  std::optional<bool> keeps;
-  double masked_at;
-  auto Key() const { return std::tuple(axis.array->id(), axis.dim, keeps, masked_at); }
-};
-
-// `choice` is a select of which one side is a score that drops a key.
-std::optional<KeyMask> AsPredicate(Axis choice, const std::function<double(Op other)>& masked_at) {
-  const Op x = choice.array;
-  for (int side = 1; x->is(kSelect) && side <= 2; ++side) {
-    if (SplatValue(x->operand(side)).value_or(0) <= masked_at(x->operand(3 - side)))
-      return KeyMask{FirstAxis({x->operand(0), choice.dim}), side == 2, 0};
-  }
-  return std::nullopt;
-}
-
-std::optional<KeyMask> MaskOf(Axis scores) {
-  // A temperature moves the score at which a key counts as dropped.
-  double scale = 1;
-  if (const Op scaled = scores.array; scaled->is(kMultiply) || scaled->is(kDivide)) {
-    const double factor = SplatValue(scaled->operand(1)).value_or(0);
-    if (!(factor > 0) || std::isinf(factor)) return std::nullopt;
-    scale = scaled->is(kMultiply) ? factor : 1 / factor;
-    scores = FirstAxis({scaled->operand(0), scores.dim});
-  }
-  const auto limit_beside = [&](Op rest) { return MaskedAt(rest) / std::min(scale, 1.0); };
-  const Op x = scores.array;
-  if (x->is(kSelect)) return AsPredicate(scores, limit_beside);
-  for (int side = 0; x->is(kAdd) && side < 2; ++side) {
-    const Axis bias = FirstAxis({x->operand(side), scores.dim});
-    const double masked_at = limit_beside(x->operand(1 - side));
-    const auto beside_harmless = [&](Op other) {
-      return SplatValue(other).value_or(masked_at) > masked_at ? masked_at : std::nan("");
-    };
-    if (const std::optional<KeyMask> choice = AsPredicate(bias, beside_harmless)) return choice;
-    // A conversion on the way may not keep a score below the limit.
-    if (bias.array->type() == x->type() && !bias.array->is(kBroadcast) &&
-        bias.array->shape().element_count() < x->shape().element_count())
-      return KeyMask{bias, std::nullopt, masked_at};
-  }
-  return std::nullopt;
-}
-
 // One past the last key that any row keeps; or all, if some row keeps none.
 Value KeyCount(Builder& b, const KeyMask& mask) {
-  const Value x = {&b, mask.axis.array};
-  const int64_t keys = x.dims()[mask.axis.dim];
-  const auto or_all = [&](Value count) { return Select(count > 0, count, Like(count, keys)); };
+  const int64_t keys = mask.axis.array->dims()[mask.axis.dim];
   const std::optional<Prefix> prefix = mask.keeps ? PrefixOf(mask.axis) : std::nullopt;
-  if (prefix && prefix->holds_first == mask.keeps) return or_all(SizeOf(b, *prefix, keys));
-
-  const Value kept = !mask.keeps ? ~(x <= mask.masked_at) : *mask.keeps ? x : ~x;
-  const Value ends = formula::Iota(b, Shape(formula::IndexType(keys), x.dims()), mask.axis.dim) + 1;
-  const auto largest = [&](Value all, const Dims& dims) {
-    const Op zero = b.Full(Shape(all.type(), {}), 0);
-    HloComputation* maximum = MakeCombiner(x.op->parent().module(), kMaximum, all.type());
-    return all.With(b.Reduce({all.op}, {zero}, dims, maximum));
-  };
-  const Value of_rows = or_all(largest(Select(kept, ends, Like(ends, 0)), {mask.axis.dim}));
-  return Convert(largest(of_rows, Sequence(0, of_rows.rank())), kS64);
+  if (prefix && prefix->holds_first == mask.keeps) return OrAll(SizeOf(b, *prefix, keys), keys);
+  const Value of_rows = KeyEnds(b, mask);
+  return Convert(Largest(of_rows, Sequence(0, of_rows.rank())), kS64);
 }
 
 // The maximum in exp(scores - maximum), and the scores along their keys in each of the two.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/routines/attention/emit.h"
+#include "cpu/routines/attention/form.h"
 #include "cpu/routines/routines.h"
 #include "cpu/routines/sort/sort.h"
 #include "ir/limits.h"
@@ -29,6 +31,8 @@ void EmitFusion(Loops& loops, const HloInstruction& fusion, const std::vector<Bu
     case Kind::kRow:
       return EmitRows(loops, fusion, operands, results, tasks);
     case Kind::kRoutine:
+      if (IsAttentionStep(root))
+        return EmitAttention(loops, root, limits, operands, results, tasks);
       return RoutineFor(root)(loops, root, operands, results, tasks);
   }
 }

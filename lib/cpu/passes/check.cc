@@ -1,6 +1,7 @@
 #include "cpu/passes/check.h"
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/index_map.h"
 #include "buffers/normalize.h"
@@ -8,6 +9,7 @@
 #include "cpu/passes/fuse.h"
 #include "cpu/passes/placement.h"
 #include "cpu/passes/reads.h"
+#include "cpu/routines/attention/form.h"
 #include "cpu/routines/routines.h"
 #include "cpu/tiles.h"
 #include "ir/infer/rules.h"
@@ -177,7 +179,16 @@ absl::Status CheckOp(const HloInstruction& op, const Machine& machine, bool is_f
 
 // Callees come first, so that what is asked of a fusion can rely on its body.
 absl::Status CheckOps(const HloModule& module, const Machine& machine, bool is_fused) {
-  for (const HloComputation* computation : Computations(module)) {
+  const std::vector<HloComputation*> computations = Computations(module);
+  // What a step stands for is not lowered, and its routine checks it.
+  std::set<const HloComputation*> meanings;
+  for (const HloComputation* computation : computations) {
+    for (const HloInstruction* op : computation->PostOrder()) {
+      if (IsAttentionStep(*op)) meanings.insert(op->callee());
+    }
+  }
+  for (const HloComputation* computation : computations) {
+    if (meanings.contains(computation)) continue;
     for (const HloInstruction* op : computation->PostOrder())
       KILN_RETURN_IF_ERROR(At(*op, CheckOp(*op, machine, is_fused)));
   }

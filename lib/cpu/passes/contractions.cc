@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/call_graph.h"
 #include "cpu/passes/coded_weights.h"
 #include "cpu/passes/depth_groups.h"
 #include "cpu/passes/depth_parts.h"
@@ -122,7 +123,7 @@ void Orient(Builder& b, Op dot) {
 absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine,
                                        const Narrowing& narrowing, const PassOptions& options) {
   bool changed = false;
-  for (HloComputation* computation : Computations(module)) {
+  for (HloComputation* computation : ControlFlowComputations(module)) {
     Builder b(*computation);
     const int64_t before = computation->id_limit();
     for (Op op : computation->PostOrder()) {

@@ -12,7 +12,7 @@
 
 namespace kiln::cpu {
 
-Pipeline Passes(const Machine& machine, const Narrowing& narrowing) {
+Pipeline Passes(const Machine& machine, const Narrowing& narrowing, const Explain& explain) {
   using std::placeholders::_1, std::placeholders::_2;
   const auto pass = [](auto name, auto summary, auto needs, auto run) {
     return Pass{name, summary, run, "", needs};
@@ -25,6 +25,8 @@ Pipeline Passes(const Machine& machine, const Narrowing& narrowing) {
       pass("lower-linear-algebra", "Gives factorisations and solves to generated algorithms",
            CheckCanonicalForm, std::bind(LowerLinearAlgebra, _1, machine, _2)),
       pass("lower-ffts", "Writes FFTs as steps along one dimension", CheckCanonicalForm, LowerFfts),
+      pass("lower-attention", "Makes one op of a softmax and the dots around it",
+           CheckCanonicalForm, std::bind(LowerAttention, _1, explain, _2)),
       pass("lower-contractions", "Widens, orients and pads dots and convolutions",
            CheckCanonicalForm, std::bind(LowerContractions, _1, machine, narrowing, _2)),
       pass("pack-weights", "Stores constant weights in panels", lowered, PackWeights),

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/call_graph.h"
 #include "analysis/index_map.h"
 #include "analysis/inner_limits.h"
 #include "cpu/passes/lower.h"
@@ -96,7 +97,7 @@ bool SplitOnce(Builder& b, Op reduce) {
 
 absl::StatusOr<bool> LowerReductions(HloModule& module, const PassOptions& options) {
   bool changed = false;
-  for (HloComputation* computation : Computations(module)) {
+  for (HloComputation* computation : ControlFlowComputations(module)) {
     Builder b(*computation);
     const int64_t before = computation->id_limit();
     for (Op op : computation->PostOrder()) {

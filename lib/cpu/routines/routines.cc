@@ -1,5 +1,6 @@
 #include "cpu/routines/routines.h"
 
+#include "cpu/routines/attention/form.h"
 #include "cpu/routines/blank.h"
 #include "cpu/routines/fft/emit.h"
 #include "cpu/routines/fft/step.h"
@@ -15,6 +16,10 @@ Routine RoutineFor(const HloInstruction& op) {
     if (const Routine routine = find(op)) return routine;
   }
   return FftStep::Of(op) ? EmitFftStep : nullptr;
+}
+
+bool IsRoutine(const HloInstruction& op) {
+  return RoutineFor(op) != nullptr || IsAttentionStep(op);
 }
 
 }  // namespace kiln::cpu

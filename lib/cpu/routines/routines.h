@@ -13,9 +13,9 @@ using Routine = void (*)(Loops& loops, const HloInstruction& op,
                          const std::vector<Buffer>& operands, const std::vector<Buffer>& results,
                          Tasks& tasks);
 
-// Null for any other op.
+// Null for any other op, and for a step of attention, whose emitter takes the extents too.
 Routine RoutineFor(const HloInstruction& op);
-inline bool IsRoutine(const HloInstruction& op) { return RoutineFor(op) != nullptr; }
+bool IsRoutine(const HloInstruction& op);
 
 }  // namespace kiln::cpu
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 #include <optional>
+#include <ranges>
 
 #include "analysis/extents.h"
 #include "analysis/index_map.h"
@@ -12,6 +13,7 @@
 #include "ir/shared_dims.h"
 #include "ir/sizes/limits.h"
 #include "ir/sizes/scalars.h"
+#include "ir/steps.h"
 #include "passes/control/rebuild.h"
 #include "passes/match.h"
 
@@ -41,6 +43,8 @@ Demand Union(const Demand& a, const Demand& b) {
   return both;
 }
 
+void Add(std::optional<Demand>& all, const Demand& more) { all = all ? Union(*all, more) : more; }
+
 // How much of its input the first `count` positions of a window read.
 Size UnderWindows(const Size& count, const WindowDim& window) {
   const int64_t span = (window.size - 1) * window.window_dilation + 1;
@@ -67,7 +71,31 @@ std::optional<std::pair<int64_t, Size>> Moved(const HloInstruction& op, int64_t 
   return std::nullopt;
 }
 
+// Whether it is a step whose computation makes one array, element by element. A demand on such a
+// step, even one that is not the last, is a demand on that array.
+bool IsElementStep(const HloInstruction& op) {
+  return !StepName(op).empty() && op.callee()->root()->shape().is_array() &&
+         HasIndexMap(*op.callee()->root());
+}
+
+// What a demand on `op` is about.
+const HloInstruction& Meaning(const HloInstruction& op) {
+  return IsElementStep(op) ? *op.callee()->root() : op;
+}
+
+// The sizes of the masks in it.
+Ops MaskSizes(const HloInstruction& op) {
+  if (op.is(kMask)) return {op.operand(1)};
+  Ops sizes;
+  for (Op inner : IsElementStep(op) ? op.callee()->PostOrder() : Ops()) {
+    if (inner->is(kMask) && inner->operand(1)->is(kParameter))
+      sizes.push_back(op.operand(inner->operand(1)->attrs<IndexAttrs>().index));
+  }
+  return sizes;
+}
+
 bool HasElements(const HloInstruction& op) {
+  if (IsElementStep(op)) return true;
   const bool is_several = Reduces(op.opcode()) || op.is(kSort) || op.is(kTopK) || op.is(kScatter);
   return (op.shape().is_array() || is_several) && Product(IndexDims(op)) > 0;
 }
@@ -112,7 +140,7 @@ class Analysis {
         demands_(computation.id_limit()) {}
 
   std::vector<std::vector<Extent>> Run() {
-    if (std::ranges::none_of(order_, [](Op op) { return op->is(kMask); })) return {};
+    if (std::ranges::none_of(order_, [](Op op) { return !MaskSizes(*op).empty(); })) return {};
     scalars_.BindParameters(computation_);
     RankBySizes();
     demands_[computation_.root()->id()].emplace();
@@ -144,9 +172,8 @@ class Analysis {
   void RankBySizes() {
     ranks_.assign(computation_.id_limit(), kLast);
     for (int64_t rank = 0; Op mask : order_) {
-      if (!mask->is(kMask)) continue;
       ++rank;
-      for (Ops pending = {mask->operand(1)}; !pending.empty();) {
+      for (Ops pending = MaskSizes(*mask); !pending.empty();) {
         const Op op = pending.back();
         pending.pop_back();
         if (ranks_[op->id()] != kLast) continue;
@@ -164,26 +191,28 @@ class Analysis {
   }
 
   // The period and size of a mask.
-  std::pair<int64_t, Size> Kept(const HloInstruction& mask) {
+  std::pair<int64_t, Size> Kept(const HloInstruction& mask, Op its_size) {
     const int64_t dim = mask.attrs<IndexAttrs>().index, stride = Strides(mask.dims())[dim];
     const int64_t length = mask.dims()[dim];
-    Size size = scalars_.Of(mask.operand(1));
+    Size size = scalars_.Of(its_size);
     if (!IsManageable(size * stride)) size = Min(Max(size, 0), length);
     return {length * stride, size * stride};
   }
 
   bool ReadsNoFill(const Demand& demand, const HloInstruction& mask) {
-    const auto [period, size] = Kept(mask);
+    const auto [period, size] = Kept(mask, mask.operand(1));
     return demand.contains(period) && (size - demand.at(period)).range().least >= 0;
   }
 
   void Visit(HloInstruction& op) {
     Demand& demand = demands_[op.id()] ? *demands_[op.id()] : demands_[op.id()].emplace();
     std::erase_if(demand, [&](const auto& each) { return !ComesBefore(each.second, op); });
+    if (IsElementStep(op)) return VisitStep(op, demand);
     for (int64_t i = 0, before = 0; i < op.operand_count(); ++i) {
       // What a loop only hands on is for its caller to decide.
       if (op.IsRoot() && op.is(kTuple) && ParameterElement(*op.operand(i)) == i) continue;
-      const Demand wanted = OfOperand(op, i, demand, before);
+      const Demand wanted =
+          OfOperand(op, i, demand, before, op.is(kMask) ? op.operand(1) : nullptr);
       if (op.is(kConcatenate)) before += op.operand(i)->dims()[op.attrs<IndexAttrs>().index];
       while (op.operand(i)->is(kMask) && op.operand(i)->operand_count() == 3 &&
              ReadsNoFill(wanted, *op.operand(i))) {
@@ -191,18 +220,44 @@ class Analysis {
         demands_[op.operand(i)->operand(1)->id()] = Demand();
         op.SetOperand(i, op.operand(i)->operand(0));
       }
-      std::optional<Demand>& all = demands_[op.operand(i)->id()];
-      all = all ? Union(*all, wanted) : wanted;
+      Add(demands_[op.operand(i)->id()], wanted);
     }
   }
 
-  Demand OfOperand(const HloInstruction& op, int64_t i, const Demand& demand, int64_t before) {
+  // Takes the demand through the step's computation, and hands it to the step before.
+  void VisitStep(const HloInstruction& step, const Demand& demand) {
+    const HloComputation& work = *step.callee();
+    std::vector<std::optional<Demand>> inner(work.id_limit());
+    inner[work.root()->id()] = demand;
+    const Ops order = work.PostOrder();
+    for (Op op : std::views::reverse(order)) {
+      const Op size = op->is(kMask) && op->operand(1)->is(kParameter)
+                          ? step.operand(op->operand(1)->attrs<IndexAttrs>().index)
+                          : nullptr;
+      const Demand own = op->is(kConcatenate) ? Demand() : inner[op->id()].value_or(Demand());
+      for (int64_t i = 0; i < op->operand_count(); ++i)
+        Add(inner[op->operand(i)->id()], OfOperand(*op, i, own, 0, size));
+    }
+    for (int64_t i = 0; Op x : step.operands()) {
+      const bool is_handed_on =
+          x->is(kGetTupleElement) && IsElementStep(*x->operand(0)) && !IsLastStep(*x->operand(0));
+      Add(demands_[x->id()], i < std::ssize(work.parameters())
+                                 ? inner[work.parameter(i)->id()].value_or(Demand())
+                             : is_handed_on ? demand
+                                            : Demand());
+      ++i;
+    }
+  }
+
+  // `mask_size` stands for the size, if `op` is a mask.
+  Demand OfOperand(const HloInstruction& op, int64_t i, const Demand& demand, int64_t before,
+                   Op mask_size) {
     const HloInstruction& x = *op.operand(i);
     if (!HasElements(op) || !HasElements(x)) return {};
     if (op.is(kReshape) || op.is(kGetTupleElement)) return demand;
-    if (op.is(kMask) && i == 0) {
+    if (mask_size != nullptr && i == 0) {
       Demand within = demand;
-      const auto [period, size] = Kept(op);
+      const auto [period, size] = Kept(op, mask_size);
       Narrow(within, period, size);
       return within;
     }
@@ -229,7 +284,9 @@ class Analysis {
 
   std::vector<Extent> ExtentsOf(const HloInstruction& op) {
     std::vector<Extent> extents;
-    if (Product(IndexDims(op)) * static_cast<double>(Product(InnerDims(op))) < kLeastLimitedWork)
+    const HloInstruction& work = Meaning(op);
+    if (Product(IndexDims(work)) * static_cast<double>(Product(InnerDims(work))) <
+        kLeastLimitedWork)
       return extents;
     for (const auto& [period, size] : *demands_[op.id()]) {
       const int64_t stride = std::gcd(size.Divisor(), period);

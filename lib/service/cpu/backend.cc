@@ -58,6 +58,7 @@ class CpuBackend final : public NativeBackend {
     // A plug-in's code must run on every target, so it is made for the least.
     offer_.target = targets_.back();
     offer_.strict_numerics = options.strict_numerics;
+    explain_ = options.explain.empty() ? nullptr : options.note;
     return std::vector<codegen::Target>(targets_.begin(), targets_.end());
   }
 
@@ -67,7 +68,7 @@ class CpuBackend final : public NativeBackend {
       return cpu::OfferToPlugins(module, offer_, calls_);
     };
     return Join(Pipeline{Pass{"plugins", "Lets plug-ins claim ops", offer, "", CheckCanonicalForm}},
-                cpu::Passes(targets_[0].machine, narrowing_));
+                cpu::Passes(targets_[0].machine, narrowing_, explain_));
   }
 
   absl::StatusOr<object::KernelLibrary> Kernels(const HloModule& module, const MemoryPlan& plan,
@@ -85,6 +86,7 @@ class CpuBackend final : public NativeBackend {
   codegen::UserPasses mlir_passes_;
   std::optional<Tuning> tuning_;
   cpu::Offer offer_;
+  cpu::Explain explain_;
 };
 
 }  // namespace

@@ -122,6 +122,16 @@ bool RepeatsOneElement(const Literal& literal) {
   return std::memcmp(bytes, bytes + width, literal.bytes().size() - width) == 0;
 }
 
+// As the correction for an input's zero point does. Left for the call, it would keep the weights
+// beside their packed copy.
+bool SumsCodes(const HloInstruction& x) {
+  if (!x.is(Opcode::kReduce) || CombinerOpcode(*x.callee()) != Opcode::kAdd) return false;
+  const HloInstruction* terms = x.operand(0);
+  if (terms->is(Opcode::kConvert)) terms = terms->operand(0);
+  return IsInteger(x.type()) && terms->is(Opcode::kConstant) && ByteWidth(terms->type()) == 1 &&
+         x.shape().byte_size() <= terms->shape().byte_size() / 4;
+}
+
 // A value that depends only on constants.
 struct Known {
   int depth = 0;
@@ -185,6 +195,8 @@ class Folder {
     const bool is_index = IsInteger(x.type()) || x.type() == ElementType::kPred;
     if (known.is_formula && is_index && elements > kShortSequence) return false;
     if (elements <= kShortSequence && known.steps <= kShortSequence) return true;
+
+    if (SumsCodes(x)) return true;
 
     const int64_t freed = BytesFreedWith(x);
     const int64_t growth = x.shape().byte_size() - freed;

@@ -172,6 +172,17 @@ TEST(CodedWeights, EightBitFloats) {
                8, false);
 }
 
+TEST(CodedWeights, TheSumsOfCodesKeepNoSecondCopy) {
+  const std::string body =
+      R"(add { a = s32[] parameter(0)  b = s32[] parameter(1)  ROOT s = s32[] add(a, b) }
+    ENTRY e { x = s8[1,512] parameter(0)  q = s8[256,512] parameter(1)  wide = s32[256,512] convert(q)
+      zero = s32[] constant(0)  sums = s32[256] reduce(wide, zero), dimensions={1}, to_apply=add
+      y = s32[1,256] dot(x, q), lhs_contracting_dims={1}, rhs_contracting_dims={1}
+      row = s32[1,256] reshape(sums)  ROOT r = s32[1,256] subtract(y, row) })";
+  ExpectClose(body, {}, 1e-12);
+  EXPECT_LT(WeightBytes(body), 256 * 512 * 9 / 8);
+}
+
 void ExpectQuantised(const std::string& body) {
   ExpectScaled(ExpectClose(body, {.quantize = "int8"}, 0.015));
   ExpectScaled(ExpectClose(body, {.precision = "bf16"}, 0.004), false);

@@ -9,6 +9,7 @@ start       Times the program from its start to the first token of a reply.
 speed       Times its object and weights beside llama_decode, in turns, on the same tokens. Each
             side counts with the median of its best turn. For each row, llama.cpp gets the fastest
             of its settings: flash attention and the cache's type, then mmap, then the batch size.
+            It gives up if other work keeps its threads waiting.
 perplexity  Scores 40 windows of 512 tokens of news articles, from gensim's test data. For Kiln that
             takes a third entry point, which gives every position's scores; the program's own two
             must agree with it on the first window. Kiln and llama.cpp in f32 must both have
@@ -36,7 +37,7 @@ import numpy as np
 from artifact import Artifact, aligned_copy
 from examples import EXAMPLES, example, transformers
 from samples import articles
-from timing import Verdicts, best_seconds
+from timing import Verdicts, best_seconds, undisturbed
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PEERS = {"int8": "Q8_0", "int4": "Q4_0"}
@@ -72,6 +73,16 @@ class Kiln:
             return self.scores
 
         return read
+
+
+def in_turns(sides, text, row, rounds):
+    """The seconds that each side takes for a call of the row."""
+    start, count, _ = ROWS[row]
+    readers = {}
+    for name, side in sides.items():
+        side.reader(text[: start or 2], 0)()  # This also brings the weights in.
+        readers[name] = side.reader(text[start : start + count], start)
+    return undisturbed(lambda: best_seconds(readers, 0.4, rounds, least=1, pause=PAUSE))
 
 
 def losses(scores, following):
@@ -114,7 +125,9 @@ class Bench:
 
     @functools.cached_property
     def text(self):
-        tokens = self.remembered("text", lambda: self.tokenizer("\n".join(articles())).input_ids)
+        tokens = self.remembered(
+            "text", lambda: self.tokenizer.encode("\n".join(articles()), verbose=False)
+        )
         return np.array(tokens[: WINDOWS * WINDOW])
 
     def gguf(self, kind):
@@ -188,17 +201,11 @@ class Bench:
             median = statistics.median(first_token(program) for _ in range(9))
             self.verdicts.at_most(f"{kind}: ms to the first token", median * 1e3, 200)
 
-    def row_reader(self, side, row):
-        start, count, _ = ROWS[row]
-        if start:
-            side.reader(self.text[:start], 0)()
-        return side.reader(self.text[start : start + count], start)
-
     def best_setting(self, kind, row):
         @functools.cache
         def seconds(setting):
             with self.llama(kind, setting) as side:
-                return best_seconds({row: self.row_reader(side, row)}, rounds=2, least=1)[row]
+                return in_turns({kind: side}, self.text, row, rounds=1)[kind]
 
         best = llama.Setting()
         for change in llama.changes(tokens=ROWS[row][1]):
@@ -217,10 +224,8 @@ class Bench:
             for row, (_, count, least) in ROWS.items():
                 print(f"     {peer}, {row}: {(setting := self.setting(peer, row))}")
                 with self.llama(peer, setting) as theirs:
-                    sides = {"Kiln": ours, "llama.cpp": theirs}
-                    readers = {name: self.row_reader(side, row) for name, side in sides.items()}
-                    rounds = 3 if count > WINDOW else 5
-                    seconds = best_seconds(readers, 0.25, rounds, least=1, pause=PAUSE)
+                    sides, rounds = {"Kiln": ours, "llama.cpp": theirs}, 3 if count > WINDOW else 5
+                    seconds = in_turns(sides, self.text, row, rounds)
                 rates = {name: count / time for name, time in seconds.items()}
                 gain = rates["Kiln"] / rates["llama.cpp"]
                 self.verdicts.at_least(f"{kind}: {row}, tokens/s over {peer}'s", gain, least, rates)
@@ -254,7 +259,7 @@ class Bench:
         library = self.work / f"scores_{kind}.so"
         flags = [f"--quantize={kind}", *self.flags] if kind in PEERS else []
         command = [self.compiler, self.kept("scores.pb", export), "-o", library, "--name=scores"]
-        subprocess.run([*command, *flags], check=True, capture_output=True)
+        subprocess.run([*command, *flags], check=True, stdout=subprocess.DEVNULL)
         side = Kiln(library, ["scores"])
         return self.window_losses(lambda tokens: side.reader(tokens, 0)(), count)
 

@@ -31,7 +31,7 @@ from examples import example, transformers
 from ml_dtypes import bfloat16
 from PIL import Image
 from samples import articles, photographs
-from timing import Verdicts, best_seconds
+from timing import Verdicts, best_seconds, undisturbed
 
 import kiln
 
@@ -68,6 +68,10 @@ def bound(artifacts, *arrays):
     return {kind: each.bind(inputs, each.zero_results()) for kind, each in artifacts.items()}
 
 
+def in_turns(calls):
+    return undisturbed(lambda: best_seconds(calls, least=2, pause=PAUSE))
+
+
 def ratio_of(seconds, over, under):
     """With the milliseconds that it comes from."""
     return seconds[over] / seconds[under], {f"{x} ms": seconds[x] * 1e3 for x in (over, under)}
@@ -81,7 +85,7 @@ class Bench:
     def compile(self, module, kind):
         library = module.with_name(f"{module.stem}_{kind}.so")
         command = [self.compiler, module, "-o", library, "--name=model", *KINDS[kind], *self.flags]
-        subprocess.run(command, check=True, stderr=subprocess.PIPE)
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return Artifact(library, THREADS)
 
     def export(self, name, model, *arrays):
@@ -111,12 +115,12 @@ class Bench:
         examples = torch.tensor(tokens[:2]), torch.tensor(mask[:2])
         peers = dict(serving_peers.onnxruntime_int8_settings(model, examples, THREADS, self.work))
         for batch in BATCHES:
-            name, inputs = f"MiniLM, {batch} x {LENGTH}", (tokens[:batch], mask[:batch])
-            assert inputs[1].all(), "padding would save Kiln work"
+            full = np.flatnonzero(mask.all(axis=1))[:batch]  # Padding would save Kiln work.
+            name, inputs = f"MiniLM, {batch} x {LENGTH}", (tokens[full], mask[full])
             artifacts = self.export(f"minilm{batch}", model, *inputs)
             self.judge_results(name, artifacts, expected, batch, tokens, mask)
             calls = {key: lambda run=run, x=inputs: run(*x) for key, run in peers.items()}
-            seconds = best_seconds(bound(artifacts, *inputs) | calls, pause=PAUSE)
+            seconds = in_turns(bound(artifacts, *inputs) | calls)
             fastest = min(peers, key=seconds.get)
             cosine = least_cosine(peers[fastest](tokens, mask), expected)
             print(f"     ONNX Runtime is fastest with {fastest}; its least cosine is {cosine:.4f}")
@@ -136,7 +140,7 @@ class Bench:
         results = self.judge_results(name, artifacts, expected, 1, pixels)
         same = (results["int8"].argmax(1) == expected.argmax(1)).sum()
         self.verdicts.add(f"{name}: int8 picks f32's class", same, None, f"of {len(images)}")
-        seconds = best_seconds(bound(artifacts, pixels[:1]))
+        seconds = in_turns(bound(artifacts, pixels[:1]))
         gain, sources = ratio_of(seconds, "f32", "int8")
         passes, limit = gain >= 1.5 if has_vnni() else None, "at least 1.5 with VNNI"
         self.verdicts.add(f"{name}: int8's speed over f32's", gain, passes, limit, sources)
@@ -152,7 +156,7 @@ class Bench:
             calls[kind]()
             expected = a.astype(np.float32) @ b.astype(np.float32)
             np.testing.assert_allclose(product.astype(np.float32), expected, rtol=2**-8, atol=1e-3)
-        self.judge_bf16("1024-cube", best_seconds(calls, pause=PAUSE))
+        self.judge_bf16("1024-cube", in_turns(calls))
 
 
 PARTS = ["minilm", "resnet", "cube"]

@@ -32,6 +32,24 @@ def best_seconds(callers, budget=0.15, rounds=ROUNDS, **turn):
     return {side: min(r[side] for r in medians) for side in callers}
 
 
+def undisturbed(measure, tries=3):
+    """What `measure` gives when other work kept this process from a CPU for under 5% of the time.
+
+    A peer whose threads spin at barriers loses far more than that share, which would flatter Kiln.
+    """
+
+    def waited():
+        threads = Path("/proc/self/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[1]) for thread in threads) / 1e9
+
+    for _ in range(tries):
+        start, before = time.perf_counter(), waited()
+        result = measure()
+        if waited() - before < 0.05 * (time.perf_counter() - start):
+            return result
+    raise RuntimeError("the machine is too busy for these timings")
+
+
 class Verdicts:
     """Prints each figure beside its limit and the measurements that it came from."""
 

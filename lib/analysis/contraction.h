@@ -11,11 +11,6 @@ namespace kiln {
 
 bool IsContraction(const HloInstruction& instruction);
 
-// A convert, reshape, transpose, reverse or slice.
-bool IsRearrangement(const HloInstruction& instruction);
-// Of the arrays in memory that views and a short formula make `value` from, the largest.
-const HloInstruction& BulkOf(const HloInstruction& value);
-
 // What has been decided for a contraction. Any other op is not tiled.
 Tiling TilingOf(const HloInstruction& instruction);
 void SetTiling(HloInstruction& contraction, Tiling tiling);

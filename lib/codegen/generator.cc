@@ -1,10 +1,8 @@
 #include "codegen/generator.h"
 
-#include <algorithm>
-
-#include "analysis/contraction.h"
 #include "analysis/inner_limits.h"
 #include "analysis/lane_patterns.h"
+#include "analysis/sources.h"
 #include "codegen/math/elements.h"
 #include "codegen/math/elementwise.h"
 #include "codegen/reduction.h"
@@ -113,10 +111,7 @@ Affine Generator::Start(const HloInstruction& source, const Index& index, int64_
 
 Value Generator::AddressOf(const HloInstruction& op, const Index& index) {
   if (op.is(Opcode::kParameter)) return loops_.Address(BufferOf(op), Linearize(index, op.dims()));
-  const std::vector<OperandRead> reads = Cases(op, index, {})[0].reads;
-  const OperandRead& read = *std::ranges::find(reads, &BulkOf(op), [&](const OperandRead& each) {
-    return &BulkOf(*op.operand(each.operand));
-  });
+  const OperandRead read = Cases(op, index, {})[0].reads[OperandWithBulk(op)];
   return AddressOf(*op.operand(read.operand), read.index);
 }
 

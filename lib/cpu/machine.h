@@ -16,8 +16,10 @@ struct Machine {
   int64_t l2_bytes = 512 << 10;
   // Whether one instruction adds four products of bytes, or two of bf16, into each 32-bit lane.
   bool multiplies_bytes = false, multiplies_bf16 = false;
-  // There one side of those bytes is unsigned, and every processor adds two products of s16.
-  bool is_x86 = true;
+  // Whether one side of those bytes is signed and the other not, or both are alike.
+  bool mixes_signs = true;
+  // The same for two products of s16.
+  bool multiplies_words = true;
 };
 
 // The lanes of one register of 32-bit elements: the unit that loops are vectorised in.

@@ -72,7 +72,8 @@ void DescribeX86(const llvm::MCSubtargetInfo& cpu, Target& target) {
 void DescribeAArch64(Target& target) {
   target.has_fma = true;
   target.has_f16_conversion = true;
-  target.machine = {.vector_bytes = 16, .vector_registers = 32, .is_x86 = false};
+  target.machine = {
+      .vector_bytes = 16, .vector_registers = 32, .mixes_signs = false, .multiplies_words = false};
 }
 
 // Its code has not run on hardware, so no CPU's name implies it.

@@ -59,6 +59,9 @@ constexpr int64_t kShortestBlock = 16;
 // One large input sets the scale of its block, and language models have such: SmolLM2's perplexity
 // rose by 0.7% with 32 bytes and by 0.9% with 64. A pixel's channels are more alike.
 constexpr int64_t kLongestByteBlock = 32, kLongestPixelBlock = 64;
+// Coded weights are packed unless that takes this many times their constants, as codes of two bits
+// may.
+constexpr int64_t kMostPackedGrowth = 4;
 // From this many rows, a block of coded weights is decoded once for all of them.
 constexpr int64_t kRowsToRepayDecoding = 16;
 // This few rows of weights are as quick on the left, and then nothing is transposed.

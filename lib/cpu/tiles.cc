@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/index_map.h"
+#include "analysis/sources.h"
 #include "cpu/machine.h"
 #include "cpu/thresholds.h"
 #include "ir/dims.h"

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/contraction.h"
+#include "analysis/sources.h"
 #include "analysis/thresholds.h"
 #include "interpreter/interpreter.h"
 #include "ir/dims.h"

@@ -165,6 +165,14 @@ TEST(CodedWeights, AScaleForEachStepOfDepthIsStoredOnce) {
                8, false);
 }
 
+TEST(CodedWeights, ScalesForRunsOfColumnsAreStoredOnce) {
+  ExpectPacked(R"(q = s8[256,5,32] parameter(1)  scale = f32[256,5] parameter(2)
+    c = f32[256,5,32] convert(q)  s = f32[256,5,32] broadcast(scale), dimensions={0,1}
+    m = f32[256,5,32] multiply(c, s)  all = f32[256,160] reshape(m)
+    cut = f32[256,133] slice(all), slice={[0:256], [0:133]}  w = f32[256,133] negate(cut))",
+               8, false);
+}
+
 TEST(CodedWeights, EightBitFloats) {
   ExpectPacked(R"(q = f8e4m3fn[256,133] parameter(1)  scale = f32[133] parameter(2)
     c = f32[256,133] convert(q)  s = f32[256,133] broadcast(scale), dimensions={1}
@@ -243,6 +251,24 @@ TEST(Quantize, ATiedEmbeddingIsStoredOnce) {
     EXPECT_LT(WeightBytes(body, {.precision = "bf16"}), 320 * 64 * 3);
     EXPECT_LT(WeightBytes(body, {.quantize = "int4"}), 320 * 64 * 3 / 2);
   }
+}
+
+TEST(Quantize, AnglesAndOtherUsesOfAWeightStayExact) {
+  const auto [module, input] = FreezeRandom(R"(ENTRY e { low = s32[3] parameter(0)
+    angles = f32[256,64] parameter(1)  w = f32[64,64] parameter(2)
+    a = f32[3,64] gather(angles, low), offset_dims={1}, collapsed_slice_dims={0}, start_index_map={0}, index_vector_dim=1, slice_sizes={1,64}
+    x = f32[3,64] cosine(a)  y = f32[3,64] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+    rows = f32[3,64] slice(w), slice={[0:3], [0:64]}  sum = f32[3,64] add(rows, x)
+    ROOT r = tuple(sum, y) })");
+  EXPECT_LT(
+      RelativeError(Compiled(*module, input, {.quantize = "int8"}), Interpreted(*module, input)),
+      1e-6);
+}
+
+TEST(Quantize, AnExceptionSparesTheInputToo) {
+  const std::string body =
+      ProductWith("codes = s8[256,133] parameter(1)  w = f32[256,133] convert(codes)", 3);
+  ExpectScaled(ExpectClose(body, {.quantize = "int8", .quantize_except = {"cod*"}}, 1e-6), false);
 }
 
 TEST(Quantize, AnInputThatIsNotFiniteSpoilsOnlyItsRowAndTinyOnesKeepTheirSize) {

@@ -1,4 +1,5 @@
 #include "cpu/emit/scaled_factors.h"
+#include "analysis/sources.h"
 
 namespace kiln::cpu {
 

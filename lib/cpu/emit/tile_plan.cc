@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "analysis/inner_limits.h"
+#include "analysis/sources.h"
 #include "codegen/code/amx.h"
 #include "cpu/emit/tasks.h"
 #include "cpu/thresholds.h"
@@ -48,6 +49,14 @@ int64_t MostTileRows(Generator& generator, const HloInstruction& contraction,
   return stride != 0 && stride % kConflictingStride == 0 ? kMaxConflictingRows : kMaxTileRows;
 }
 
+int StoredBits(const HloInstruction& weight) {
+  const HloInstruction* x = &weight;
+  for (; x != &BulkOf(weight); x = x->operand(OperandWithBulk(*x))) {
+    if (x->type() == ElementType::kU4) return 4;
+  }
+  return 8 * ByteWidth(x->type());
+}
+
 bool IsNarrow(const TilePlan& plan) { return plan.panel_step_bytes / plan.group < kCacheLineBytes; }
 
 // One row takes several panels at once, in a number of tiles that two threads share evenly.
@@ -68,7 +77,7 @@ double ChooseTile(TilePlan& plan, const Loops& loops, int64_t most_rows, Varying
   const MatrixSizes& sizes = plan.sizes;
   const int64_t all_vectors = CeilDiv(sizes.columns, plan.vector_lanes);
   // Nibbles come with their mask, and with the registers that they are taken from.
-  const bool has_nibbles = plan.group == 4 && plan.panel_step_bytes < kCacheLineBytes;
+  const bool has_nibbles = plan.group > 1 && plan.weight_bits == 4;
   const int64_t registers =
       MachineOf(loops).vector_registers - (has_nibbles                     ? kRegistersOfNibbles
                                            : loops.code().target().has_fma ? 1
@@ -260,12 +269,8 @@ TilePlan PlanTiles(Generator& generator, const HloInstruction& contraction,
   sizes.batches /= across_batches;
   sizes.rows /= parts.value_or(1) / across_batches;
   if (TilingOf(contraction).packed) {
-    const HloInstruction& panels = BulkOf(*contraction.operand(1));
-    const bool has_nibbles = std::ranges::any_of(
-        contraction.parent().PostOrder(),
-        [](const HloInstruction* op) { return op->type() == ElementType::kU4; });
-    plan.panel_step_bytes = kCacheLineBytes / element_bytes * plan.group *
-                            ByteWidth(panels.type()) / (has_nibbles ? 2 : 1);
+    plan.weight_bits = StoredBits(*contraction.operand(1));
+    plan.panel_step_bytes = kCacheLineBytes / element_bytes * plan.group * plan.weight_bits / 8;
   }
   if (plan.scaled_steps > 0 || contraction.operand(0)->type() == ElementType::kS16)
     plan.unroll = kIntegerUnroll;

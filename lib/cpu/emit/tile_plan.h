@@ -21,7 +21,8 @@ struct TilePlan {
   // If not 0, tiles are AMX's, and one instruction takes so many steps. They divide the last of
   // depth_dims, and a block's share of it.
   int amx_steps = 0;
-  // What one step reads of a panel.
+  // What a packed weight takes, and what one step reads of a panel.
+  int weight_bits = 0;
   int64_t panel_step_bytes = kCacheLineBytes;
   // The order in which depth walks InnerDims, and their sizes in that order, without the ones
   // and the group.

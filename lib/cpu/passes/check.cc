@@ -4,6 +4,7 @@
 #include <set>
 
 #include "analysis/index_map.h"
+#include "analysis/sources.h"
 #include "buffers/normalize.h"
 #include "codegen/code/dot_products.h"
 #include "cpu/passes/fuse.h"

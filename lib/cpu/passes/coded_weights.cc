@@ -7,9 +7,11 @@
 #include <numeric>
 
 #include "analysis/index_map.h"
+#include "analysis/sources.h"
 #include "analysis/thresholds.h"
 #include "cpu/passes/panels.h"
 #include "cpu/passes/scaled_blocks.h"
+#include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
 #include "ir/status.h"
@@ -33,7 +35,7 @@ bool IsInFormula(const HloInstruction& op) {
 
 bool IsCode(ElementType type) { return IsInteger(type) || (IsFloat(type) && BitWidth(type) <= 8); }
 
-bool IsView(const HloInstruction& op) {
+bool IsRearrangedOrRepeated(const HloInstruction& op) {
   return (IsRearrangement(op) && !op.is(Opcode::kConvert)) || op.is(Opcode::kBroadcast) ||
          op.is(Opcode::kDynamicSlice);
 }
@@ -43,7 +45,7 @@ bool IsView(const HloInstruction& op) {
 template <typename T>
 T Fold(Op op, const Ops& views, const std::function<T(Op, const Ops&)>& leaf,
        const std::function<T(Op, std::vector<T>)>& node) {
-  if (IsView(*op)) return Fold(op->operand(0), Join(Ops{op}, views), leaf, node);
+  if (IsRearrangedOrRepeated(*op)) return Fold(op->operand(0), Join(Ops{op}, views), leaf, node);
   const auto has_its_dims = [&](Op x) { return x->dims() == op->dims(); };
   if (!IsInFormula(*op) || !std::ranges::all_of(op->operands(), has_its_dims))
     return leaf(op, views);
@@ -54,11 +56,14 @@ T Fold(Op op, const Ops& views, const std::function<T(Op, const Ops&)>& leaf,
 
 // What the values of an array in a formula have in common.
 struct Survey {
-  // Along the depth, they change only at multiples of this.
-  int64_t run;
-  bool has_equal_columns = true;
+  // Along the depth, and along the columns, they change only at multiples of these.
+  int64_t run, column_run;
   // Of integers.
   int64_t least = INT64_MAX, most = INT64_MIN;
+
+  Dims Kept(const HloInstruction& matrices) const {
+    return {matrices.dims()[0] / run, matrices.dims()[1], CeilDiv(matrices.dims()[2], column_run)};
+  }
 };
 
 absl::StatusOr<Survey> SurveyOf(Op matrices) {
@@ -66,7 +71,7 @@ absl::StatusOr<Survey> SurveyOf(Op matrices) {
   KILN_CHECK(known.has_value());
   const Dims& dims = matrices->dims();
   const int64_t width = ByteWidth(matrices->type()), row = dims[2] * width, step = dims[1] * row;
-  Survey survey = {dims[0]};
+  Survey survey = {dims[0], 0};
   for (int64_t layer = 0; layer < known->layers(); ++layer) {
     KILN_ASSIGN_OR_RETURN(const Literal values, known->At(layer));
     const std::byte* bytes = values.bytes().data();
@@ -74,8 +79,10 @@ absl::StatusOr<Survey> SurveyOf(Op matrices) {
       if (d % survey.run != 0 && std::memcmp(bytes + (d - 1) * step, bytes + d * step, step) != 0)
         survey.run = std::gcd(survey.run, d);
     }
-    for (int64_t at = 0; survey.has_equal_columns && at < dims[0] * step; at += row)
-      survey.has_equal_columns = std::memcmp(bytes + at, bytes + at + width, row - width) == 0;
+    for (int64_t at = width; survey.column_run != 1 && at < dims[0] * step; at += width) {
+      if (std::memcmp(bytes + at - width, bytes + at, width) != 0)
+        survey.column_run = std::gcd(survey.column_run, at % row / width);
+    }
     if (!IsInteger(matrices->type()) || BitWidth(matrices->type()) > 32) continue;
     // Bytes have few values, and looking at each through the literal would take longer than
     // packing.
@@ -92,6 +99,9 @@ absl::StatusOr<Survey> SurveyOf(Op matrices) {
       survey.most = std::max(survey.most, distinct.GetInteger(i));
     }
   }
+  // A vector of columns must lie within one run.
+  if (survey.column_run % (kCacheLineBytes / 4) != 0) survey.column_run = 1;
+  if (survey.column_run == 0) survey.column_run = dims[2];
   return survey;
 }
 
@@ -120,6 +130,14 @@ class Formula {
   }
 
   const absl::Status& status() const { return status_; }
+
+  // Of one layer's arrays, if codes took a byte at most.
+  int64_t Bytes() const {
+    int64_t bytes = 0;
+    for (const auto& [op, leaf] : leaves_)
+      bytes += Product(leaf.survey.Kept(*op)) * (leaf.HasSpan(256) ? 1 : ByteWidth(op->type()));
+    return bytes;
+  }
 
   // What it is as integers and scales, if tiles could multiply by those.
   std::optional<IntegerWeights> AsIntegers() const {
@@ -190,7 +208,7 @@ class Formula {
       const Op value = b_.Constant(splat->Reinterpret(Shape(x->type(), {})));
       const MatrixSizes sizes = MatrixSizesOf(op_);
       const Op all = b_.Broadcast(value, {sizes.depth, sizes.batches, sizes.columns}, {});
-      Survey& survey = (leaves_[all] = {nullptr, {sizes.depth}}).survey;
+      Survey& survey = (leaves_[all] = {nullptr, {sizes.depth, sizes.columns}}).survey;
       if (IsInteger(x->type())) survey.least = survey.most = splat->GetInteger(0);
       return {all, 0};
     }
@@ -203,9 +221,8 @@ class Formula {
     const Op matrices = AsMatrices(b_, op_, x);
     const absl::StatusOr<Survey> survey = SurveyOf(matrices);
     status_.Update(survey.status());
-    const Leaf& leaf = leaves_[matrices] = {x, survey.value_or(Survey{1})};
-    const int64_t columns = leaf.survey.has_equal_columns ? 1 : matrices->dims()[2];
-    return {matrices, matrices->dims()[0] / leaf.survey.run * columns};
+    const Leaf& leaf = leaves_[matrices] = {x, survey.value_or(Survey{1, 1})};
+    return {matrices, Product(leaf.survey.Kept(*matrices))};
   }
 
   // The codes come first where they may.
@@ -240,23 +257,21 @@ class Formula {
     const Leaf& leaf = leaves_.at(x);
     if (leaf.value == nullptr) return formula::Convert({&b_, x}, wanted);
     const Dims dims = x->dims();
-    const auto& [run, has_equal_columns, least, most] = leaf.survey;
-    if (run == 1 && !has_equal_columns && leaf.HasSpan(256)) {
+    const auto& [run, column_run, least, most] = leaf.survey;
+    if (run == 1 && column_run == 1 && leaf.HasSpan(256)) {
       const bool takes_nibbles = leaf.HasSpan(16) && dims[0] % 2 == 0;
       const ElementType type = takes_nibbles ? kU4 : least >= -128 && most < 128 ? kS8 : kU8;
       const int64_t offset = type == kS8 || (least >= 0 && most < 1 << BitWidth(type)) ? 0 : -least;
       KILN_ASSIGN_OR_RETURN(Value codes, PackCodes(x, type, offset, 1));
       return Convert(offset != 0 ? Convert(codes, kS32) - offset : codes, wanted);
     }
-    const Dims kept = {dims[0] / run, dims[1], has_equal_columns ? 1 : dims[2]};
-    const Op firsts = b_.Slice(x, {{0, 0, 0}, {dims[0], dims[1], kept[2]}, {run, 1, 1}});
+    const Dims kept = leaf.survey.Kept(*x);
+    const Op firsts = b_.Slice(x, {{0, 0, 0}, dims, {run, 1, column_run}});
     KILN_ASSIGN_OR_RETURN(const Op stored,
-                          Pack(b_, firsts, has_equal_columns ? 1 : Width(), 1, StoreKnown));
-    const Op each = has_equal_columns ? b_.Reshape(stored, {kept[0], kept[1]}) : stored;
-    const Dims places = has_equal_columns ? Dims{0, 2} : Dims{0, 2, 3};
-    return Convert(
-        Reshape(formula::Broadcast({&b_, each}, {kept[0], run, dims[1], dims[2]}, places), dims),
-        wanted);
+                          Pack(b_, firsts, column_run > 1 ? 1 : Width(), 1, StoreKnown));
+    const Op all = b_.Broadcast(stored, {kept[0], run, kept[1], kept[2], column_run}, {0, 2, 3});
+    const Value wide = formula::Reshape({&b_, all}, {dims[0], dims[1], kept[2] * column_run});
+    return Convert(Slice(wide, 2, 0, dims[2]), wanted);
   }
 
   absl::StatusOr<Op> Rebuild(Op x) {
@@ -286,10 +301,11 @@ bool IsCoded(Op weight) {
   if (!IsFloat(weight->type()) || !known) return false;
   // An op that is used twice is followed twice.
   std::map<Op, int64_t> paths;
-  int64_t code_bytes = 0, largest = 0;
+  int64_t code_bytes = 0, largest = known->layers() * weight->shape().element_count();
   for (Op op : known->ops()) {
     paths[op] = 1;
-    for (Op x : IsView(*op) || IsInFormula(*op) ? op->operands() : Ops()) paths[op] += paths[x];
+    for (Op x : IsRearrangedOrRepeated(*op) || IsInFormula(*op) ? op->operands() : Ops())
+      paths[op] += paths[x];
     if (paths[op] > kMostWeightOps || Reduces(op->opcode())) return false;
     if (op->is(Opcode::kConstant) && IsCode(op->type())) code_bytes += op->shape().byte_size();
     largest = std::max(largest, op->shape().element_count());
@@ -307,15 +323,18 @@ bool IsCoded(Op weight) {
          Fold<bool>(weight, {}, is_bulk, any);
 }
 
-absl::Status CodedWeights::Lower(Op op) {
+absl::Status CodedWeights::Lower(Op op, bool rounds_input) {
   const Op weight = op->operand(1);
   const auto* conv = op->attrs_if<ConvolutionAttrs>();
-  const bool rounds = rounds_inputs_ && op->type() == kF32 &&
+  const bool rounds = rounds_input && op->type() == kF32 &&
                       (conv == nullptr || conv->input_feature == op->shape().rank() - 1);
   Packed& packed = packed_[Join(PackingKey(*op), Dims{rounds, conv != nullptr})];
   if (packed.view == nullptr) {
     Formula formula(b_, *op);
     KILN_RETURN_IF_ERROR(formula.status());
+    const KnownValue known = *KnownValue::Of(weight);
+    if (known.layers() * formula.Bytes() > kMostPackedGrowth * known.ConstantBytes())
+      return absl::OkStatus();
     const std::optional<IntegerWeights> integers = rounds ? formula.AsIntegers() : std::nullopt;
     const std::optional<Blocks> blocks =
         integers ? ChooseBlocks(*op, *integers, machine_) : std::nullopt;

@@ -14,17 +14,18 @@ namespace kiln::cpu {
 // they are unpacked, sliced or repeated.
 bool IsCoded(Op weight);
 
-// Packs each array in such a formula by itself. One that repeats along the depth, as a scale does,
-// is stored once for each run, and integers that span at most 16 values take half a byte.
+// Packs each array in such a formula by itself. One that repeats along the depth or the columns, as
+// a scale does, is stored once for each run, and integers that span at most 16 values take half a
+// byte.
 class CodedWeights {
  public:
-  // Given `rounds_inputs`, it also rounds the left operand, in blocks with a scale each, where the
-  // machine then multiplies integers. Otherwise every weight keeps its bits.
-  CodedWeights(Builder& b, const Machine& machine, bool rounds_inputs)
-      : b_(b), machine_(machine), rounds_inputs_(rounds_inputs) {}
+  CodedWeights(Builder& b, const Machine& machine) : b_(b), machine_(machine) {}
 
-  // For a tiled contraction of f32 or f64, without padding, whose right operand is coded.
-  absl::Status Lower(Op contraction);
+  // For a tiled contraction of f32 or f64, without padding, whose right operand is coded. Given
+  // `rounds_input`, it also rounds the left operand, in blocks with a scale each, where the machine
+  // then multiplies integers. Otherwise every weight keeps its bits. It leaves a formula whose
+  // arrays would grow.
+  absl::Status Lower(Op contraction, bool rounds_input);
 
  private:
   struct Packed {
@@ -34,7 +35,6 @@ class CodedWeights {
 
   Builder& b_;
   const Machine& machine_;
-  const bool rounds_inputs_;
   // By the weight's id and the way that a contraction takes it.
   std::map<Dims, Packed> packed_;
 };

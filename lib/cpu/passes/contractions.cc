@@ -137,7 +137,7 @@ absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine
     }
     computation->RemoveDeadInstructions();
     GroupedWeights weights;
-    CodedWeights coded_weights(b, machine, narrowing.codes.has_value());
+    CodedWeights coded_weights(b, machine);
     for (Op op : computation->PostOrder()) {
       if (!IsContraction(*op)) continue;
       const bool is_coded = IsFloat(op->type()) && IsCoded(op->operand(1)) && FillsTiles(*op);
@@ -152,7 +152,8 @@ absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine
         MakePaddingExplicit(b, op);
       }
       if (groups_depth) KILN_RETURN_IF_ERROR(GroupDepth(b, op, machine, weights));
-      if (is_coded) KILN_RETURN_IF_ERROR(coded_weights.Lower(op));
+      if (is_coded)
+        KILN_RETURN_IF_ERROR(coded_weights.Lower(op, narrowing.codes && !narrowing.Spares(*op)));
     }
     computation->RemoveDeadInstructions();
     KILN_RETURN_IF_ERROR(b.status());

@@ -88,14 +88,15 @@ bool NarrowForGroups(Builder& b, Op op, const Machine& machine, const Narrowing&
                      const PassOptions& options) {
   Op left = BeforeWidening(op->operand(0), op->type());
   Op right = BeforeWidening(op->operand(1), op->type());
-  const bool on_bytes = (machine.multiplies_bytes || machine.is_x86) && IsByte(left->type()) &&
-                        IsByte(right->type()) && IsInteger(op->type()) &&
+  const bool on_bytes = (machine.multiplies_bytes || machine.multiplies_words) &&
+                        IsByte(left->type()) && IsByte(right->type()) && IsInteger(op->type()) &&
                         BitWidth(op->type()) <= 32;
+  const bool allows_bf16 = narrowing.allows_bf16 && !narrowing.Spares(*op);
   // The instruction flushes denormals. A weight that is still f32 is meant to stay so.
-  const bool may_flush = narrowing.allows_bf16 ||
-                         (!options.strict_numerics && !op->parent().module().keeps_denormals());
+  const bool may_flush =
+      allows_bf16 || (!options.strict_numerics && !op->parent().module().keeps_denormals());
   const auto takes_bf16 = [&](Op x) {
-    return x->type() == kBF16 || (narrowing.allows_bf16 && x->type() == kF32 && !IsWeight(*x));
+    return x->type() == kBF16 || (allows_bf16 && x->type() == kF32 && !IsWeight(*x));
   };
   const bool on_bf16 = machine.multiplies_bf16 && may_flush && takes_bf16(left) &&
                        takes_bf16(right) && (op->type() == kBF16 || op->type() == kF32);
@@ -125,7 +126,7 @@ absl::Status GroupDepth(Builder& b, Op op, const Machine& machine, GroupedWeight
   GroupedWeight& weight = weights[Join(Dims{op->operand(1)->id()}, DepthDims(*op))];
   if (weight.groups == nullptr)
     weight.groups = SplitOff(b, op->operand(1), DepthDims(*op).back(), 4 / ByteWidth(narrow));
-  if (IsByte(narrow) && (narrow == op->operand(1)->type()) == machine.is_x86) {
+  if (IsByte(narrow) && (narrow == op->operand(1)->type()) == machine.mixes_signs) {
     const double offset = narrow == kS8 ? 128 : -128;
     Op other = b.Convert(left, narrow == kS8 ? kU8 : kS8);
     KILN_RETURN_IF_ERROR(b.status());

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/index_map.h"
+#include "analysis/sources.h"
 #include "cpu/machine.h"
 #include "cpu/passes/lower.h"
 #include "cpu/passes/panels.h"

@@ -16,7 +16,7 @@ using enum ElementType;
 
 std::optional<Blocks> ChooseBlocks(const HloInstruction& contraction, const IntegerWeights& weights,
                                    const Machine& machine) {
-  if (!machine.multiplies_bytes && !machine.is_x86) return std::nullopt;
+  if (!machine.multiplies_bytes && !machine.multiplies_words) return std::nullopt;
   const int64_t run = std::gcd(weights.run, InnerDims(contraction).back());
   const auto longest = [&](int64_t most, int64_t unit, int64_t group,
                            ElementType codes) -> std::optional<Blocks> {
@@ -31,9 +31,10 @@ std::optional<Blocks> ChooseBlocks(const HloInstruction& contraction, const Inte
     if (const auto blocks = longest(4 * codegen::kMostNibbleSteps, 8, 4, kU4)) return blocks;
   }
   const int64_t bytes = contraction.is(Opcode::kDot) ? kLongestByteBlock : kLongestPixelBlock;
-  if (machine.multiplies_bytes) return longest(bytes, 4, 4, machine.is_x86 ? kU8 : kS8);
-  // No longer sum is sure to fit 32 bits.
-  return weights.least < 0 ? longest(512, 2, 2, kS8) : longest(256, 2, 2, kU8);
+  if (machine.multiplies_bytes) return longest(bytes, 4, 4, machine.mixes_signs ? kU8 : kS8);
+  // The sum of a block must fit 32 bits.
+  const ElementType codes = weights.least < 0 ? kS8 : kU8;
+  return longest((int64_t{1} << 31) / (1 << 15) / (codes == kS8 ? 128 : 256), 2, 2, codes);
 }
 
 void RoundInput(Builder& b, HloInstruction& op) {

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "analysis/call_graph.h"
+#include "analysis/contraction.h"
+#include "cpu/passes/coded_weights.h"
 #include "ir/status.h"
 #include "kiln/computation.h"
 
@@ -35,6 +37,9 @@ absl::Status OfferIn(HloComputation& computation, const Offer& offer, CallTarget
   std::set<Op> claimed;
   for (Op op : ops) {
     if (claimed.contains(op) || !Candidate::CanStartAt(*op)) continue;
+    if (offer.keeps_coded_products && IsContraction(*op) &&
+        std::ranges::any_of(op->operands(), IsCoded))
+      continue;
     const Candidate candidate(op, offer.target.machine);
     std::vector<Claim> claims;
     for (const Plugin& plugin : offer.plugins) {

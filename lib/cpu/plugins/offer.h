@@ -17,6 +17,8 @@ struct Offer {
   Judge judge;
   Target target;
   bool strict_numerics = false;
+  // No plug-in would see the integers that the user has asked for.
+  bool keeps_coded_products = false;
 };
 
 // Shows the plug-ins each candidate, and turns the claims that win into custom calls.

@@ -46,6 +46,12 @@ bool KnownValue::Add(Op op, int depth) {
   return true;
 }
 
+int64_t KnownValue::ConstantBytes() const {
+  int64_t bytes = 0;
+  for (Op op : ops_) bytes += op->is(Opcode::kConstant) ? op->shape().byte_size() : 0;
+  return bytes;
+}
+
 absl::StatusOr<Literal> KnownValue::At(int64_t layer) const {
   std::map<Op, int64_t> uses_left;
   for (Op op : ops_) {

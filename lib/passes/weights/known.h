@@ -19,6 +19,7 @@ class KnownValue {
   // It and all that it is made from, operands first. A layer's number is not among them.
   const Ops& ops() const { return ops_; }
   int64_t layers() const { return layers_; }
+  int64_t ConstantBytes() const;
   absl::StatusOr<Literal> At(int64_t layer) const;
 
   // Adds the constant that has one of `values` for each layer, and gives the loop's own.

@@ -8,14 +8,12 @@
 #include <set>
 
 #include "absl/strings/escaping.h"
-#include "analysis/call_graph.h"
 #include "analysis/contraction.h"
-#include "analysis/index_map.h"
 #include "analysis/thresholds.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/formula.h"
-#include "passes/masks.h"
+#include "passes/weights/find.h"
 #include "passes/weights/known.h"
 #include "passes/weights/report.h"
 #include "passes/weights/rounding.h"
@@ -28,100 +26,7 @@ using formula::Value;
 
 constexpr double kLargestF16 = 65504, kLargestBf16 = 0x1.fep127;
 
-struct Weight {
-  Op value;
-  // The constant that it is a view of.
-  Op constant;
-  // Its dimensions, with those that a scale may span last, and how many elements those hold.
-  Dims order;
-  int64_t depth, last_depth;
-  Ops users;
-};
-
 std::string Quoted(const std::string& name) { return Concat("'", absl::CHexEscape(name), "'"); }
-
-// The float constant that `value` is a view of, or null.
-Op ConstantUnder(Op value) {
-  const std::optional<KnownValue> known = KnownValue::Of(value);
-  if (!IsFloat(value->type()) || !known || std::ssize(known->ops()) > kMostWeightOps / 2 ||
-      value->shape().element_count() < kFewestNarrowedWeights)
-    return nullptr;
-  while (IsRearrangement(*value) || value->is(Opcode::kDynamicSlice)) value = value->operand(0);
-  const bool is_wide = IsFloat(value->type()) && BitWidth(value->type()) >= 16;
-  return value->is(Opcode::kConstant) && is_wide ? value : nullptr;
-}
-
-std::optional<Weight> WeightOf(Op user, int64_t side) {
-  const Op value = SkipConverts(user->operand(side)), constant = ConstantUnder(value);
-  if (constant == nullptr) return std::nullopt;
-  Weight weight = {value, constant};
-  const int64_t rank = value->shape().rank();
-  Dims depth;
-  if (!IsContraction(*user)) {
-    depth = {1};
-  } else if (const auto* dot = user->attrs_if<DotAttrs>()) {
-    depth = side == 0 ? dot->lhs_contracting : dot->rhs_contracting;
-  } else {
-    depth = DepthDims(*user);
-  }
-  weight.order = Join(Complement(rank, depth), depth);
-  weight.depth = Product(Pick(value->dims(), depth));
-  weight.last_depth = depth.empty() ? 1 : value->dims()[depth.back()];
-  return weight;
-}
-
-// Of whole rows, in a table that has more of them than a stack has layers.
-bool IsLookup(const HloInstruction& op) {
-  if (!op.is(Opcode::kGather) && !op.is(Opcode::kDynamicSlice)) return false;
-  const Dims& table = op.operand(0)->dims();
-  const Dims& taken = op.is(Opcode::kGather) ? op.attrs<GatherAttrs>().slice_sizes : op.dims();
-  return table.size() == 2 && table[0] >= kFewestTableRows && taken[0] < table[0] &&
-         taken[1] == table[1];
-}
-
-// In the order of their first uses, but for tables, which come last: a product has the say on how a
-// weight is grouped.
-std::vector<Weight> WeightsIn(HloComputation& computation) {
-  std::vector<Weight> weights;
-  std::map<Op, size_t> places;
-  for (const bool takes_tables : {false, true}) {
-    for (Op op : computation.PostOrder()) {
-      if (takes_tables ? !IsLookup(*op) : !IsContraction(*op)) continue;
-      std::optional<Weight> weight = WeightOf(op, takes_tables ? 0 : 1);
-      if (!weight && op->is(Opcode::kDot)) weight = WeightOf(op, 0);
-      if (!weight) continue;
-      const auto [place, is_new] = places.emplace(weight->value, weights.size());
-      if (is_new) weights.push_back(*weight);
-      weights[place->second].users.push_back(op);
-    }
-  }
-  return weights;
-}
-
-// The lookups, and the products of the entry that have no other layer before them or none after.
-std::set<Op> Sensitive(HloComputation& computation, const std::vector<Weight>& weights) {
-  const Ops order = computation.PostOrder();
-  std::set<Op> layers, after_layer, before_layer, sensitive;
-  for (Op op : order) {
-    if (IsControlFlow(*op)) layers.insert(op);
-  }
-  for (const Weight& weight : weights) {
-    for (Op user : weight.users) (IsContraction(*user) ? layers : sensitive).insert(user);
-  }
-  if (&computation != computation.module().entry()) return sensitive;
-  for (Op op : order) {
-    const auto follows = [&](Op x) { return layers.contains(x) || after_layer.contains(x); };
-    if (std::ranges::any_of(op->operands(), follows)) after_layer.insert(op);
-  }
-  for (auto op = order.rbegin(); op != order.rend(); ++op) {
-    if (layers.contains(*op) || before_layer.contains(*op))
-      before_layer.insert((*op)->operands().begin(), (*op)->operands().end());
-  }
-  for (Op layer : layers) {
-    if (!after_layer.contains(layer) || !before_layer.contains(layer)) sensitive.insert(layer);
-  }
-  return sensitive;
-}
 
 // `numbers` is an f32 view of the weight.
 absl::Status ForEachLayer(Value numbers, const Weight& weight,
@@ -131,7 +36,7 @@ absl::Status ForEachLayer(Value numbers, const Weight& weight,
     KILN_ASSIGN_OR_RETURN(const Literal values, known->At(layer));
     for (float x : values.data<float>()) {
       if (std::abs(x) <= kLargestBf16) continue;
-      return At(*weight.users[0],
+      return At(*weight.uses[0].user,
                 InvalidArgument("the weight ", Quoted(weight.constant->name()), " holds ", x,
                                 ", which cannot be narrowed; name it in --quantize-except"));
     }
@@ -170,17 +75,25 @@ class Quantizer {
 
   absl::Status Run(HloComputation& computation) {
     Builder b(computation);
-    const std::vector<Weight> weights = WeightsIn(computation);
-    const std::set<Op> sensitive = Sensitive(computation, weights);
-    // One weight may be a view of another, so none is replaced until all have been read.
-    std::vector<std::pair<Op, Op>> replacements;
-    for (const Weight& weight : weights) {
-      const bool is_sensitive =
-          std::ranges::any_of(weight.users, [&](Op user) { return sensitive.contains(user); });
-      KILN_ASSIGN_OR_RETURN(const Op narrow, Narrow(b, weight, is_sensitive));
-      if (narrow != nullptr) replacements.emplace_back(weight.value, narrow);
+    // One weight may be a view of another, so all are found before any is replaced.
+    for (const Weight& weight : FindWeights(computation)) {
+      KILN_ASSIGN_OR_RETURN(const Op narrow, Narrow(b, weight));
+      if (narrow == nullptr) continue;
+      for (const KnownValue known = *KnownValue::Of(narrow); Op op : known.ops()) {
+        if (op->is(Opcode::kConstant)) op->set_name(weight.constant->name());
+      }
+      // Whatever else uses it, such as an update, keeps the exact one.
+      std::map<ElementType, Op> converted;
+      for (const auto& [user, side] : weight.uses) {
+        Op& operand = converted[user->operand(side)->type()];
+        if (operand == nullptr)
+          operand = formula::Convert({&b, narrow}, user->operand(side)->type()).op;
+        user->SetOperand(side, operand);
+      }
     }
-    for (const auto& [old, narrow] : replacements) old->ReplaceAllUsesWith(narrow);
+    for (Op op : computation.PostOrder()) {
+      if (IsContraction(*op)) Match(*op);
+    }
     computation.RemoveDeadInstructions();
     return b.status();
   }
@@ -199,36 +112,26 @@ class Quantizer {
   }
 
  private:
-  bool IsExcepted(const Weight& weight) {
-    std::vector<std::string> names = {weight.constant->name()};
-    for (Op user : weight.users) {
-      if (user->source() != nullptr) names.push_back(user->source()->op_name);
-    }
-    bool is_excepted = false;
-    for (const std::string& pattern : narrowing_.exceptions) {
-      for (const std::string& name : names) {
-        if (fnmatch(pattern.c_str(), name.c_str(), 0) != 0) continue;
-        matched_.insert(pattern);
-        is_excepted = true;
-      }
-    }
-    return is_excepted;
+  bool Match(const HloInstruction& op) {
+    const std::vector<std::string> patterns = narrowing_.Matching(op);
+    matched_.insert(patterns.begin(), patterns.end());
+    return !patterns.empty();
   }
 
   // Null if it stays as it is.
-  absl::StatusOr<Op> Narrow(Builder& b, const Weight& weight, bool is_sensitive) {
+  absl::StatusOr<Op> Narrow(Builder& b, const Weight& weight) {
     const Value value = {&b, weight.value};
     const int64_t elements = KnownValue::Of(value.op)->layers() * value.shape().element_count();
     const int64_t bytes = elements * ByteWidth(value.type());
     WeightOutcome& outcome = outcomes_.emplace_back(
         WeightOutcome{weight.constant->name(), value.shape(), "kept", bytes, bytes});
-    if (IsExcepted(weight)) {
+    if (std::ranges::count_if(weight.uses, [&](auto use) { return Match(*use.user); }) > 0) {
       outcome.format = "kept by name";
       return nullptr;
     }
     if (narrowing_.codes && weight.last_depth >= kLeastNarrowedDepth) {
       const bool takes_nibbles =
-          narrowing_.codes == kS4 && !is_sensitive && weight.last_depth % kNibbleGroup == 0;
+          narrowing_.codes == kS4 && !weight.is_sensitive && weight.last_depth % kNibbleGroup == 0;
       const int64_t group = takes_nibbles ? kNibbleGroup : weight.depth;
       const ElementType type = takes_nibbles ? kS4 : kS8;
       outcome.format = Concat("int", BitWidth(type), " in groups of ", group);
@@ -249,6 +152,23 @@ class Quantizer {
 };
 
 }  // namespace
+
+std::vector<std::string> Narrowing::Matching(const HloInstruction& op) const {
+  if (exceptions.empty()) return {};
+  std::vector<std::string> names, patterns = exceptions;
+  if (op.source() != nullptr) names.push_back(op.source()->op_name);
+  for (Op x : op.operands()) {
+    const std::optional<KnownValue> known = KnownValue::Of(x);
+    for (Op source : known ? known->ops() : Ops()) {
+      if (source->is(Opcode::kConstant) && !source->dims().empty()) names.push_back(source->name());
+    }
+  }
+  std::erase_if(patterns, [&](const std::string& pattern) {
+    return std::ranges::none_of(
+        names, [&](auto& name) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; });
+  });
+  return patterns;
+}
 
 absl::StatusOr<bool> Quantize(HloModule& module, const Narrowing& narrowing) {
   if (!narrowing.is_wanted()) return false;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "kiln/instruction.h"
 #include "kiln/module.h"
 
 namespace kiln {
@@ -23,6 +24,9 @@ struct Narrowing {
   std::function<void(std::string_view)> note;
 
   bool is_wanted() const { return codes || allows_bf16; }
+  // The exceptions that match the op_name of a product or lookup, or a constant that it takes.
+  std::vector<std::string> Matching(const HloInstruction& op) const;
+  bool Spares(const HloInstruction& op) const { return !Matching(op).empty(); }
 };
 
 // Writes the large float weights of dots, convolutions and lookups as integers times scales, or

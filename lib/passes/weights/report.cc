@@ -25,9 +25,10 @@ std::string WithoutNumbers(const std::string& name) {
 
 std::string Report(const std::vector<WeightOutcome>& outcomes) {
   if (outcomes.empty()) {
-    return Concat("narrowed nothing: no dot, convolution or lookup has a float constant of ",
-                  kFewestNarrowedWeights,
-                  " elements or more; --weights makes constants of parameters");
+    return Concat(
+        "narrowed nothing: no dot, convolution or lookup has a float constant of ",
+        kFewestNarrowedWeights,
+        " elements or more as its operand; if the weights are parameters, give --weights");
   }
   std::vector<std::vector<WeightOutcome>> kinds;
   std::map<std::string, size_t> places;

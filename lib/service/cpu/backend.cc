@@ -57,6 +57,7 @@ class CpuBackend final : public NativeBackend {
     if (!offer_.judge) offer_.judge = std::bind_front(&Tuning::Choose, &*tuning_);
     // A plug-in's code must run on every target, so it is made for the least.
     offer_.target = targets_.back();
+    offer_.keeps_coded_products = narrowing_.codes.has_value();
     offer_.strict_numerics = options.strict_numerics;
     explain_ = options.explain.empty() ? nullptr : options.note;
     return std::vector<codegen::Target>(targets_.begin(), targets_.end());

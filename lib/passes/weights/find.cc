@@ -1,0 +1,117 @@
+#include "passes/weights/find.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analysis/call_graph.h"
+#include "analysis/contraction.h"
+#include "analysis/index_map.h"
+#include "analysis/sources.h"
+#include "analysis/thresholds.h"
+#include "ir/dims.h"
+#include "passes/masks.h"
+#include "passes/weights/known.h"
+
+namespace kiln {
+namespace {
+
+using enum Opcode;
+
+// The float constant that `value` is a view of, or null.
+Op ConstantUnder(Op value) {
+  const std::optional<KnownValue> known = KnownValue::Of(value);
+  if (!IsFloat(value->type()) || !known || std::ssize(known->ops()) > kMostWeightOps / 2 ||
+      value->shape().element_count() < kFewestNarrowedWeights)
+    return nullptr;
+  while (IsRearrangement(*value) || value->is(kDynamicSlice)) value = value->operand(0);
+  const bool is_wide = IsFloat(value->type()) && BitWidth(value->type()) >= 16;
+  return value->is(kConstant) && is_wide ? value : nullptr;
+}
+
+std::optional<Weight> WeightOf(Op user, int64_t side) {
+  const Op value = SkipConverts(user->operand(side)), constant = ConstantUnder(value);
+  if (constant == nullptr) return std::nullopt;
+  Weight weight = {value, constant};
+  const int64_t rank = value->shape().rank();
+  Dims depth;
+  if (!IsContraction(*user)) {
+    depth = {1};
+  } else if (const auto* dot = user->attrs_if<DotAttrs>()) {
+    depth = side == 0 ? dot->lhs_contracting : dot->rhs_contracting;
+  } else {
+    depth = DepthDims(*user);
+  }
+  weight.order = Join(Complement(rank, depth), depth);
+  weight.depth = Product(Pick(value->dims(), depth));
+  weight.last_depth = depth.empty() ? 1 : value->dims()[depth.back()];
+  return weight;
+}
+
+// Of whole rows, in a table that has more of them than a stack has layers.
+bool IsLookup(const HloInstruction& op) {
+  if (!op.is(kGather) && !op.is(kDynamicSlice)) return false;
+  const Dims& table = op.operand(0)->dims();
+  const Dims& taken = op.is(kGather) ? op.attrs<GatherAttrs>().slice_sizes : op.dims();
+  return table.size() == 2 && table[0] >= kFewestTableRows && taken[0] < table[0] &&
+         taken[1] == table[1];
+}
+
+// Whether a small share of error in an operand stays a small share, as it does not in an angle.
+bool IsArithmetic(const HloInstruction& op) {
+  const Opcode plain[] = {kAdd,     kSubtract, kMultiply, kDivide, kMultiplyAdd,
+                          kConvert, kSelect,   kReduce,   kTuple};
+  return MovesData(op.opcode()) || std::ranges::count(plain, op.opcode()) > 0;
+}
+
+// The ops that lead to a layer through ops that `passes`.
+std::set<Op> Before(const std::set<Op>& layers, const Ops& order,
+                    bool (*passes)(const HloInstruction&)) {
+  std::set<Op> before;
+  for (auto op = order.rbegin(); op != order.rend(); ++op) {
+    if (layers.contains(*op) || (before.contains(*op) && passes(**op)))
+      before.insert((*op)->operands().begin(), (*op)->operands().end());
+  }
+  return before;
+}
+
+}  // namespace
+
+std::vector<Weight> FindWeights(HloComputation& computation) {
+  const Ops order = computation.PostOrder();
+  std::vector<Weight> weights;
+  std::map<Op, size_t> places;
+  const auto add = [&](Op user, int64_t side) -> Weight* {
+    const std::optional<Weight> weight = WeightOf(user, side);
+    if (!weight) return nullptr;
+    const auto [place, is_new] = places.emplace(weight->value, weights.size());
+    if (is_new) weights.push_back(*weight);
+    weights[place->second].uses.push_back({user, side});
+    return &weights[place->second];
+  };
+  // A loop or a branch may hold layers.
+  std::set<Op> layers, after;
+  for (Op op : order) {
+    const auto follows = [&](Op x) { return layers.contains(x) || after.contains(x); };
+    if (std::ranges::any_of(op->operands(), follows)) after.insert(op);
+    if (IsControlFlow(*op) || (IsContraction(*op) && (add(op, 1) || (op->is(kDot) && add(op, 0)))))
+      layers.insert(op);
+  }
+  const std::set<Op> before = Before(layers, order, [](const HloInstruction&) { return true; });
+  for (Weight& weight : weights) {
+    const auto is_outer = [&](auto use) {
+      return !after.contains(use.user) || !before.contains(use.user);
+    };
+    weight.is_sensitive =
+        KnownValue::Of(weight.value)->layers() == 1 && std::ranges::any_of(weight.uses, is_outer);
+  }
+  const std::set<Op> inputs = Before(layers, order, IsArithmetic);
+  for (Op op : order) {
+    if (!IsLookup(*op) || !(inputs.contains(op) || places.contains(SkipConverts(op->operand(0)))))
+      continue;
+    if (Weight* table = add(op, 0)) table->is_sensitive = true;
+  }
+  return weights;
+}
+
+}  // namespace kiln

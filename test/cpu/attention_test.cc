@@ -76,6 +76,8 @@ struct Case {
   int group = 3, queries = 1, keys = 420, depth = 32, width = 32;
   std::string cache = "f16", storage = kByHeads, masking = kBias, ending = kDivideFirst;
   std::string root = "copy(r)";
+  // Whether the maximum and the sum end at `size`.
+  bool is_sized = false;
 
   std::string Text() const {
     const std::string text = absl::StrCat(kCombiners, R"(ENTRY e {
@@ -96,24 +98,29 @@ struct Case {
     start = s32[QUERIES,KEYS] broadcast(position), dimensions={}
     seen = compare(key, add(start, query)), direction=LE)",
                                           masking, R"(
-    top = reduce(masked, lowest), dimensions={2}, to_apply=max
+    top_terms = TOP_TERMS
+    top = reduce(top_terms, lowest), dimensions={2}, to_apply=max
     tops = f32[SCORES] broadcast(top), dimensions={0,1}
     e = exponential(subtract(masked, tops))
-    total = reduce(e, zero), dimensions={2}, to_apply=sum)",
+    sum_terms = SUM_TERMS
+    total = reduce(sum_terms, zero), dimensions={2}, to_apply=sum)",
                                           ending, "\n ROOT result = ", root, "\n}");
     return absl::StrReplaceAll(
-        text, {{"SCORES", absl::StrCat(2 * group, ",", queries, ",", keys)},
-               {"RESULT", absl::StrCat(2 * group, ",", queries, ",", width)},
-               {"HEADS", absl::StrCat(2 * group)},
-               {"GROUP", absl::StrCat(group)},
-               {"QUERIES", absl::StrCat(queries)},
-               {"KEYS", absl::StrCat(keys)},
-               {"DEPTH", absl::StrCat(depth)},
-               {"WIDTH", absl::StrCat(width)},
-               {"CACHE", cache},
-               {"MIX",
-                "lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, "
-                "rhs_contracting_dims={1}"}});
+        text,
+        {{"SCORES", absl::StrCat(2 * group, ",", queries, ",", keys)},
+         {"RESULT", absl::StrCat(2 * group, ",", queries, ",", width)},
+         {"HEADS", absl::StrCat(2 * group)},
+         {"GROUP", absl::StrCat(group)},
+         {"QUERIES", absl::StrCat(queries)},
+         {"KEYS", absl::StrCat(keys)},
+         {"DEPTH", absl::StrCat(depth)},
+         {"WIDTH", absl::StrCat(width)},
+         {"CACHE", cache},
+         {"TOP_TERMS", is_sized ? "mask(masked, size, lowest), dimensions={2}" : "copy(masked)"},
+         {"SUM_TERMS", is_sized ? "mask(e, size, f32[] constant(-0)), dimensions={2}" : "copy(e)"},
+         {"MIX",
+          "lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, "
+          "rhs_contracting_dims={1}"}});
   }
 
   std::unique_ptr<HloModule> Module() const { return ParseModule(Text()).value(); }
@@ -200,6 +207,31 @@ TEST(Attention, ReadsNoValueThatItsRowsCannotSee) {
   }
 }
 
+TEST(Attention, LeavesScoresThatReadOtherProducts) {
+  for (const char* others :
+       {"reverse(scores), dimensions={2}", "transpose(scores), dimensions={0,2,1}"}) {
+    const Case test = {
+        .queries = 32,
+        .keys = 32,
+        .masking = absl::StrCat("\n others = ", others, "\n masked = add(scores, others)")};
+    EXPECT_THAT(test.Lowered(), Not(HasSubstr("step.attention")));
+    EXPECT_EQ(RunAndCompare(*test.Module()), absl::OkStatus());
+  }
+}
+
+TEST(Attention, EndsAtASizeOfTheCall) {
+  const std::string sized = R"(
+    size = s64[] convert(position)
+    masked = copy(scores))";
+  const std::string ending = R"(
+    totals = f32[SCORES] broadcast(total), dimensions={0,1}
+    shares = mask(divide(e, totals), size, zero), dimensions={2}
+    kept_v = mask(all_v, size, zero), dimensions={1}
+    r = f32[RESULT] dot(shares, kept_v), MIX)";
+  for (int queries : {1, 9})
+    ExpectAgrees({.queries = queries, .masking = sized, .ending = ending, .is_sized = true});
+}
+
 TEST(Attention, ExplainsWhatStaysPlain) {
   std::string notes;
   const CompileOptions explaining = {.explain = "unwritten.html",
@@ -207,7 +239,7 @@ TEST(Attention, ExplainsWhatStaysPlain) {
   EXPECT_THAT(Case().Lowered(explaining), HasSubstr("step.attention"));
   EXPECT_THAT(notes, HasSubstr("attention is one op in 1 place"));
   EXPECT_THAT(Case{.root = "tuple(r, e)"}.Lowered(explaining), Not(HasSubstr("step.attention")));
-  EXPECT_THAT(notes, HasSubstr("%e has another use"));
+  EXPECT_THAT(notes, HasSubstr("have another use"));
   EXPECT_THAT(Case{.depth = 20}.Lowered(explaining), Not(HasSubstr("step.attention")));
   EXPECT_THAT(notes, HasSubstr("its heads are 20 wide"));
   EXPECT_THAT((Case{.group = 1, .queries = 64, .masking = kCappedWithoutMask}.Lowered(explaining)),

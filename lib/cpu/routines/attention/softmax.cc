@@ -31,12 +31,15 @@ Index OperandIndex(const HloInstruction& op, int64_t operand, const Index& index
 struct Inputs {
   std::vector<Path> paths;
   std::map<Op, Index> indices;
-  std::set<Op> read_at_several;
+  // Those whose operands are listed too, and those of which several elements are read.
+  std::set<Op> passed, read_at_several;
 
   Inputs(Op from, const Index& index) : paths{{from}}, indices{{from, index}} {
     for (size_t i = 0; i < paths.size() && std::ssize(paths) < kMostMaskOps; ++i) {
       const Op op = paths[i].end;
-      for (int64_t operand = 0; Passes(*op) && operand < op->operand_count(); ++operand) {
+      if (!Passes(*op)) continue;
+      passed.insert(op);
+      for (int64_t operand = 0; operand < op->operand_count(); ++operand) {
         const Index next = OperandIndex(*op, operand, indices[op], 0);
         const auto [known, is_new] = indices.emplace(op->operand(operand), next);
         if (is_new) paths.emplace_back(Path(paths[i])).Take(operand);
@@ -45,14 +48,15 @@ struct Inputs {
     }
   }
 
-  // Those that read `op`, and itself. Nothing if they read several of its elements.
+  // Those that read `op`, and itself. Nothing if they may read several of its elements.
   std::optional<std::set<Op>> Above(Op op) const {
     std::set<Op> above;
     for (Ops pending = {op}; !pending.empty();) {
       const Op next = pending.back();
       pending.pop_back();
       if (!indices.contains(next) || !above.insert(next).second) continue;
-      if (read_at_several.contains(next)) return std::nullopt;
+      if (read_at_several.contains(next) || (next != op && !passed.contains(next)))
+        return std::nullopt;
       pending = Join(std::move(pending), next->Users());
     }
     return above;
@@ -115,8 +119,8 @@ class Reader {
 
   bool EndsKeys(const Walk& walk, std::optional<double> fill) const {
     const Op op = walk.op();
-    return fill && op->is(kMask) && op->operand_count() == 3 && IsSplat(op->operand(2), *fill) &&
-           walk.index[op->attrs<IndexAttrs>().index] == key_;
+    return fill && op->is(kMask) && op->operand_count() == 3 &&
+           SplatValue(op->operand(2)) == fill && walk.index[op->attrs<IndexAttrs>().index] == key_;
   }
 
   // Past views, conversions of floats, and masks that end the keys with `fill`, but not past `end`.
@@ -138,7 +142,7 @@ class Reader {
   bool Combines(const Walk& reduce, Opcode combiner, double neutral, const Walk& term) {
     const Op op = reduce.op();
     if (!op->is(kReduce) || !op->shape().is_array() || CombinerOpcode(*op->callee()) != combiner ||
-        !IsSplat(op->operand(1), neutral) || Product(InnerDims(*op)) != softmax_.key_count ||
+        SplatValue(op->operand(1)) != neutral || Product(InnerDims(*op)) != softmax_.key_count ||
         DependsOn(reduce.index, key_))
       return false;
     const Walk read = Skip(Take({reduce.path, reduce.index}, 0), neutral, term.op());
@@ -164,9 +168,9 @@ class Reader {
     const auto key_dim = std::ranges::find(scores.index, key_);
     const auto between = inputs.Above(product->end);
     if (!Combines(maximum, kMaximum, kLowest, scores) || !maximum.roundings.empty() ||
-        !Combines(sum, kAdd, 0, exp) || sum.roundings.size() > 1 || key_dim == scores.index.end() ||
-        !between)
+        !Combines(sum, kAdd, 0, exp) || sum.roundings.size() > 1 || key_dim == scores.index.end())
       return Unimplemented("its maximum and its sum are not plainly those of its keys");
+    if (!between) return Unimplemented("a score depends on several products");
     if (!sum.roundings.empty()) softmax_.sum_type = *sum.roundings.begin();
     softmax_.ops.insert(between->begin(), between->end());
     softmax_.scores = scores.path;
@@ -187,7 +191,7 @@ class Reader {
       if (op != softmax_.root &&
           (op->IsRoot() || op == values.op() ||
            !std::ranges::all_of(op->Users(), [&](Op user) { return softmax_.ops.contains(user); })))
-        return Unimplemented("%", op->name(), " has another use");
+        return Unimplemented("its scores or its softmax have another use");
       if (op->type() == ElementType::kF64) return Unimplemented("it is in f64");
     }
     const std::set<Op> ops = softmax_.ops;

@@ -271,24 +271,20 @@ class Bench:
         return losses(np.array(scores), text[1:]).mean()
 
     def perplexity(self):
-        def compare(name, limit, **sides):
+        def compare(name, limit, sides):
             figures = {side: perplexity(each) for side, each in sides.items()}
             first, second = figures.values()
             self.verdicts.at_most(name, abs(first / second - 1) * 100, limit, figures)
 
         exact, few = self.remembered("PyTorch losses", self.pytorch_losses), CHECKED_WINDOWS
-        for side, each in (
-            ("Kiln", self.kiln_losses("f32", few)),
-            (
-                "llama.cpp",
-                self.llama_losses("F32", few),
-            ),
-        ):
-            compare(f"f32: % off PyTorch's perplexity, {side}", 0.1, it=each, PyTorch=exact[:few])
+        floats = {"Kiln": self.kiln_losses("f32", few), "llama.cpp": self.llama_losses("F32", few)}
+        for side, each in floats.items():
+            name = f"f32: % between {side}'s perplexity and PyTorch's"
+            compare(name, 0.1, {side: each, "PyTorch": exact[:few]})
         for kind in self.kinds:
             ours, peer = self.kiln_losses(kind, WINDOWS), PEERS[kind]
             name = f"{kind}: % between the program's perplexity and the third entry point's"
-            compare(name, 2, program=self.chat_loss(kind), third=ours[0])
+            compare(name, 2, {"program": self.chat_loss(kind), "third": ours[0]})
             sides = {"Kiln": ours, peer: self.llama_losses(peer, WINDOWS), "f32": exact}
             figures = {side: perplexity(each) for side, each in sides.items()}
             base, most = ("f32", 1.01) if kind == "int8" else (peer, 1)

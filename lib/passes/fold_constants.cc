@@ -138,6 +138,8 @@ struct Known {
   double steps = 0;
   // Made of iotas and scalars alone.
   bool is_formula = true;
+  // Made of a large array of bytes, as a quantised weight is.
+  bool has_codes = false;
 };
 
 class Folder {
@@ -170,6 +172,9 @@ class Folder {
     Known known;
     if (instruction.is(Opcode::kConstant)) {
       known.is_formula = instruction.shape().element_count() == 1;
+      known.has_codes = ByteWidth(instruction.type()) == 1 &&
+                        instruction.type() != ElementType::kPred &&
+                        instruction.shape().element_count() >= kFewestNarrowedWeights / 2;
     } else {
       for (const HloInstruction* operand : instruction.operands()) {
         const std::optional<Known>& input = known_[operand->id()];
@@ -177,6 +182,7 @@ class Folder {
         known.depth = std::max(known.depth, input->depth + 1);
         known.steps += input->steps;
         known.is_formula &= input->is_formula;
+        known.has_codes |= input->has_codes;
       }
       const std::optional<double> steps = Steps(instruction);
       if (!steps || !CallsOnlyStraightCode(instruction)) return nullptr;
@@ -197,6 +203,8 @@ class Folder {
     if (elements <= kShortSequence && known.steps <= kShortSequence) return true;
 
     if (SumsCodes(x)) return true;
+    if (known.has_codes && elements >= kFewestNarrowedWeights && x.shape().byte_size() > elements)
+      return false;
 
     const int64_t freed = BytesFreedWith(x);
     const int64_t growth = x.shape().byte_size() - freed;

@@ -97,8 +97,7 @@ int64_t WeightBytes(const std::string& body, const CompileOptions& options = {})
   return Executable::Compile(*FreezeRandom(body).module, options).value()->weights_bytes();
 }
 
-// `formula` makes `w` from parameters 1 and up. It is too large to be folded into floats, and ends
-// within a vector.
+// `formula` makes `w` from parameters 1 and up. Its columns end within a vector.
 std::string ProductWith(const std::string& formula, int rows) {
   return absl::StrCat("ENTRY e { x = f32[", rows, ",256] parameter(0)\n", formula,
                       "\nROOT r = f32[", rows,
@@ -180,6 +179,15 @@ TEST(CodedWeights, EightBitFloats) {
                8, false);
 }
 
+TEST(CodedWeights, ASmallOneIsNotFoldedIntoFloats) {
+  const std::string body = R"(ENTRY e { x = f32[1,64] parameter(0)  q = s4[64,64] parameter(1)
+    scale = f32[64] parameter(2)  s = f32[64,64] broadcast(scale), dimensions={1}
+    c = f32[64,64] convert(q)  w = f32[64,64] multiply(c, s)
+    ROOT r = f32[1,64] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0} })";
+  ExpectClose(body, {}, 1e-6);
+  EXPECT_LT(WeightBytes(body), 64 * 64 * 3 / 4);
+}
+
 TEST(CodedWeights, TheSumsOfCodesKeepNoSecondCopy) {
   const std::string body =
       R"(add { a = s32[] parameter(0)  b = s32[] parameter(1)  ROOT s = s32[] add(a, b) }
@@ -199,6 +207,17 @@ void ExpectQuantised(const std::string& body) {
 TEST(Quantize, AWeightOnTheLeftWithBatchesAndTwoDimensionsOfDepth) {
   ExpectQuantised(R"(ENTRY e { x = f32[2,48,3,7] parameter(0)  w = f32[3,2,21,48] parameter(1)
     ROOT r = f32[2,21,7] dot(w, x), lhs_batch_dims={1}, rhs_batch_dims={0}, lhs_contracting_dims={0,3}, rhs_contracting_dims={2,1} })");
+}
+
+TEST(Quantize, AWeightThatIsRepeatedForEachBatch) {
+  const std::string start = R"(ENTRY e { x = f32[3,64,5] parameter(0)  w = f32[70,64] parameter(1)
+    all = f32[70,5,64] broadcast(w), dimensions={0,2}  ROOT r = )";
+  ExpectQuantised(
+      start +
+      R"(f32[5,3,70] dot(x, all), lhs_batch_dims={2}, rhs_batch_dims={1}, lhs_contracting_dims={1}, rhs_contracting_dims={2} })");
+  ExpectQuantised(
+      start +
+      R"(f32[5,70,3] dot(all, x), lhs_batch_dims={1}, rhs_batch_dims={2}, lhs_contracting_dims={2}, rhs_contracting_dims={1} })");
 }
 
 TEST(Quantize, ADepthOfSeveralCacheBlocks) {

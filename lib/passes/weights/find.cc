@@ -10,7 +10,9 @@
 #include "analysis/sources.h"
 #include "analysis/thresholds.h"
 #include "ir/dims.h"
+#include "kiln/formula.h"
 #include "passes/masks.h"
+#include "passes/match.h"
 #include "passes/weights/known.h"
 
 namespace kiln {
@@ -48,6 +50,38 @@ std::optional<Weight> WeightOf(Op user, int64_t side) {
   return weight;
 }
 
+// A dot whose weight is repeated along its batches, as PyTorch writes a layer on a transposed
+// input, becomes one with more rows.
+void TakeWeightOnce(Op dot, int64_t side) {
+  const Op repeated = dot->operand(side), other = dot->operand(1 - side);
+  if (!repeated->is(kBroadcast) || ConstantUnder(repeated->operand(0)) == nullptr) return;
+  const Op weight = repeated->operand(0);
+  const DotAttrs& old = dot->attrs<DotAttrs>();
+  const Dims& places = DimsOf(*repeated);
+  const auto [batch, other_batch] =
+      side == 0 ? std::tie(old.lhs_batch, old.rhs_batch) : std::tie(old.rhs_batch, old.lhs_batch);
+  const auto [depth, other_depth] = side == 0 ? std::tie(old.lhs_contracting, old.rhs_contracting)
+                                              : std::tie(old.rhs_contracting, old.lhs_contracting);
+  if (Complement(repeated->shape().rank(), batch) != places ||
+      Pick(repeated->dims(), places) != weight->dims())
+    return;
+
+  DotAttrs attrs = {.lhs_contracting = other_depth};
+  for (int64_t dim : depth)
+    attrs.rhs_contracting.push_back(std::ranges::find(places, dim) - places.begin());
+  Builder b(dot->parent());
+  const Op product = b.Dot(other, weight, attrs, dot->type());
+  product->set_source(dot->source());
+  // Where the product has each of the dot's dimensions.
+  const Dims kept = Complement(other->shape().rank(), other_depth);
+  Dims batches;
+  for (int64_t dim : other_batch) batches.push_back(std::ranges::find(kept, dim) - kept.begin());
+  const Dims rows = Complement(std::ssize(kept), batches),
+             columns = Sequence(std::ssize(kept), dot->shape().rank());
+  const Dims order = side == 0 ? Join(batches, columns, rows) : Join(batches, rows, columns);
+  Replace(*dot, formula::Transpose({&b, product}, order).op);
+}
+
 // Of whole rows, in a table that has more of them than a stack has layers.
 bool IsLookup(const HloInstruction& op) {
   if (!op.is(kGather) && !op.is(kDynamicSlice)) return false;
@@ -78,6 +112,11 @@ std::set<Op> Before(const std::set<Op>& layers, const Ops& order,
 }  // namespace
 
 std::vector<Weight> FindWeights(HloComputation& computation) {
+  for (int64_t side : {1, 0}) {
+    for (Op op : computation.PostOrder()) {
+      if (op->is(kDot)) TakeWeightOnce(op, side);
+    }
+  }
   const Ops order = computation.PostOrder();
   std::vector<Weight> weights;
   std::map<Op, size_t> places;

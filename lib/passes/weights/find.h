@@ -22,6 +22,7 @@ struct Weight {
 };
 
 // Those of dots and convolutions in the order of their first uses, and then the other embeddings.
+// It first frees the weights that a dot repeats for each batch.
 std::vector<Weight> FindWeights(HloComputation& computation);
 
 }  // namespace kiln

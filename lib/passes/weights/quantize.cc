@@ -121,10 +121,13 @@ class Quantizer {
   // Null if it stays as it is.
   absl::StatusOr<Op> Narrow(Builder& b, const Weight& weight) {
     const Value value = {&b, weight.value};
-    const int64_t elements = KnownValue::Of(value.op)->layers() * value.shape().element_count();
-    const int64_t bytes = elements * ByteWidth(value.type());
+    const int64_t layers = KnownValue::Of(value.op)->layers();
+    const Shape stored_shape(weight.constant->type(),
+                             layers > 1 ? Join(Dims{layers}, value.dims()) : value.dims());
+    const int64_t elements = layers * value.shape().element_count();
+    const int64_t bytes = stored_shape.byte_size();
     WeightOutcome& outcome = outcomes_.emplace_back(
-        WeightOutcome{weight.constant->name(), value.shape(), "kept", bytes, bytes});
+        WeightOutcome{weight.constant->name(), stored_shape, "kept", bytes, bytes});
     if (std::ranges::count_if(weight.uses, [&](auto use) { return Match(*use.user); }) > 0) {
       outcome.format = "kept by name";
       return nullptr;
@@ -140,7 +143,7 @@ class Quantizer {
     }
     if (!narrowing_.allows_bf16 || value.type() != kF32) return nullptr;
     outcome.format = "bf16";
-    outcome.bytes_after = bytes / 2;
+    outcome.bytes_after = elements * ByteWidth(kBF16);
     KILN_RETURN_IF_ERROR(ForEachLayer(value, weight, [](const Literal&) {}));
     KILN_ASSIGN_OR_RETURN(const Op stored, Precompute(b, Convert(value, kBF16).op));
     return b.Convert(stored, kF32);

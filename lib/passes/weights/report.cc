@@ -26,9 +26,8 @@ std::string WithoutNumbers(const std::string& name) {
 std::string Report(const std::vector<WeightOutcome>& outcomes) {
   if (outcomes.empty()) {
     return Concat(
-        "narrowed nothing: no dot, convolution or lookup has a float constant of ",
-        kFewestNarrowedWeights,
-        " elements or more as its operand; if the weights are parameters, give --weights");
+        "narrowed nothing: no layer has a float constant of ", kFewestNarrowedWeights,
+        " elements or more. Integer weights stay as they are, and parameters need --weights");
   }
   std::vector<std::vector<WeightOutcome>> kinds;
   std::map<std::string, size_t> places;

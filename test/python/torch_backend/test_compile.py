@@ -517,6 +517,15 @@ def test_training_and_mutation_around_eager_ops():
         assert_close(*totals)
 
 
+def test_quantize_freezes_the_weights():
+    model, x = nn.Linear(128, 64), torch.randn(3, 128)
+    with torch.no_grad():
+        error = (compiled(model, quantize="int8")(x) - model(x)).norm() / model(x).norm()
+    assert 1e-4 < error < 0.02
+    with pytest.raises(Exception, match="'freeze' cannot be False"):
+        compiled(torch.cos, quantize="int8", freeze=False)(x)
+
+
 def test_compile_options_are_passed_on(tmp_path):
     compiled(torch.sin, dump_to=tmp_path)(torch.randn(4))
     assert list(tmp_path.iterdir())

@@ -29,7 +29,7 @@ def backend(
     """Compiles a graph for `torch.compile(model, backend="kiln", options=...)`.
 
     The options are those of `kiln.compile` other than `threads` and `weights`, and:
-      freeze: in inference, compile parameters and buffers in as constants.
+      freeze: in inference, compile parameters and buffers in as constants. `quantize` implies it.
       fallback: run the ops that Kiln lacks in eager mode, with a warning, instead of failing.
       memory_budget: the bytes that the programs kept for all graphs may take.
     """
@@ -37,7 +37,10 @@ def backend(
     if "weights" in options:
         raise TypeError("torch.compile takes its weights from the model; the option is 'freeze'")
     _options.check_names(options, _OPTIONS)
-    freeze, fallback = options.pop("freeze", False), options.pop("fallback", False)
+    quantizes = bool(options.get("quantize"))
+    freeze, fallback = options.pop("freeze", quantizes), options.pop("fallback", False)
+    if quantizes and not freeze:
+        raise TypeError("the option 'quantize' needs constant weights, so 'freeze' cannot be False")
     _check_values(**options)
     separate_resizing(graph)
     compiler = functools.partial(compile_graph, fallback=fallback, **options)

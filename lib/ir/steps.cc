@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/backend_config.h"
+#include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/computation.h"
 
@@ -41,6 +43,20 @@ std::string_view StepName(const HloInstruction& instruction) {
 
 bool IsLastStep(const HloInstruction& step) {
   return step.attrs<CustomCallAttrs>().target.starts_with(kLastStep);
+}
+
+std::optional<Summary> SummaryOf(const HloInstruction& step) {
+  const std::string& config = step.attrs<CustomCallAttrs>().backend_config;
+  const int64_t argument = ConfigInteger(config, "summarises").value_or(-1),
+                dim = ConfigInteger(config, "along").value_or(-1),
+                arguments = std::ssize(step.callee()->parameters());
+  if (argument < 0 || argument >= arguments || step.operand_count() == arguments)
+    return std::nullopt;
+  const Dims& dims = step.operand(argument)->dims();
+  const bool fits =
+      dim >= 0 && dim < std::ssize(dims) &&
+      step.operand(arguments)->dims() == Pick(dims, Complement(std::ssize(dims), {dim}));
+  return fits ? std::optional(Summary{argument, dim}) : std::nullopt;
 }
 
 }  // namespace kiln

@@ -126,7 +126,7 @@ absl::Status Lower(Builder& b, Op root) {
   // The sizes say all about a mask of one row.
   if (to_mask &&
       (softmax.sizes.empty() || mask_array->shape().element_count() > softmax.key_count)) {
-    config += Concat(", mask = ", number, ", mask_dim = ", mask->axis.dim);
+    config += Concat(", summarises = ", number, ", along = ", mask->axis.dim);
     operands.push_back(KeyEnds(b, *mask).op);
   }
   const bool merges = attention.MostChunks() > 1;

@@ -45,6 +45,18 @@ Demand Union(const Demand& a, const Demand& b) {
 
 void Add(std::optional<Demand>& all, const Demand& more) { all = all ? Union(*all, more) : more; }
 
+// The same for an array that lacks dimension `dropped` of `dims`.
+Demand OfRows(const Demand& demand, const Dims& dims, int64_t dropped) {
+  Demand rows;
+  for (const auto& [period, size] : demand) {
+    const std::optional<PeriodPlace> place = PlaceOfPeriod(period, dims);
+    if (!place || place->dim == dropped) continue;
+    const int64_t stride = place->stride / (place->dim < dropped ? dims[dropped] : 1);
+    Narrow(rows, place->steps * stride, CeilDiv(size, place->stride) * stride);
+  }
+  return rows;
+}
+
 // How much of its input the first `count` positions of a window read.
 Size UnderWindows(const Size& count, const WindowDim& window) {
   const int64_t span = (window.size - 1) * window.window_dilation + 1;
@@ -76,11 +88,6 @@ std::optional<std::pair<int64_t, Size>> Moved(const HloInstruction& op, int64_t 
 bool IsElementStep(const HloInstruction& op) {
   return !StepName(op).empty() && op.callee()->root()->shape().is_array() &&
          HasIndexMap(*op.callee()->root());
-}
-
-// What a demand on `op` is about.
-const HloInstruction& Meaning(const HloInstruction& op) {
-  return IsElementStep(op) ? *op.callee()->root() : op;
 }
 
 // The sizes of the masks in it.
@@ -238,14 +245,18 @@ class Analysis {
       for (int64_t i = 0; i < op->operand_count(); ++i)
         Add(inner[op->operand(i)->id()], OfOperand(*op, i, own, 0, size));
     }
-    for (int64_t i = 0; Op x : step.operands()) {
+    std::vector<Demand> wanted;
+    for (Op parameter : work.parameters())
+      wanted.push_back(inner[parameter->id()].value_or(Demand()));
+    if (const std::optional<Summary> summary = SummaryOf(step)) {
+      wanted.push_back(
+          OfRows(wanted[summary->argument], step.operand(summary->argument)->dims(), summary->dim));
+    }
+    for (size_t i = 0; Op x : step.operands()) {
       const bool is_handed_on =
           x->is(kGetTupleElement) && IsElementStep(*x->operand(0)) && !IsLastStep(*x->operand(0));
-      Add(demands_[x->id()], i < std::ssize(work.parameters())
-                                 ? inner[work.parameter(i)->id()].value_or(Demand())
-                             : is_handed_on ? demand
-                                            : Demand());
-      ++i;
+      if (i == wanted.size()) wanted.push_back(is_handed_on ? demand : Demand());
+      Add(demands_[x->id()], wanted[i++]);
     }
   }
 
@@ -284,7 +295,7 @@ class Analysis {
 
   std::vector<Extent> ExtentsOf(const HloInstruction& op) {
     std::vector<Extent> extents;
-    const HloInstruction& work = Meaning(op);
+    const HloInstruction& work = *(IsElementStep(op) ? op.callee()->root() : &op);
     if (Product(IndexDims(work)) * static_cast<double>(Product(InnerDims(work))) <
         kLeastLimitedWork)
       return extents;

@@ -5,7 +5,6 @@
 #include "analysis/index_map.h"
 #include "cpu/machine.h"
 #include "cpu/thresholds.h"
-#include "ir/backend_config.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "ir/steps.h"
@@ -141,15 +140,11 @@ std::optional<AttentionStep> ReadAttentionStep(const HloInstruction& op) {
   const int64_t arguments = std::ssize(work.parameters());
   std::vector<Shape> wanted, given;
   if (name == kMerge) wanted.push_back(sums);
-  const std::string& config = op.attrs<CustomCallAttrs>().backend_config;
-  if (const std::optional<int64_t> mask = ConfigInteger(config, "mask")) {
-    if (*mask < 0 || *mask >= arguments) return std::nullopt;
-    step.mask = PathBetween(step.attention.scores.end, work.parameter(*mask));
-    step.mask_dim = ConfigInteger(config, "mask_dim").value_or(0);
-    const Dims& dims = work.parameter(*mask)->dims();
-    if (!step.mask || step.mask_dim < 0 || step.mask_dim >= std::ssize(dims)) return std::nullopt;
-    wanted.emplace_back(ElementType::kS32,
-                        Pick(dims, Complement(std::ssize(dims), {step.mask_dim})));
+  if (const std::optional<Summary> ends = SummaryOf(op)) {
+    step.mask = PathBetween(step.attention.scores.end, work.parameter(ends->argument));
+    step.mask_dim = ends->dim;
+    if (!step.mask) return std::nullopt;
+    wanted.emplace_back(ElementType::kS32, op.operand(arguments)->dims());
   }
   for (int64_t i = arguments; i < op.operand_count(); ++i) given.push_back(op.operand(i)->shape());
   const bool is_last = name == kMerge || step.attention.MostChunks() == 1;

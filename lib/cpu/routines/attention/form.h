@@ -1,8 +1,8 @@
 // The steps of attention, and how they see their computation.
 //
-// The step kAttend takes the computation's arguments. If one of them is a mask, the configuration
-// names it, and the next operand has its KeyEnds. Where the keys are cut into chunks, that step
-// gives the sums of each, and kMerge takes those after the arguments.
+// The step kAttend takes the computation's arguments. If one of them is a mask, the next operand is
+// its Summary, the KeyEnds. Where the keys are cut into chunks, that step gives the sums of each,
+// and kMerge takes those after the arguments.
 #ifndef KILN_CPU_ROUTINES_ATTENTION_FORM_H_
 #define KILN_CPU_ROUTINES_ATTENTION_FORM_H_
 

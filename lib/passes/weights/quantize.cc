@@ -98,11 +98,6 @@ class Quantizer {
     return b.status();
   }
 
-  bool changed() const {
-    return std::ranges::any_of(
-        outcomes_, [](const auto& each) { return each.bytes_after < each.bytes_before; });
-  }
-
   void Tell() const {
     narrowing_.note(Report(outcomes_));
     for (const std::string& pattern : narrowing_.exceptions) {
@@ -179,7 +174,7 @@ absl::StatusOr<bool> Quantize(HloModule& module, const Narrowing& narrowing) {
   for (HloComputation* computation : Computations(module))
     KILN_RETURN_IF_ERROR(quantizer.Run(*computation));
   if (narrowing.note) quantizer.Tell();
-  return quantizer.changed();
+  return true;
 }
 
 }  // namespace kiln

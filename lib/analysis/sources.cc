@@ -10,8 +10,8 @@ bool IsRearrangement(const HloInstruction& op) {
 }
 
 const HloInstruction& BulkOf(const HloInstruction& value) {
-  if (!HasIndexMap(value) || value.operand_count() == 0) return value;
-  const HloInstruction* bulk = &BulkOf(*value.operand(0));
+  const bool is_source = !HasIndexMap(value) || value.operand_count() == 0;
+  const HloInstruction* bulk = is_source ? &value : &BulkOf(*value.operand(0));
   for (int64_t i = 1; IsElementwise(value.opcode()) && i < value.operand_count(); ++i) {
     const HloInstruction& other = BulkOf(*value.operand(i));
     const auto bytes = [](const HloInstruction& x) {

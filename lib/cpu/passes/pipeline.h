@@ -10,7 +10,8 @@
 namespace kiln::cpu {
 
 // They take a canonical module to the form that buffers are planned for.
-Pipeline Passes(const Machine& machine, const Narrowing& narrowing = {}, const Explain& explain = nullptr);
+Pipeline Passes(const Machine& machine, const Narrowing& narrowing = {},
+                const Explain& explain = nullptr);
 
 }  // namespace kiln::cpu
 

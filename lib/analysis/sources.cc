@@ -9,6 +9,12 @@ bool IsRearrangement(const HloInstruction& op) {
          op.is(Opcode::kReverse) || op.is(Opcode::kSlice);
 }
 
+const HloInstruction& SourceOf(const HloInstruction& value) {
+  const HloInstruction* source = &value;
+  while (IsRearrangement(*source) || source->is(Opcode::kDynamicSlice)) source = source->operand(0);
+  return *source;
+}
+
 const HloInstruction& BulkOf(const HloInstruction& value) {
   const bool is_source = !HasIndexMap(value) || value.operand_count() == 0;
   const HloInstruction* bulk = is_source ? &value : &BulkOf(*value.operand(0));

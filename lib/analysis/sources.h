@@ -8,6 +8,8 @@ namespace kiln {
 
 // A convert, reshape, transpose, reverse or slice.
 bool IsRearrangement(const HloInstruction& instruction);
+// What `value` is made from by rearrangements and dynamic slices.
+const HloInstruction& SourceOf(const HloInstruction& value);
 
 // Of the arrays in memory that views and a short formula make `value` from, the largest.
 const HloInstruction& BulkOf(const HloInstruction& value);

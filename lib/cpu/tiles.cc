@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "analysis/index_map.h"
-#include "analysis/sources.h"
 #include "cpu/machine.h"
 #include "cpu/thresholds.h"
 #include "ir/dims.h"
@@ -60,12 +59,6 @@ bool ShouldTile(const HloInstruction& contraction) {
   return sizes.rows > (is_far ? kFewRowsInMemory : kFewRows) || HasColumnsLast(contraction);
 }
 
-const HloInstruction& SourceOf(const HloInstruction& value) {
-  const HloInstruction* source = &value;
-  while (IsRearrangement(*source) || source->is(Opcode::kDynamicSlice)) source = source->operand(0);
-  return *source;
-}
-
 bool IsKnown(const HloInstruction& weight) {
   return IsWeight(weight) && KnownValue::Of(const_cast<Op>(&weight));
 }
@@ -74,21 +67,20 @@ Factor FactorOf(const HloInstruction& operand) {
   const HloInstruction* x = &operand;
   while (x->is(Opcode::kReshape) || x->is(Opcode::kTranspose)) x = x->operand(0);
   Factor factor = {x};
-  const auto is = [&](Opcode opcode) {
+  const auto unwidened = [&] {
     while (x->is(Opcode::kConvert) && BitWidth(x->type()) > 8) x = x->operand(0);
-    return x->is(opcode);
+    return x;
   };
   const auto take = [&] { return std::exchange(x, x->operand(0))->operand(1); };
-  if (is(Opcode::kMultiplyAdd)) {
+  if (unwidened()->is(Opcode::kMultiplyAdd)) {
     factor.shift = x->operand(2);
     factor.scale = take();
   } else {
-    if (is(Opcode::kAdd)) factor.shift = take();
-    if (is(Opcode::kMultiply)) factor.scale = take();
+    if (unwidened()->is(Opcode::kAdd)) factor.shift = take();
+    if (unwidened()->is(Opcode::kMultiply)) factor.scale = take();
   }
-  if (is(Opcode::kSubtract)) factor.zero = take();
-  is(Opcode::kConvert);
-  factor.codes = x;
+  if (unwidened()->is(Opcode::kSubtract)) factor.zero = take();
+  factor.codes = unwidened();
   return factor;
 }
 

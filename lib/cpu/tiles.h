@@ -4,6 +4,7 @@
 
 #include <functional>
 #include "analysis/contraction.h"
+#include "analysis/sources.h"
 
 namespace kiln::cpu {
 
@@ -16,9 +17,7 @@ bool FillsTiles(const HloInstruction& contraction);
 
 inline int64_t DepthGroup(const HloInstruction& op) { return TilingOf(op).depth_group; }
 
-// What `value` is made from by rearrangements and dynamic slices.
-const HloInstruction& SourceOf(const HloInstruction& value);
-// Whether that is a constant.
+// Whether its SourceOf is a constant.
 inline bool IsWeight(const HloInstruction& value) { return SourceOf(value).is(Opcode::kConstant); }
 // Whether it is made so from a constant, or from one of the layers that a loop takes from a stack.
 bool IsKnown(const HloInstruction& weight);

@@ -62,6 +62,9 @@ inline SliceAttrs WholeSlice(const Dims& dims) {
 // equal dimensions. Returns one array for each of its results.
 Ops ApplyToArrays(Rewriter& b, const HloComputation& computation, const Ops& arguments);
 
+// Removes `op` and what only it used, at once, so that the old weights do not pile up.
+void RemoveIfUnused(Op op);
+
 // A reduce or reduce-window that adds or multiplies 16-bit floats, done in f32 and converted back.
 // Null for any other.
 Op WidenSum(Builder& b, Op reduce);

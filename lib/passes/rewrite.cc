@@ -47,6 +47,24 @@ bool IsDead(const HloInstruction& instruction) {
          !instruction.is(Opcode::kParameter) && !HasSideEffect(instruction);
 }
 
+// Returns the ids of what was removed.
+std::vector<int64_t> RemoveWithItsInputs(Op unused) {
+  std::vector<int64_t> removed;
+  for (Ops dead = {unused}; !dead.empty();) {
+    Op instruction = dead.back();
+    dead.pop_back();
+    Ops operands = instruction->operands();
+    std::sort(operands.begin(), operands.end(), [](Op a, Op b) { return a->id() < b->id(); });
+    operands.erase(std::unique(operands.begin(), operands.end()), operands.end());
+    removed.push_back(instruction->id());
+    instruction->parent().Remove(instruction);
+    for (Op operand : operands) {
+      if (IsDead(*operand)) dead.push_back(operand);
+    }
+  }
+  return removed;
+}
+
 // Instructions to visit, operands first. It holds ids, so an instruction may go while it waits.
 class Worklist {
  public:
@@ -176,21 +194,11 @@ absl::StatusOr<bool> ApplyRules(const Rules& rules,
 
 std::vector<int64_t> Replace(HloInstruction& old, Op replacement) {
   old.ReplaceAllUsesWith(replacement);
-  std::vector<int64_t> removed;
-  if (old.is(Opcode::kParameter)) return removed;
-  for (Ops dead = {&old}; !dead.empty();) {
-    Op instruction = dead.back();
-    dead.pop_back();
-    Ops operands = instruction->operands();
-    std::sort(operands.begin(), operands.end(), [](Op a, Op b) { return a->id() < b->id(); });
-    operands.erase(std::unique(operands.begin(), operands.end()), operands.end());
-    removed.push_back(instruction->id());
-    instruction->parent().Remove(instruction);
-    for (Op operand : operands) {
-      if (IsDead(*operand)) dead.push_back(operand);
-    }
-  }
-  return removed;
+  return old.is(Opcode::kParameter) ? std::vector<int64_t>() : RemoveWithItsInputs(&old);
+}
+
+void RemoveIfUnused(Op op) {
+  if (IsDead(*op)) RemoveWithItsInputs(op);
 }
 
 Ops ApplyToArrays(Rewriter& b, const HloComputation& computation, const Ops& arguments) {

@@ -54,21 +54,14 @@ void AmxTiles::Configured(const std::function<void()>& body) {
   amx::Release(loops_.code());
 }
 
-Index AmxTiles::InCodes(int side, Index index) {
-  for (const HloInstruction* x = op_.operand(side); x != codes_[side]; x = x->operand(0))
-    index = generator_.Cases(*x, index, {})[0].reads[0].index;
-  return index;
-}
-
 Value AmxTiles::Codes(int side, const Index& index) {
   return scaled_ ? scaled_->Codes(side, index) : generator_.Bits(*codes_[side], index);
 }
 
 std::optional<AmxTiles::Place> AmxTiles::Locate(int side, const Index& index) {
   const HloInstruction* x = codes_[side];
-  Index at = InCodes(side, index);
-  for (; x != &SourceOf(*x) && MovesData(x->opcode()); x = x->operand(0))
-    at = generator_.Cases(*x, at, {})[0].reads[0].index;
+  while (x != &SourceOf(*x) && MovesData(x->opcode())) x = x->operand(0);
+  const Index at = IndexIn(generator_, *x, *op_.operand(side), index);
   if (!x->is(Opcode::kParameter) || generator_.BufferOf(*x).room) return std::nullopt;
   return Place{generator_.BufferOf(*x), Linearize(at, x->dims())};
 }

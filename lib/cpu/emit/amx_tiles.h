@@ -47,8 +47,6 @@ class AmxTiles {
     Affine offset;
   };
 
-  // The index among the codes of operand `side`.
-  Index InCodes(int side, Index index);
   Value Codes(int side, const Index& index);
   // Nothing if memory does not have them as they are.
   std::optional<Place> Locate(int side, const Index& index);

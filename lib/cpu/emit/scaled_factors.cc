@@ -3,15 +3,20 @@
 
 namespace kiln::cpu {
 
+Index IndexIn(Generator& generator, const HloInstruction& source, const HloInstruction& value,
+              Index index) {
+  for (const HloInstruction* x = &value; x != &source; x = x->operand(0))
+    index = generator.Cases(*x, index, {})[0].reads[0].index;
+  return index;
+}
+
 ScaledFactors::ScaledFactors(Generator& generator, const HloInstruction& contraction)
     : generator_(generator),
       op_(contraction),
       factors_({FactorOf(*op_.operand(0)), FactorOf(*op_.operand(1))}) {}
 
-Index ScaledFactors::InFormula(int side, Index index) {
-  for (const HloInstruction* x = op_.operand(side); x != factors_[side].formula; x = x->operand(0))
-    index = generator_.Cases(*x, index, {})[0].reads[0].index;
-  return index;
+Index ScaledFactors::InFormula(int side, const Index& index) {
+  return IndexIn(generator_, *factors_[side].formula, *op_.operand(side), index);
 }
 
 Value ScaledFactors::Evaluate(int side, const HloInstruction& part, const Index& index) {

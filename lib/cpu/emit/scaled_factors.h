@@ -9,6 +9,10 @@
 
 namespace kiln::cpu {
 
+// What the element of `value` at `index` reads of `source`, to which first operands lead.
+Index IndexIn(Generator& generator, const HloInstruction& source, const HloInstruction& value,
+              Index index);
+
 // Every index is one of an operand.
 class ScaledFactors {
  public:
@@ -27,7 +31,7 @@ class ScaledFactors {
   void PrefetchScales(const Index& right);
 
  private:
-  Index InFormula(int side, Index index);
+  Index InFormula(int side, const Index& index);
   Value Evaluate(int side, const HloInstruction& part, const Index& index);
 
   Generator& generator_;

@@ -14,7 +14,7 @@
 #include "kiln/builder.h"
 #include "passes/control/hoist.h"
 #include "passes/control/rebuild.h"
-#include "passes/weights/known.h"
+#include "passes/match.h"
 
 namespace kiln::cpu {
 namespace {

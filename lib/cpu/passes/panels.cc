@@ -10,10 +10,6 @@
 namespace kiln::cpu {
 namespace {
 
-Op Permute(Builder& b, Op x, const Dims& order) {
-  return IsIdentity(order) ? x : b.Transpose(x, order);
-}
-
 Dims MatrixOrder(const HloInstruction& op) {
   const auto* dot = op.attrs_if<DotAttrs>();
   return Join(DepthDims(op), dot != nullptr ? dot->rhs_batch : Dims{}, ColumnDims(op));
@@ -35,14 +31,14 @@ Dims PackingKey(const HloInstruction& op) {
 
 Op AsMatrices(Builder& b, const HloInstruction& contraction, Op weight) {
   const MatrixSizes sizes = MatrixSizesOf(contraction);
-  return b.Reshape(Permute(b, weight, MatrixOrder(contraction)),
+  return b.Reshape(formula::Transpose({&b, weight}, MatrixOrder(contraction)).op,
                    {sizes.depth, sizes.batches, sizes.columns});
 }
 
 Op FromMatrices(Builder& b, const HloInstruction& contraction, Op matrices) {
   const Dims order = MatrixOrder(contraction);
-  return Permute(b, b.Reshape(matrices, Pick(contraction.operand(1)->dims(), order)),
-                 InversePermutation(order));
+  const Op ordered = b.Reshape(matrices, Pick(contraction.operand(1)->dims(), order));
+  return formula::Transpose({&b, ordered}, InversePermutation(order)).op;
 }
 
 absl::StatusOr<Op> Pack(Builder& b, Op x, int64_t width, int64_t group, const Store& store) {

@@ -9,6 +9,7 @@
 #include "passes/control/rebuild.h"
 #include "passes/fusion/demand.h"
 #include "passes/fusion/outline.h"
+#include "passes/match.h"
 #include "passes/weights/known.h"
 
 namespace kiln::cpu {

@@ -21,18 +21,19 @@ namespace {
 using enum Opcode;
 
 // The float constant that `value` is a view of, or null.
-Op ConstantUnder(Op value) {
+const HloInstruction* ConstantUnder(Op value) {
   const std::optional<KnownValue> known = KnownValue::Of(value);
   if (!IsFloat(value->type()) || !known || std::ssize(known->ops()) > kMostWeightOps / 2 ||
       value->shape().element_count() < kFewestNarrowedWeights)
     return nullptr;
-  while (IsRearrangement(*value) || value->is(kDynamicSlice)) value = value->operand(0);
-  const bool is_wide = IsFloat(value->type()) && BitWidth(value->type()) >= 16;
-  return value->is(kConstant) && is_wide ? value : nullptr;
+  const HloInstruction& source = SourceOf(*value);
+  const bool is_wide = IsFloat(source.type()) && BitWidth(source.type()) >= 16;
+  return source.is(kConstant) && is_wide ? &source : nullptr;
 }
 
 std::optional<Weight> WeightOf(Op user, int64_t side) {
-  const Op value = SkipConverts(user->operand(side)), constant = ConstantUnder(value);
+  const Op value = SkipConverts(user->operand(side));
+  const HloInstruction* constant = ConstantUnder(value);
   if (constant == nullptr) return std::nullopt;
   Weight weight = {value, constant};
   const int64_t rank = value->shape().rank();

@@ -11,7 +11,7 @@ namespace kiln {
 struct Weight {
   Op value;
   // The constant that it is a view of.
-  Op constant;
+  const HloInstruction* constant;
   // Its dimensions, with those that a scale may span last, and how many elements those hold.
   Dims order;
   int64_t depth, last_depth;

@@ -9,6 +9,7 @@
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "kiln/formula.h"
+#include "passes/match.h"
 
 namespace kiln {
 namespace {
@@ -92,20 +93,6 @@ absl::StatusOr<Op> Precompute(Builder& b, Op value) {
   const Op stored = known->Store(b, values);
   RemoveIfUnused(value);
   return stored;
-}
-
-void RemoveIfUnused(Op op) {
-  if (!op->uses().empty() || op->IsRoot() || op->is(Opcode::kParameter)) return;
-  for (Ops dead = {op}; !dead.empty();) {
-    op = dead.back();
-    dead.pop_back();
-    const Ops operands = op->operands();
-    op->parent().Remove(op);
-    for (Op x : operands) {
-      const bool is_kept = x->IsRoot() || x->is(Opcode::kParameter) || HasSideEffect(*x);
-      if (x->uses().empty() && !is_kept && std::ranges::count(dead, x) == 0) dead.push_back(x);
-    }
-  }
 }
 
 }  // namespace kiln

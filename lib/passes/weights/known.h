@@ -38,9 +38,6 @@ class KnownValue {
 // other as it is.
 absl::StatusOr<Op> Precompute(Builder& b, Op value);
 
-// Removes `op` and what only it used, at once, so that the old weights do not pile up.
-void RemoveIfUnused(Op op);
-
 }  // namespace kiln
 
 #endif  // KILN_PASSES_WEIGHTS_KNOWN_H_

@@ -23,7 +23,10 @@ typedef enum kiln_status {
   KILN_CUSTOM_CALL_FAILED = 9,
   KILN_WEIGHTS_MISSING = 10,  /* The program's weights file cannot be opened or mapped. */
   KILN_WEIGHTS_MISMATCH = 11, /* It is truncated or damaged, or was not written for this program. */
-  KILN_CHECK_FAILED = 12      /* A value, such as a size or an index, fails a program's check. */
+  KILN_CHECK_FAILED = 12,     /* A value, such as a size or an index, fails a program's check. */
+  KILN_NO_DRIVER = 13,        /* The program is for a GPU, and the driver is missing or too old. */
+  KILN_NO_DEVICE = 14,        /* There is no such GPU, or it cannot run the program. */
+  KILN_DEVICE_FAILED = 15     /* The GPU's driver reported another error. */
 } kiln_status;
 
 const char* kiln_status_text(int status);
@@ -124,6 +127,9 @@ typedef struct kiln_options {
   /* If not NULL, it gets the cause if creating the context fails. */
   char* error;
   size_t error_bytes;
+
+  /* For a program that was compiled with --gpu: which one runs it, as the driver numbers them. */
+  size_t device;
 } kiln_options;
 
 /* The working memory for running one program. It serves one call at a time. */

@@ -46,11 +46,12 @@ class Generator {
   virtual int64_t UnrolledSteps(const HloInstruction& op, const Index& index) const = 0;
 
  protected:
+  // Evaluate, for an element that is not yet known.
+  virtual Values Compute(const HloInstruction& op, const Index& index);
+
   std::pair<const HloInstruction*, Value> given_;
 
  private:
-  Values Compute(const HloInstruction& op, const Index& index);
-
   Loops& loops_;
   std::vector<Buffer> parameters_;
   std::map<void*, Affine> starts_;

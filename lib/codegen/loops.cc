@@ -76,8 +76,11 @@ Value Loops::EmitAtom(const Atom& atom) {
   return Cached({kAtomKey, atom.id}, [&]() -> Values {
     // Unsigned division is cheaper, and rounds down once the dividend is made positive.
     const int64_t bias = std::min<int64_t>(atom.min, 0);
-    const Value dividend = Emit(atom.dividend - bias * atom.divisor);
-    const bool narrow = dividend.type() == Scalar::kS32 && atom.divisor < (int64_t{1} << 31);
+    const Affine positive = atom.dividend - bias * atom.divisor;
+    const Value dividend = Emit(positive);
+    constexpr int64_t kNarrow = int64_t{1} << 31;
+    const bool fits = code_.target().is_gpu && positive.max() < kNarrow;
+    const bool narrow = (fits || dividend.type() == Scalar::kS32) && atom.divisor < kNarrow;
     const Scalar type = narrow ? Scalar::kU32 : Scalar::kU64;
     const Value quotient = Cast(dividend, type) / code_.Integer(type, atom.divisor);
     return {Cast(quotient, dividend.type()) + code_.Integer(dividend.type(), bias)};

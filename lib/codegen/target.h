@@ -21,6 +21,8 @@ struct Target {
   bool has_byte_products = false, has_bf16_products = false, has_byte_pairs = false;
   // Whether a gather instruction beats single loads, for elements of 32 bits and more.
   bool has_fast_gather = false;
+  // A GPU has no libm, and its 64-bit integers take several instructions.
+  bool is_gpu = false;
 };
 
 }  // namespace kiln::codegen

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,6 +47,38 @@ struct Kernel {
 };
 inline constexpr int64_t kCheckSlotBytes = 8;
 
+// One run of a GPU's kernel: void symbol(void* const* buffers, int64_t argument)
+struct Launch {
+  std::string symbol;
+  int64_t image = 0;  // Which of the DeviceCode's has it.
+  int64_t blocks = 1, threads = 1, shared_bytes = 0;
+  int64_t argument = 0;
+};
+
+// Launches that run one after another. Their table has `buffers`, then the context's cancel flag,
+// then scratch memory that they share. Each allocation starts on a multiple of kDeviceAlignment.
+struct DeviceWork {
+  std::vector<Launch> launches;
+  std::vector<BufferSlice> buffers;
+  int64_t scratch_bytes = 0;
+};
+inline constexpr int64_t kDeviceAlignment = 16;
+
+struct DeviceImage {
+  std::string ptx;
+  // By architecture, such as 90 for sm_90.
+  std::map<int, std::string> cubins;
+};
+
+struct DeviceCode {
+  // The oldest that can run the PTX.
+  int architecture = 0;
+  std::vector<DeviceImage> images;
+  // For each fusion that runs. It stands in for any other instruction that has one, callees and
+  // all, and is empty if an earlier instruction's does the work.
+  absl::flat_hash_map<const HloInstruction*, DeviceWork> work;
+};
+
 struct KernelRequest {
   // Which of the backend's targets.
   size_t target = 0;
@@ -68,6 +101,8 @@ struct KernelLibrary {
   // Position-independent ELF objects, in which the kernels are hidden symbols.
   std::vector<std::string> objects;
   int64_t distinct_kernels = 0;
+  // A GPU's backend gives this in place of kernels and objects.
+  std::optional<DeviceCode> device;
 };
 
 }  // namespace kiln::object

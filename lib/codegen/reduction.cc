@@ -72,19 +72,8 @@ class Reduction {
   }
 
  private:
-  Values Initial() {
-    if (IsContraction(op_)) return {ElementOf(loops_.code(), Literal(Shape(op_.type(), {})), 0)};
-    Values initial;
-    for (int64_t i = op_.operand_count() / 2; i < op_.operand_count(); ++i) {
-      initial.push_back(generator_.EvaluateOne(*op_.operand(i), {}));
-    }
-    return initial;
-  }
-
-  Values Combine(const Values& a, const Values& b) const {
-    if (IsContraction(op_)) return {a[0] + b[0]};
-    return SplatAll(EmitScalarComputation(*op_.callee(), Join(a, b)), a[0].lanes());
-  }
+  Values Initial() { return InitialValues(generator_, op_); }
+  Values Combine(const Values& a, const Values& b) const { return CombineSums(op_, a, b); }
 
   // Updates the first `count` lanes and keeps the rest.
   static Values OnFirstLanes(const Values& sums, int count,
@@ -258,6 +247,20 @@ InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int nati
 
 Values EmitReduction(Generator& generator, const HloInstruction& op, const Index& index) {
   return Reduction(generator, op, index).Emit();
+}
+
+Values InitialValues(Generator& generator, const HloInstruction& op) {
+  if (IsContraction(op))
+    return {ElementOf(generator.loops().code(), Literal(Shape(op.type(), {})), 0)};
+  Values initial;
+  for (int64_t i = op.operand_count() / 2; i < op.operand_count(); ++i)
+    initial.push_back(generator.EvaluateOne(*op.operand(i), {}));
+  return initial;
+}
+
+Values CombineSums(const HloInstruction& op, const Values& a, const Values& b) {
+  if (IsContraction(op)) return {a[0] + b[0]};
+  return SplatAll(EmitScalarComputation(*op.callee(), Join(a, b)), a[0].lanes());
 }
 
 Value AddProduct(Value sum, Value a, Value b) {

@@ -19,6 +19,10 @@ InnerLoops PlanInnerLoops(const HloInstruction& op, const Index& index, int nati
 // If `index` has lanes, each folds its own element. Otherwise the lanes share the work of one.
 Values EmitReduction(Generator& generator, const HloInstruction& op, const Index& index);
 
+// What a reducing op starts from, and the result of two runs of its terms, in order.
+Values InitialValues(Generator& generator, const HloInstruction& op);
+Values CombineSums(const HloInstruction& op, const Values& a, const Values& b);
+
 // sum + a * b, in the way that contractions accumulate.
 Value AddProduct(Value sum, Value a, Value b);
 

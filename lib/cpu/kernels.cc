@@ -1,33 +1,19 @@
 #include "cpu/kernels.h"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
-#include <mutex>
-#include <numeric>
 
-#include "absl/strings/ascii.h"
 #include "analysis/call_graph.h"
-#include "codegen/code/lowering.h"
 #include "cpu/emit/kernel.h"
 #include "cpu/emit/region.h"
 #include "cpu/kernel_form.h"
-#include "cpu/thresholds.h"
 #include "ir/check.h"
-#include "ir/dims.h"
 #include "ir/sizes/interface.h"
 #include "ir/status.h"
-#include "llvm/Support/Parallel.h"
+#include "object/kernel_objects.h"
 
 namespace kiln::cpu {
 namespace {
-
-// Such as "kernel.3.add_12": readable in a profile, and free of the module's own punctuation.
-std::string SymbolFor(const HloInstruction& fusion, size_t number) {
-  std::string name = fusion.name().substr(0, 48);
-  std::replace_if(name.begin(), name.end(), [](char c) { return !absl::ascii_isalnum(c); }, '_');
-  return absl::StrCat("kernel.", number, ".", name);
-}
 
 // The fusions, regions and custom calls that thunks run.
 void AddKernelsOf(const HloComputation& computation, std::vector<const HloInstruction*>& all) {
@@ -76,34 +62,6 @@ Sharing ShareCode(const std::vector<const HloInstruction*>& ops) {
   return sharing;
 }
 
-// A guess at the time that compiling `op` takes, in plain ops.
-int64_t CompileEffort(const HloInstruction& op) {
-  int64_t effort = IsExpensive(op.opcode()) ? kOpsOfExpensive : 1;
-  if (const auto* fusion = op.attrs_if<FusionAttrs>())
-    effort = fusion->kind == FusionAttrs::Kind::kLoop ? kLoopEffort : kAlgorithmEffort;
-  for (const HloComputation* callee : op.callees()) {
-    for (const HloInstruction* inner : callee->PostOrder()) effort += CompileEffort(*inner);
-  }
-  return effort;
-}
-
-// Deals the kernels into objects, each to the one that has least so far. The slowest come first, so
-// that no thread is left alone with one at the end.
-std::vector<Dims> DealIntoObjects(const std::vector<const HloInstruction*>& kernels) {
-  Dims efforts, order = Sequence(0, std::ssize(kernels));
-  for (const HloInstruction* kernel : kernels) efforts.push_back(CompileEffort(*kernel));
-  std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(-efforts[i], i); });
-  const int64_t worthwhile = CeilDiv(std::reduce(efforts.begin(), efforts.end()), kObjectEffort);
-  std::vector<Dims> objects(std::min({worthwhile, std::ssize(kernels), kMaxObjects}));
-  Dims loads(objects.size());
-  for (int64_t i : order) {
-    const auto lightest = std::ranges::min_element(loads);
-    *lightest += efforts[i];
-    objects[lightest - loads.begin()].push_back(i);
-  }
-  return objects;
-}
-
 }  // namespace
 
 absl::StatusOr<KernelLibrary> CompileKernels(const HloModule& module, const MemoryPlan& plan,
@@ -125,42 +83,17 @@ absl::StatusOr<KernelLibrary> CompileKernels(const HloModule& module, const Memo
     return sharing.is_moved[sharing.number_of.at(&op)] ? SkippedBytes(op) : Dims();
   };
 
-  const int64_t total = std::ssize(sharing.distinct);
-  const std::vector<Dims> members = request.one_object ? std::vector<Dims>{Sequence(0, total)}
-                                                       : DealIntoObjects(sharing.distinct);
-  std::vector<Kernel> kernels(total);
-  std::vector<absl::StatusOr<std::string>> objects(members.size());
-  std::mutex reporting;
-  int64_t done = 0;
-  std::atomic<size_t> started = 0;
-  llvm::parallelFor(0, objects.size(), [&](size_t) {
-    const size_t object = started++;
-    Code code(target);
-    for (int64_t i : members[object]) {
-      const HloInstruction& op = *sharing.distinct[i];
-      const std::string symbol = SymbolFor(op, request.first_kernel + i);
-      kernels[i] = op.is(Opcode::kWhile) ? EmitRegion(code, op, plan, symbol)
-                                         : EmitKernel(code, op, symbol, skipped_bytes(op));
-    }
-    if (request.sizes_only) return;
-    DumpStage dump;
-    if (request.dump) {
-      dump = [&](std::string_view extension, std::string_view text) {
-        const std::lock_guard lock(reporting);
-        request.dump(Concat("kernels.", request.first_object + object, ".", extension), text);
-      };
-    }
-    objects[object] = LowerToObject(code, user_passes, dump);
-    const std::lock_guard lock(reporting);
-    if (request.progress) request.progress(done += std::ssize(members[object]), total);
-  });
-
-  library.distinct_kernels = total;
-  if (request.sizes_only) objects.clear();
-  for (absl::StatusOr<std::string>& object : objects) {
-    KILN_RETURN_IF_ERROR(object.status());
-    library.objects.push_back(*std::move(object));
-  }
+  std::vector<Kernel> kernels(sharing.distinct.size());
+  const auto emit = [&](Code& code, int64_t i, int64_t) {
+    const HloInstruction& op = *sharing.distinct[i];
+    const std::string symbol = object::KernelSymbol(op, request.first_kernel + i, '.');
+    kernels[i] = op.is(Opcode::kWhile) ? EmitRegion(code, op, plan, symbol)
+                                       : EmitKernel(code, op, symbol, skipped_bytes(op));
+    return absl::OkStatus();
+  };
+  KILN_ASSIGN_OR_RETURN(library.objects, object::CompileObjects(sharing.distinct, request, target,
+                                                                user_passes, emit));
+  library.distinct_kernels = std::ssize(kernels);
   for (const HloInstruction* op : generated) {
     Kernel& kernel = library.kernels[op] = kernels[sharing.number_of.at(op)];
     kernel.skipped_bytes = skipped_bytes(*op);

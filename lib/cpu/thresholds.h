@@ -78,7 +78,7 @@ constexpr int64_t kLongestContiguous = 16384, kLongestStrided = 1024;
 // FUSION.
 // LLVM's time grows faster than a function does, so the ops of each kind of kernel are capped, and
 // so are the copies of one op.
-constexpr int64_t kMaxKernelOps = 256, kMaxEpilogueOps = 96, kMaxRowKernelOps = 400;
+constexpr int64_t kMaxKernelOps = 256, kMaxRowKernelOps = 400;
 constexpr int64_t kMaxCopies = 32;
 // A math function counts as this many ops, and this many broadcasts, each a load, as one.
 constexpr int64_t kOpsOfExpensive = 8, kBroadcastsPerOp = 8;
@@ -296,12 +296,6 @@ constexpr int64_t kCellsPerTask = 4, kLongLoop = 2048;
 // Each task of oneDNN's is a call with its own set-up, so they are fewer and larger.
 constexpr int64_t kMostOneDnnTasks = 8, kOneDnnTaskRows = 32, kOneDnnTaskColumns = 64;
 constexpr double kOneDnnTaskCycles = 5e4;
-// Each object has a fixed cost, and the objects are compiled in parallel. Their number depends on
-// the module alone, so that the output does too.
-constexpr int64_t kMaxObjects = 32;
-// In the time that one plain op takes to compile: an object that repays its fixed cost, the loops
-// around an expression, and the tiles, sort or routine of any other kernel.
-constexpr int64_t kObjectEffort = 30, kLoopEffort = 10, kAlgorithmEffort = 100;
 
 // REGIONS.
 // Past this, a kernel gains more from threads than from its neighbours.

@@ -2,9 +2,9 @@
 #ifndef KILN_CPU_TILES_H_
 #define KILN_CPU_TILES_H_
 
-#include <functional>
 #include "analysis/contraction.h"
 #include "analysis/sources.h"
+#include "passes/fusion/epilogue.h"
 
 namespace kiln::cpu {
 
@@ -29,22 +29,8 @@ struct Factor {
 };
 Factor FactorOf(const HloInstruction& operand);
 
-// Where `value`, which follows `contraction` through elementwise ops, reshapes and transposes, has
-// the element that is made from the contraction's element at `index`.
-Index IndexAfter(const HloInstruction& contraction, Index index, const HloInstruction& value);
-
-// The contraction that a fusion of kind kContraction runs on tiles.
-const HloInstruction& TiledContractionIn(const HloInstruction& fusion);
-
 // The parameter that holds the rows of a dot one after another and serves nothing else, or null.
 const HloInstruction* RowsIn(const HloInstruction& contraction);
-
-// What a tiled contraction can compute while its results are still in cache: the contraction and
-// the longest run of ops after it, operands first, in which each element comes from one element of
-// the contraction and only the last op has users outside. `position` gives each instruction's place
-// in a topological order, or -1 if it is not available.
-std::vector<HloInstruction*> FindEpilogue(
-    HloInstruction& contraction, const std::function<int64_t(const HloInstruction&)>& position);
 
 }  // namespace kiln::cpu
 

@@ -1,10 +1,10 @@
-kiln_library(kiln_service PRIVATE kiln_cpu kiln_formats kiln_interpreter)
+kiln_library(kiln_service PRIVATE kiln_cpu kiln_gpu kiln_formats kiln_interpreter)
 set_source_files_properties(cache.cc command_line.cc PROPERTIES
   COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")
 
 # All of the compiler in one shared library, so that its users need neither LLVM's nor Protobuf's
 # headers. An exported name always means the library's own definition.
-set(parts service cpu object codegen buffers passes analysis interpreter formats proto ir)
+set(parts service cpu gpu object codegen buffers passes analysis interpreter formats proto ir)
 list(TRANSFORM parts PREPEND kiln_)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 add_library(kiln_compiler SHARED ${objects})
@@ -17,11 +17,11 @@ target_link_libraries(kiln_compiler PUBLIC absl::status absl::statusor PRIVATE $
 target_link_options(kiln_compiler PRIVATE LINKER:-Bsymbolic-functions LINKER:--build-id
   LINKER:--exclude-libs,ALL
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-kiln_link_llvm_targets(kiln_compiler X86 AArch64)
+kiln_link_llvm_targets(kiln_compiler X86 AArch64 NVPTX)
 kiln_link_llvm_archives(kiln_compiler lldELF
   MLIRArithToLLVM MLIRControlFlowToLLVM MLIRMathToLLVM MLIRSCFToControlFlow MLIRUBToLLVM
   MLIRVectorToLLVM MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIRParser
-  LLVMX86CodeGen LLVMX86AsmParser LLVMAArch64CodeGen LLVMAArch64AsmParser
+  LLVMX86CodeGen LLVMX86AsmParser LLVMAArch64CodeGen LLVMAArch64AsmParser LLVMNVPTXCodeGen
   LLVMDTLTO LLVMLTO LLVMObjCopy LLVMOption LLVMOrcJIT)
 add_dependencies(kiln_compiler kiln_mlir_passes)
 

@@ -11,7 +11,8 @@
 
 namespace kiln::codegen {
 
-// Returns a position-independent ELF object, and uses `code` up. The last two may be empty.
+// Returns a position-independent ELF object, or a GPU's PTX, and uses `code` up. The last two may
+// be empty.
 absl::StatusOr<std::string> LowerToObject(Code& code, const UserPasses& user_passes,
                                           const DumpStage& dump);
 

@@ -20,6 +20,8 @@ namespace {
 constexpr char kPasses[] =
     "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
     "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
+// A GPU's loads become wide where LLVM knows their space and their alignment.
+constexpr char kGpuPasses[] = ",function(infer-address-spaces,infer-alignment)";
 
 absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> NewTargetMachine(const Target& target) {
   const llvm::Triple triple(target.triple);
@@ -66,7 +68,7 @@ void HideOuterTerms(const llvm::Loop& loop) {
   }
 }
 
-void Optimise(llvm::Module& module, llvm::TargetMachine& machine) {
+void Optimise(llvm::Module& module, llvm::TargetMachine& machine, bool is_gpu) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graph;
@@ -78,8 +80,9 @@ void Optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerModuleAnalyses(modules);
   builder.crossRegisterProxies(loops, functions, call_graph, modules);
   llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
+  llvm::cantFail(builder.parsePassPipeline(passes, Concat(kPasses, is_gpu ? kGpuPasses : "")));
   passes.run(module, modules);
+  if (is_gpu) return;
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     for (const llvm::Loop* loop :
@@ -109,13 +112,19 @@ absl::StatusOr<std::string> CompileToObject(llvm::Module& module, const Target& 
   module.setDataLayout(machine->createDataLayout());
   module.setPICLevel(llvm::PICLevel::BigPIC);
   SetAttributes(module, target);
-  Optimise(module, *machine);
+  Optimise(module, *machine, target.is_gpu);
   if (dump) {
     std::string text;
     llvm::raw_string_ostream(text) << module;
     dump("ll", text);
-    dump("s", Generate(*llvm::CloneModule(module), *machine, llvm::CodeGenFileType::AssemblyFile));
   }
+  if (target.is_gpu) {
+    std::string ptx = Generate(module, *machine, llvm::CodeGenFileType::AssemblyFile);
+    if (dump) dump("s", ptx);
+    return ptx;
+  }
+  if (dump)
+    dump("s", Generate(*llvm::CloneModule(module), *machine, llvm::CodeGenFileType::AssemblyFile));
   return Generate(module, *machine, llvm::CodeGenFileType::ObjectFile);
 }
 

@@ -17,7 +17,7 @@ namespace kiln::codegen {
 // Gets the text of each stage with its file extension: "mlir", "ll", then "s".
 using DumpStage = std::function<void(std::string_view extension, std::string_view text)>;
 
-// Optimises `module`, and returns a position-independent ELF object. `dump` may be empty.
+// Optimises `module`, and returns a position-independent ELF object or PTX. `dump` may be empty.
 absl::StatusOr<std::string> CompileToObject(llvm::Module& module, const Target& target,
                                             const DumpStage& dump);
 

@@ -1,13 +1,10 @@
 #include "cpu/passes/fuse.h"
 
 #include <map>
-#include <utility>
 
 #include "analysis/call_graph.h"
 #include "cpu/passes/placement.h"
 #include "passes/fusion/demand.h"
-#include "passes/fusion/hazards.h"
-#include "passes/fusion/outline.h"
 
 namespace kiln::cpu {
 namespace {
@@ -30,26 +27,9 @@ bool FuseIn(HloComputation& computation, const Ops& loops, const Machine& machin
     for (const Extent& extent : own) sizes.push_back(extent.size);
   }
   const std::vector<Placement> placements = PlaceValues(computation, sizes, machine);
-  const auto is_inside = [&](const HloInstruction& op) {
-    return placements[op.id()].inlined || (op.is(Opcode::kConstant) && op.dims().empty());
-  };
-  // Nothing is redirected until every kernel has taken its copies.
-  std::vector<std::pair<HloInstruction*, HloInstruction*>> replacements;
-  std::vector<HloInstruction*> barriers;
-  for (HloInstruction* op : computation.PostOrder()) {
-    const Placement& placement = placements[op->id()];
-    if (placement.is_view && op->is(Opcode::kReshape)) {
-      replacements.emplace_back(op, computation.Add(Opcode::kBitcast, op->shape(), op->operands()));
-    }
-    if (op->is(Opcode::kOptBarrier)) barriers.push_back(op);
-    if (!placement.kernel) continue;
-    replacements.emplace_back(op, Outline({op}, is_inside, *placement.kernel, DirectOperands(*op)));
-    SetExtents(*replacements.back().second, extents[LoopsOf(*op, placements).id()]);
-  }
-  for (const auto& [op, replacement] : replacements) op->ReplaceAllUsesWith(replacement);
-  for (HloInstruction* barrier : barriers) barrier->ReplaceAllUsesWith(barrier->operand(0));
-  computation.RemoveDeadInstructions();
-  return !replacements.empty() || !barriers.empty();
+  return OutlineKernels(computation, placements, [&](HloInstruction& root, HloInstruction& fusion) {
+    SetExtents(fusion, extents[LoopsOf(root, placements).id()]);
+  });
 }
 
 }  // namespace

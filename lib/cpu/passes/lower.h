@@ -34,8 +34,7 @@ absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine
 // Ensures:  those contractions say `packed`.
 absl::StatusOr<bool> PackWeights(HloModule& module, const PassOptions& options);
 
-// Splits each long reduce in two, so that threads can share the first part and no float sum runs
-// long enough to drift. Unless numerics are strict, sums and products of 16-bit floats move to f32.
+// SplitLongReductions, at the lengths that suit a core.
 absl::StatusOr<bool> LowerReductions(HloModule& module, const PassOptions& options);
 
 // Turns a sort by keys, or a topk, into the steps of cpu/routines/sort/sort.h where that gains: so

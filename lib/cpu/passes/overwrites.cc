@@ -5,30 +5,12 @@
 #include "cpu/passes/fuse.h"
 #include "cpu/passes/reads.h"
 #include "ir/dims.h"
+#include "passes/fusion/overwrites.h"
 
 namespace kiln::cpu {
 namespace {
 
 using Kind = FusionAttrs::Kind;
-
-bool HasSameElements(const Shape& a, const Shape& b) {
-  return a.element_count() == b.element_count() && a.byte_size() == b.byte_size();
-}
-
-// A vector is stored after its loads, and no other vector loads those elements.
-std::vector<BufferPair> ElementwiseOverwrites(const HloInstruction& fusion) {
-  const std::vector<Shape> results = fusion.shape().Leaves();
-  const std::vector<bool> own = ReadsOwnElement(fusion);
-  std::vector<BufferPair> pairs;
-  for (int64_t result = 0; result < results.size(); ++result) {
-    for (int64_t operand = 0; operand < fusion.operand_count(); ++operand) {
-      if (own[operand] && HasSameElements(results[result], fusion.operand(operand)->shape())) {
-        pairs.push_back({result, operand});
-      }
-    }
-  }
-  return pairs;
-}
 
 // A stage may write over an operand that earlier stages read only in their own rows, that it may
 // overwrite or does not read, and that no later stage reads.

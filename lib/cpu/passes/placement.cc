@@ -37,29 +37,6 @@ struct Read {
   double stride = 1;
 };
 
-bool HasOneUser(const HloInstruction& op) {
-  const auto& uses = op.uses();
-  return !op.IsRoot() &&
-         std::all_of(uses.begin(), uses.end(), [&](auto& use) { return use.user == uses[0].user; });
-}
-
-// The element of a variadic reduction is computed in place only if no other is needed.
-bool IsFusible(const HloInstruction& op) {
-  return HasIndexMap(op) && (!op.is(Opcode::kGetTupleElement) || HasOneUser(*op.operand(0)));
-}
-
-// The op that does the work: for the element of a variadic reduction, that reduction.
-const HloInstruction& Core(const HloInstruction& op) {
-  return *(op.is(Opcode::kGetTupleElement) ? op.operand(0) : &op);
-}
-
-bool IsSplat(const HloInstruction& op) {
-  return op.is(Opcode::kBroadcast) && op.operand(0)->dims().empty();
-}
-
-double Steps(const HloInstruction& op) { return static_cast<double>(Product(InnerDims(op))); }
-double Elements(const HloInstruction& op) { return static_cast<double>(Product(IndexDims(op))); }
-
 class Placer {
  public:
   // `late_parts` must be stored, so that they are read before an update in place.
@@ -217,7 +194,7 @@ class Placer {
       stored = kKernelCycles + Registers(Elements(op)) * (node.cycles + kStoredValueFactor * load);
     for (const auto& [key, read] : node.reads) {
       // A limit, for the sake of compile time. A splat adds no code.
-      if (!IsSplat(op) && At(*read.kernel).kernel_ops > kMaxKernelOps) return false;
+      if (!RepeatsScalar(op) && At(*read.kernel).kernel_ops > kMaxKernelOps) return false;
       inlined += CyclesWhereRead(op, read);
       stored += Registers(read.elements) * load;
       // Shuffling takes as long as the bytes that it passes over.
@@ -238,7 +215,7 @@ class Placer {
     const int64_t most = Steps(Core(op)) > kShortReduction
                              ? 1
                              : kMaxCopies * (op.is(Opcode::kBroadcast) ? kBroadcastsPerOp : 1);
-    return IsSplat(op) || std::ssize(node.reads) <= most;
+    return RepeatsScalar(op) || std::ssize(node.reads) <= most;
   }
 
   double Registers(double elements) const { return std::ceil(elements / NativeLanes(machine_)); }
@@ -374,34 +351,18 @@ class Placer {
 }  // namespace
 
 FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles) {
-  if (root.is(Opcode::kSort) || root.is(Opcode::kTopK)) return {.kind = Kind::kSort};
-  if (IsRoutine(root)) {
-    const auto* call = root.attrs_if<CustomCallAttrs>();
-    return {.kind = Kind::kRoutine, .in_place = call ? call->in_place : std::vector<BufferPair>()};
-  }
-  if (DirectOperands(root) == 0) return {.kind = has_tiles ? Kind::kContraction : Kind::kLoop};
-  FusionAttrs attrs = {.kind = Kind::kUpdate};
-  for (int64_t i = 0; i < DirectOperands(root); ++i) attrs.in_place.push_back({i, i});
-  return attrs;
+  if (!IsRoutine(root) || root.is(Opcode::kSort) || root.is(Opcode::kTopK))
+    return PlainKernelAttrs(root, has_tiles);
+  const auto* call = root.attrs_if<CustomCallAttrs>();
+  return {.kind = Kind::kRoutine, .in_place = call ? call->in_place : std::vector<BufferPair>()};
 }
 
 std::vector<Placement> PlaceValues(const HloComputation& computation,
                                    const std::vector<HloInstruction*>& also_stored,
                                    const Machine& machine) {
-  const Hazards hazards(computation);
-  InstructionSet late_parts;
-  // Storing a part can move the ops around it to other kernels, and so make more parts late. Copy
-  // insertion keeps the result right whatever the last round leaves.
-  constexpr int kMostRounds = 4;
-  for (int round = 1;; ++round) {
-    std::vector<Placement> placements =
-        Placer(computation, machine, hazards, late_parts).Run(also_stored);
-    const size_t known = late_parts.size();
-    late_parts.merge(hazards.LateParts([&](const HloInstruction& op) {
-      return placements[op.id()].inlined || placements[op.id()].is_view;
-    }));
-    if (late_parts.size() == known || round == kMostRounds) return placements;
-  }
+  return PlaceAroundUpdates(computation, [&](const Hazards& hazards, const InstructionSet& late) {
+    return Placer(computation, machine, hazards, late).Run(also_stored);
+  });
 }
 
 }  // namespace kiln::cpu

@@ -2,25 +2,12 @@
 #ifndef KILN_CPU_PASSES_PLACEMENT_H_
 #define KILN_CPU_PASSES_PLACEMENT_H_
 
-#include <optional>
 #include <vector>
 
 #include "cpu/machine.h"
-#include "kiln/computation.h"
+#include "passes/fusion/placement.h"
 
 namespace kiln::cpu {
-
-// An instruction can be both inlined and stored, if that is cheaper than loading it.
-struct Placement {
-  // The kernels that read it compute it themselves.
-  bool inlined = false;
-  // It is the root of this kernel.
-  std::optional<FusionAttrs> kernel;
-  // It names bytes of its operand, and needs no kernel.
-  bool is_view = false;
-  // The tiled contraction in its kernel, if there is one.
-  const HloInstruction* contraction = nullptr;
-};
 
 // The kind of the kernel that has this root, and what it does in place.
 FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles);

@@ -87,18 +87,6 @@ bool WritesOwnRow(const HloInstruction& fusion, int64_t rows) {
                  rows, row);
 }
 
-std::vector<bool> ReadsOwnElement(const HloInstruction& fusion) {
-  AffineContext context;
-  const HloInstruction& root = *fusion.callee()->root();
-  const Index index = context.Variables(IndexDims(root));
-  const Affine offset = Linearize(index, IndexDims(root));
-  std::vector<bool> own(fusion.operand_count(), true);
-  for (const Trace::Load& load : LoadsAt(root, index, context)) {
-    if (load.offset != offset) own[OperandOf(load)] = false;
-  }
-  return own;
-}
-
 int64_t MostUsefulRows(const HloInstruction& fusion) {
   if (KindOf(fusion) == Kind::kRow) return fusion.attrs<FusionAttrs>().rows;
   if (KindOf(fusion) == Kind::kContraction) {

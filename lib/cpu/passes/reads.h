@@ -18,10 +18,6 @@ bool DividesInto(const HloInstruction& fusion, int64_t rows);
 std::vector<bool> ReadsOwnRow(const HloInstruction& fusion, int64_t rows);
 bool WritesOwnRow(const HloInstruction& fusion, int64_t rows);
 
-// For each operand of a loop or contraction fusion: whether an element of the result reads it only
-// at its own offset.
-std::vector<bool> ReadsOwnElement(const HloInstruction& fusion);
-
 // The most parts that a fusion can be cut into before a main input is read in runs shorter than a
 // few cache lines, as happens to a transpose or a sum of columns, or is packed too often.
 int64_t MostUsefulRows(const HloInstruction& fusion);

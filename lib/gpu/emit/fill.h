@@ -1,0 +1,48 @@
+// The kernels that store a fused expression, element by element.
+#ifndef KILN_GPU_EMIT_FILL_H_
+#define KILN_GPU_EMIT_FILL_H_
+
+#include <functional>
+
+#include "gpu/emit/team.h"
+
+namespace kiln::gpu {
+
+// A box of a value's elements, and where they go in each of the team's results.
+struct Fill {
+  const HloInstruction& value;
+  Dims dims;
+  Index corner;
+  std::function<Affine(const Index&)> offset;
+
+  // The index in the value of a position in the box.
+  Index At(Index position) const;
+  // Evaluates these elements, and then stores them.
+  void Store(Team& team, const std::vector<Index>& indices) const;
+};
+
+// The op whose elements a loop fusion or a dynamic-update-slice goes through.
+const HloInstruction& FilledValue(const HloInstruction& fusion);
+// All of those, for a team that is bound to the fusion.
+Fill FillOf(Team& team, const HloInstruction& fusion);
+
+// The size of block that gives every thread work, up to kBlockThreads.
+int ThreadsToFill(const HloInstruction& value, const Dims& dims);
+
+// Whichever of the next two suits it, or else a thread for each few elements.
+void EmitFill(Team& team, const Fill& fill);
+
+// A group of threads for each of the value's Rows. It shares out the terms of their reductions,
+// combines its sums through shuffles and shared memory, and then shares out the row's elements.
+// Returns false, having done nothing, if one thread for each element does as well.
+bool FillByGroups(Team& team, const Fill& fill);
+// How many threads it would give each row, and how many rows there are.
+std::pair<int64_t, int64_t> GroupsOf(const HloInstruction& value, const Dims& dims, int threads);
+
+// Square tiles, whose transposed operands go through shared memory so that loads and stores are
+// both coalesced. Returns false, having done nothing, if the value has no such operand.
+bool FillByTiles(Team& team, const Fill& fill);
+
+}  // namespace kiln::gpu
+
+#endif  // KILN_GPU_EMIT_FILL_H_

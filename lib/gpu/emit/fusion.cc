@@ -1,0 +1,26 @@
+#include "gpu/emit/fusion.h"
+
+#include "gpu/emit/fill.h"
+#include "ir/status.h"
+
+namespace kiln::gpu {
+
+using Kind = FusionAttrs::Kind;
+
+bool IsFill(const HloInstruction& fusion) {
+  return fusion.attrs<FusionAttrs>().kind == Kind::kLoop ||
+         fusion.callee()->root()->is(Opcode::kDynamicUpdateSlice);
+}
+
+absl::Status EmitFusion(Launches& launches, const HloInstruction& fusion) {
+  const HloInstruction& root = *fusion.callee()->root();
+  if (IsFill(fusion)) {
+    const HloInstruction& value = FilledValue(fusion);
+    launches.Launch(ThreadsToFill(value, IndexDims(value)),
+                    [&](Team& team) { EmitFill(team, FillOf(team, fusion)); });
+    return absl::OkStatus();
+  }
+  return Unimplemented(Name(root.opcode()), " is not supported on a GPU");
+}
+
+}  // namespace kiln::gpu

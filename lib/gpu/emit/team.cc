@@ -1,0 +1,90 @@
+#include "gpu/emit/team.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/dims.h"
+#include "ir/status.h"
+
+namespace kiln::gpu {
+namespace {
+
+std::vector<Buffer> BuffersOf(const std::vector<Array>& arrays) {
+  std::vector<Buffer> buffers;
+  for (const Array& array : arrays) buffers.push_back(array.buffer);
+  return buffers;
+}
+
+}  // namespace
+
+Generator::Generator(Loops& loops, const std::vector<Array>& operands)
+    : codegen::Generator(loops, BuffersOf(operands)), operands_(operands) {}
+
+Values Generator::Compute(const HloInstruction& op, const Index& index) {
+  if (const auto found = known_.find(&op); found != known_.end()) return found->second;
+  if (!op.is(Opcode::kParameter)) return codegen::Generator::Compute(op, index);
+  const Array& array = operands_[op.attrs<IndexAttrs>().index];
+  return {loops().Load(array.buffer, array.Place(Linearize(index, op.dims())))};
+}
+
+Team::Team(Code& code, Kind kind, int threads)
+    : loops_(code), kind_(kind), threads_(kind == Kind::kThread ? 1 : threads) {
+  thread_ = loops_.Name(nvptx::ThreadNumber(code), 0, threads_ - 1);
+}
+
+void Team::Bind(std::vector<Array> operands, std::vector<Array> results) {
+  operands_ = std::move(operands);
+  results_ = std::move(results);
+  generator_.emplace(loops_, operands_);
+}
+
+Value Team::Load(const Array& array, const Affine& offset) {
+  return loops_.Load(array.buffer, array.Place(offset));
+}
+
+void Team::Store(const Array& array, const Affine& offset, Value value) {
+  loops_.Store(array.buffer, array.Place(offset), value);
+}
+
+void Team::ForBlocks(int64_t count, const Body& body) {
+  if (kind_ != Kind::kGrid) return loops_.For(0, count, body);
+  KILN_CHECK(blocks_ == 1 || blocks_ == count);
+  blocks_ = count;
+  loops_.Forgetting([&] { body(loops_.Name(nvptx::BlockNumber(code()), 0, count - 1)); });
+}
+
+void Team::IfBelow(const Affine& first, int64_t count, const Body& body) {
+  const Affine i = first + thread_;
+  if (i.max() < count) return body(i);
+  loops_.If(Affine(count - 1) - i, [&] { body(loops_.Name(loops_.Emit(i), i.min(), count - 1)); });
+}
+
+void Team::ForThreads(int64_t count, const Body& body) {
+  ForBlocks(CeilDiv(count, threads_),
+            [&](const Affine& piece) { IfBelow(piece * threads_, count, body); });
+}
+
+void Team::ForThreadsOfBlock(int64_t count, const Body& body) {
+  loops_.For(0, CeilDiv(count, threads_),
+             [&](const Affine& round) { IfBelow(round * threads_, count, body); });
+}
+
+void Team::Sync() {
+  if (kind_ != Kind::kThread) nvptx::Barrier(code());
+}
+
+Buffer Team::Shared(ElementType type, int64_t count) {
+  const int64_t bytes = count * ByteWidth(type);
+  if (kind_ == Kind::kThread) return {code().Allocate(bytes), type};
+  const int64_t start = std::exchange(shared_bytes_, shared_bytes_ + RoundUp(bytes, kWidestBytes));
+  most_shared_bytes_ = std::max(most_shared_bytes_, shared_bytes_);
+  return {Advance(nvptx::SharedMemory(code()), Scalar::kU8, code().Index(start)), type};
+}
+
+void Team::Borrowing(const std::function<void()>& body) {
+  const int64_t before = shared_bytes_;
+  body();
+  shared_bytes_ = before;
+}
+
+}  // namespace kiln::gpu

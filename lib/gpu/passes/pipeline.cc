@@ -1,0 +1,38 @@
+#include "gpu/passes/pipeline.h"
+
+#include "buffers/normalize.h"
+#include "gpu/passes/fuse.h"
+#include "gpu/thresholds.h"
+#include "passes/common.h"
+#include "passes/expand/expand.h"
+#include "passes/long_reductions.h"
+#include "passes/passes.h"
+
+namespace kiln::gpu {
+namespace {
+
+absl::StatusOr<bool> LowerReductions(HloModule& module, const PassOptions& options) {
+  return SplitLongReductions(module, options, [](const HloInstruction&, int64_t stride) {
+    return stride <= kNearStride ? kLongestContiguous : kLongestStrided;
+  });
+}
+
+}  // namespace
+
+Pipeline Passes(const Narrowing& /*narrowing*/,
+                const std::function<void(std::string_view)>& /*explain*/) {
+  const auto pass = [](auto name, auto summary, auto needs, auto run) {
+    return Pass{name, summary, run, "", needs};
+  };
+  return {
+      kSimplifyTuples,
+      pass("lower-reductions", "Splits long reductions", CheckCanonicalForm, LowerReductions),
+      kCse,
+      pass("fuse", "Fuses producers into their consumers", CheckCanonicalForm, Fuse),
+      kSimplifyTuples,
+      pass("share-kernels", "Gives equal fusions one body", CheckPlannable, ShareFusionBodies),
+      pass("check-kernels", "Refuses what no emitter handles", CheckPlannable, nullptr),
+  };
+}
+
+}  // namespace kiln::gpu

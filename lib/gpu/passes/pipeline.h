@@ -1,0 +1,18 @@
+// The GPU's passes, in order.
+#ifndef KILN_GPU_PASSES_PIPELINE_H_
+#define KILN_GPU_PASSES_PIPELINE_H_
+
+#include <functional>
+#include <string_view>
+
+#include "passes/pipeline.h"
+#include "passes/weights/quantize.h"
+
+namespace kiln::gpu {
+
+// They take a canonical module to the form that buffers are planned for. `explain` may be empty.
+Pipeline Passes(const Narrowing& narrowing, const std::function<void(std::string_view)>& explain);
+
+}  // namespace kiln::gpu
+
+#endif  // KILN_GPU_PASSES_PIPELINE_H_

@@ -1,0 +1,60 @@
+// The numbers that the GPU backend's choices rest on. They follow from NVIDIA's figures for the
+// A100 and the H100, and none has been measured.
+#ifndef KILN_GPU_THRESHOLDS_H_
+#define KILN_GPU_THRESHOLDS_H_
+
+#include <cstdint>
+
+#include "codegen/code/nvptx.h"
+
+namespace kiln::gpu {
+
+using codegen::nvptx::kWarpLanes, codegen::nvptx::kWidestBytes;
+
+// THE MACHINE.
+// Multiprocessors, and the threads that keep them all busy: four warps each, for the four cycles
+// that an op waits for the one before it, at four schedulers.
+constexpr int64_t kProcessors = 128, kBusyThreads = kProcessors * 16 * kWarpLanes;
+// A block of this size may have all 255 registers for each thread, so that nothing need spill.
+constexpr int kBlockThreads = 256;
+// What a block may have on every architecture.
+constexpr int64_t kMostSharedBytes = 99 << 10;
+constexpr int64_t kMostBlocks = (int64_t{1} << 31) - 1;
+// A warp's loads are served in sectors of 32 bytes, so terms this far apart still share them.
+constexpr int64_t kNearStride = 4;
+
+// FUSION. Time is counted in steps: one op of a thread, four cycles or about 2.5 ns.
+struct Pace {
+  double threads, bytes_per_step, steps_to_start;
+};
+// Memory gives 2 to 3 TB/s, and a kernel in a graph takes about 2 microseconds at least.
+constexpr Pace kGridPace = {kBusyThreads, 6000, 800};
+// In a region, shared memory gives 128 bytes a cycle, and a kernel starts with a barrier.
+constexpr Pace kBlockPace = {kWarpLanes, 512, 16};
+// Of a load that hits the first-level cache among others, and of a math function.
+constexpr double kLoadSteps = 2, kFunctionSteps = 20;
+// For the sake of compile time and registers: the ops of a kernel, in which a math function counts
+// as several, and the copies of one op.
+constexpr int64_t kMaxKernelOps = 256, kOpsOfExpensive = 8, kMaxCopies = 32;
+// A tile loads each element of an operand once for so many rows or columns of the result.
+constexpr double kTileSide = 64;
+
+// LOOPS.
+// A thread takes neighbouring elements together, up to kWidestBytes, if the kernel has no more ops
+// than this and the threads still fill the machine.
+constexpr int64_t kMostOpsToWiden = 64;
+// A transpose goes through shared memory if both of its sides fill half a warp.
+constexpr int64_t kShortestTransposed = kWarpLanes / 2, kMostTransposes = 4;
+
+// REDUCTIONS.
+// One thread folds this many terms in about the time that a group takes to combine its sums.
+constexpr int64_t kShortReduction = 16;
+// A thread of a group gets at least the first many terms. It gets more than the second only in a
+// group that fills its block.
+constexpr int64_t kFewestTerms = 4, kMostTerms = 32;
+// Longer ones are split, so that a few results still make many blocks.
+constexpr int64_t kLongestContiguous = kBlockThreads * kMostTerms * 4, kLongestStrided = 1024;
+
+}  // namespace kiln::gpu
+
+#endif  // KILN_GPU_THRESHOLDS_H_

@@ -56,7 +56,7 @@ PUBLIC_HEADERS = {
     "buffers": "memory_plan",
     "codegen": "mlir_hook",
     "service": "backend call_shapes compiler executable options runner",
-    "runtime": "custom_call plugin runtime typed",
+    "runtime": "custom_call gpu plugin runtime typed",
 }
 
 LIBRARIES = {

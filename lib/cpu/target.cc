@@ -20,6 +20,7 @@
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 #include "object/cpu_features.h"
+#include "object/triple.h"
 
 namespace kiln::cpu {
 namespace {
@@ -112,16 +113,12 @@ absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view
   const std::string_view addition = cpu_name.substr(std::min(cpu_name.find('+'), cpu_name.size()));
   cpu_name.remove_suffix(addition.size());
   const llvm::Triple host(llvm::sys::getProcessTriple());
-  const llvm::Triple triple =
-      triple_name.empty() ? host : llvm::Triple(llvm::Triple::normalize(triple_name));
-  const bool is_x86 = triple.getArch() == llvm::Triple::x86_64 && !triple.isX32();
+  KILN_ASSIGN_OR_RETURN(const std::string spelling, object::FindTriple(triple_name));
+  const llvm::Triple triple(spelling);
+  const bool is_x86 = triple.isX86();
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
-  if (backend == nullptr || !triple.isOSBinFormatELF() ||
-      !(is_x86 || triple.getArch() == llvm::Triple::aarch64)) {
-    return Unimplemented("target '", std::string(triple_name),
-                         "' is not supported: Kiln compiles to ELF for x86_64 and aarch64");
-  }
+  if (backend == nullptr) return Internal(error);
 
   if (const char* allowed = is_x86 ? "+amx" : "+dotprod"; !addition.empty() && addition != allowed)
     return InvalidArgument("a CPU for ", triple.str(), " may be followed by ", allowed,

@@ -1,7 +1,7 @@
 kiln_library(kiln_object PUBLIC kiln_codegen kiln_runtime)
 
 # The archives that archives.cc embeds.
-set(embedded kiln_runtime kiln_lapack)
+set(embedded kiln_runtime kiln_lapack kiln_cuda)
 set(definitions KILN_ARCHIVE_DIR="${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}")
 if(TARGET kiln_onednn)
   list(APPEND embedded kiln_onednn)

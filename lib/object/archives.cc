@@ -18,6 +18,7 @@ namespace kiln::object {
 
 KILN_EMBED_ARCHIVE(RuntimeArchive, kiln_runtime)
 KILN_EMBED_ARCHIVE(LapackArchive, kiln_lapack)
+KILN_EMBED_ARCHIVE(CudaArchive, kiln_cuda)
 #ifdef KILN_HAS_ONEDNN
 KILN_EMBED_ARCHIVE(OneDnnArchive, kiln_onednn)
 #else

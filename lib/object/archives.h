@@ -8,6 +8,7 @@ namespace kiln::object {
 
 std::string_view RuntimeArchive();
 std::string_view LapackArchive();
+std::string_view CudaArchive();
 // Empty if Kiln was built without oneDNN.
 std::string_view OneDnnArchive();
 

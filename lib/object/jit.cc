@@ -46,6 +46,7 @@ absl::Status AddArchive(orc::LLJIT& jit, std::string_view archive) {
 // ORC finds libc and libm by itself.
 absl::Status AddLibraries(orc::LLJIT& jit, const Image& image) {
   KILN_RETURN_IF_ERROR(AddArchive(jit, RuntimeArchive()));
+  KILN_RETURN_IF_ERROR(AddArchive(jit, CudaArchive()));
   if (image.lapack) KILN_RETURN_IF_ERROR(AddArchive(jit, LapackArchive()));
   for (const std::string& name : image.libraries) {
     KILN_ASSIGN_OR_RETURN(const std::string path, FindLibrary(name));

@@ -41,6 +41,7 @@ void LinkNeeds::Add(const LinkNeeds& more) {
   objects.insert(more.objects.begin(), more.objects.end());
   libraries.insert(more.libraries.begin(), more.libraries.end());
   lapack |= more.lapack;
+  cuda |= more.cuda;
   bound.insert(more.bound.begin(), more.bound.end());
   unbound.insert(more.unbound.begin(), more.unbound.end());
 }
@@ -48,6 +49,7 @@ void LinkNeeds::Add(const LinkNeeds& more) {
 std::vector<std::string> LinkNeeds::Flags() const {
   std::vector<std::string> flags;
   if (lapack) flags.emplace_back("libkiln_lapack.a -lopenblas");
+  if (cuda) flags.emplace_back("libkiln_cuda.a");
   for (const std::filesystem::path library : libraries)
     flags.push_back("-l:" + library.filename().string());
   return flags;

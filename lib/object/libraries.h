@@ -18,8 +18,8 @@ struct LinkNeeds {
   std::set<std::string> objects;
   // Shared libraries besides libc and libm: paths, or names for dlopen to search.
   std::set<std::string> libraries;
-  // Its archive goes wherever the runtime's does.
-  bool lapack = false;
+  // Their archives go wherever the runtime's does.
+  bool lapack = false, cuda = false;
   // The functions that those define, and the ones that only the user's own link will find.
   Symbols bound, unbound;
 

@@ -200,6 +200,7 @@ absl::StatusOr<std::string> LinkSharedLibrary(const Artifact& artifact) {
   KILN_RETURN_IF_ERROR(linker.AddInput(ProgramObject(artifact, /*lists_programs=*/true)));
   KILN_RETURN_IF_ERROR(linker.AddKernels(artifact));
   KILN_RETURN_IF_ERROR(linker.AddWholeArchive(RuntimeArchive()));
+  if (needs.cuda) KILN_RETURN_IF_ERROR(linker.AddWholeArchive(CudaArchive()));
 
   // Linking against the libraries that this process has needs no C toolchain, and picks the
   // current version of each function where an unversioned reference would get the oldest.

@@ -12,7 +12,8 @@ namespace kiln::object {
 namespace {
 
 static_assert(sizeof(kiln_buffer_info) == 48 && sizeof(kiln_thunk) == 32 &&
-                  sizeof(kiln_address) == 16 && sizeof(kiln_program) == 208,
+                  sizeof(kiln_address) == 16 && sizeof(kiln_program) == 216 &&
+                  sizeof(kiln_launch) == 32 && sizeof(kiln_device_program) == 72,
               "stored programs have these layouts");
 
 int64_t AddThunks(const std::vector<Thunk>& thunks, DataObject& object) {
@@ -47,6 +48,7 @@ int64_t AddStrings(const std::vector<std::string_view>& strings, DataObject& obj
 // With no pointers yet.
 kiln_program SizesOf(const Signature& signature, const ThunkTable& table) {
   kiln_program program = CountsOf(signature);
+  if (table.needs.cuda) return program;
   program.entry = table.entry;
   program.caller_address_count = table.caller_address_count;
   program.address_count = table.addresses.size();
@@ -55,6 +57,50 @@ kiln_program SizesOf(const Signature& signature, const ThunkTable& table) {
   program.worker_scratch_bytes = table.worker_scratch_bytes;
   program.most_tasks = table.most_tasks;
   return program;
+}
+
+int64_t AddCubins(const std::map<int, std::string>& cubins, DataObject& object) {
+  std::vector<kiln_cubin> records;
+  for (const auto& [architecture, bytes] : cubins) records.push_back({architecture});
+  const int64_t first = object.AddArray(records);
+  for (int64_t at = first; const auto& [architecture, bytes] : cubins) {
+    object.PointAtData(at + offsetof(kiln_cubin, bytes), object.AddBytes(bytes));
+    at += sizeof(kiln_cubin);
+  }
+  return first;
+}
+
+int64_t AddImages(const std::vector<DeviceImage>& images, DataObject& object) {
+  std::vector<kiln_device_image> records;
+  for (const DeviceImage& image : images)
+    records.push_back({.cubin_count = std::ssize(image.cubins)});
+  const int64_t first = object.AddArray(records);
+  for (int64_t at = first; const DeviceImage& image : images) {
+    object.PointAtData(at + offsetof(kiln_device_image, ptx), object.AddString(image.ptx));
+    object.PointAtData(at + offsetof(kiln_device_image, cubins), AddCubins(image.cubins, object));
+    at += sizeof(kiln_device_image);
+  }
+  return first;
+}
+
+kiln_device_program DeviceSizesOf(const ThunkTable& table, int64_t weights_bytes = 0) {
+  return {.image_count = static_cast<uint32_t>(table.images.size()),
+          .architecture = static_cast<uint32_t>(table.architecture),
+          .entry = table.entry,
+          .caller_address_count = table.caller_address_count,
+          .address_count = static_cast<uint32_t>(table.addresses.size()),
+          .arena_bytes = table.arena_bytes,
+          .weights_bytes = weights_bytes};
+}
+
+int64_t AddDeviceProgram(const ThunkTable& table, const Weights& weights, DataObject& object) {
+  const int64_t at = object.AddArray<kiln_device_program>({DeviceSizesOf(table, weights.bytes())});
+  const auto point = [&](size_t field, int64_t data) { object.PointAtData(at + field, data); };
+  object.PointAtFunction(at + offsetof(kiln_device_program, runtime), "kiln_cuda_runtime");
+  point(offsetof(kiln_device_program, images), AddImages(table.images, object));
+  point(offsetof(kiln_device_program, thunks), AddThunks(table.thunks, object));
+  point(offsetof(kiln_device_program, addresses), object.AddArray(table.addresses));
+  return at;
 }
 
 // The program for one target and, behind it, those for the later ones.
@@ -77,8 +123,12 @@ int64_t AddVariants(const Artifact& artifact, const Program& program, size_t tar
   point(offsetof(kiln_program, cpuid), object.AddArray(features.cpuid));
   point(offsetof(kiln_program, cpu), object.AddString(CpuName(needed)));
   point(offsetof(kiln_program, feature_names), AddStrings(features.names, object));
-  point(offsetof(kiln_program, thunks), AddThunks(table.thunks, object));
-  point(offsetof(kiln_program, addresses), object.AddArray(table.addresses));
+  if (table.needs.cuda) {
+    point(offsetof(kiln_program, device), AddDeviceProgram(table, artifact.weights, object));
+  } else {
+    point(offsetof(kiln_program, thunks), AddThunks(table.thunks, object));
+    point(offsetof(kiln_program, addresses), object.AddArray(table.addresses));
+  }
   if (artifact.weights_path.empty()) {
     object.PointAtWeights(at + offsetof(kiln_program, weights));
   } else {
@@ -111,7 +161,9 @@ std::string ProgramObject(const Artifact& artifact, bool lists_programs) {
 }
 
 int64_t ScratchBytes(const Signature& signature, const ThunkTable& table) {
-  const kiln_program program = SizesOf(signature, table);
+  kiln_program program = SizesOf(signature, table);
+  const kiln_device_program device = DeviceSizesOf(table);
+  if (table.needs.cuda) program.device = &device;
   return kiln_program_scratch_bytes(&program);
 }
 

@@ -33,6 +33,15 @@ ProgramStep StepOf(const HloInstruction& op, std::string name, int64_t tasks = 1
           work.bytes};
 }
 
+int64_t AddLaunch(const Launch& launch, DataObject& object) {
+  const int64_t at = object.AddArray<kiln_launch>(
+      {{nullptr, static_cast<uint32_t>(launch.image), static_cast<uint32_t>(launch.blocks),
+        static_cast<uint32_t>(launch.threads), static_cast<uint32_t>(launch.shared_bytes),
+        launch.argument}});
+  object.PointAtData(at + offsetof(kiln_launch, symbol), object.AddString(launch.symbol));
+  return at;
+}
+
 class ThunkBuilder {
  public:
   ThunkBuilder(const HloModule& module, const MemoryPlan& plan, const KernelLibrary& kernels,
@@ -44,6 +53,10 @@ class ThunkBuilder {
         arguments_(Shape::Tuple(module.parameter_shapes()).Leaves()),
         weight_offsets_(plan.constants.size(), -1) {
     table_.arena_bytes = InWholeLines(plan.arena_bytes);
+    if (!kernels.device) return;
+    table_.needs.cuda = true;
+    table_.images = kernels.device->images;
+    table_.architecture = kernels.device->architecture;
   }
 
   ThunkTable Build(const HloComputation& entry) && {
@@ -61,7 +74,7 @@ class ThunkBuilder {
   // A block's thunks are consecutive, so those of its callees go into the table before it.
   kiln_block BlockOf(const HloComputation& computation, bool is_entry = false) {
     std::vector<Thunk> thunks;
-    if (is_entry) AddAliasCopies(thunks);
+    if (is_entry && !kernels_.device) AddAliasCopies(thunks);
     for (const HloInstruction* instruction : computation.schedule())
       AddThunks(*instruction, thunks);
     return AddBlock(std::move(thunks));
@@ -74,6 +87,8 @@ class ThunkBuilder {
   }
 
   void AddThunks(const HloInstruction& instruction, std::vector<Thunk>& thunks) {
+    if (kernels_.device && kernels_.device->work.contains(&instruction))
+      return AddLaunches(kernels_.device->work.at(&instruction), thunks);
     switch (instruction.opcode()) {
       case Opcode::kFusion:
       case Opcode::kCustomCall: {
@@ -149,6 +164,21 @@ class ThunkBuilder {
             .symbol = kernel.symbol,
             .attributes = kernel.attributes,
             .step = StepOf(op, is_call ? op.name() : kernel.symbol, kernel.tasks)};
+  }
+
+  // All share the scratch at the end of the arena, since they run one at a time.
+  void AddLaunches(const DeviceWork& work, std::vector<Thunk>& thunks) {
+    if (work.launches.empty()) return;
+    const uint32_t buffers = AddBuffers(work.buffers);
+    const int64_t scratch = InWholeLines(plan_.arena_bytes);
+    AddAddress(KILN_CANCEL_FLAG, 0);
+    AddAddress(KILN_ARENA, scratch);
+    RaiseTo(table_.arena_bytes, InWholeLines(scratch + work.scratch_bytes));
+    for (const Launch& launch : work.launches) {
+      thunks.push_back({.kind = KILN_THUNK_LAUNCH,
+                        .first_buffer = buffers,
+                        .attributes = std::bind_front(AddLaunch, launch)});
+    }
   }
 
   static Thunk CheckThunk(const HloInstruction& check, uint32_t first_buffer) {

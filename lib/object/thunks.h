@@ -9,7 +9,7 @@
 #include "kiln/signature.h"
 #include "object/kernel.h"
 #include "object/weights.h"
-#include "runtime/program.h"
+#include "runtime/device.h"
 
 namespace kiln::object {
 
@@ -25,7 +25,7 @@ struct Thunk {
   ProgramStep step;
 };
 
-// The fields mean what they do in kiln_program.
+// The fields mean what they do in kiln_program or, if it needs CUDA, in kiln_device_program.
 struct ThunkTable {
   std::vector<Thunk> thunks;
   kiln_block entry = {};
@@ -34,6 +34,8 @@ struct ThunkTable {
   int64_t arena_bytes = 0, caller_scratch_bytes = 0, worker_scratch_bytes = 0;
   int64_t most_tasks = 1;
   LinkNeeds needs;
+  std::vector<DeviceImage> images;
+  int architecture = 0;
 };
 
 // Adds the constants that the thunks read to `weights`.

@@ -12,5 +12,6 @@ set_source_files_properties(cgroup.c create.c plugins.c sizes.c weights.c
   PROPERTIES COMPILE_OPTIONS -Oz)
 target_link_libraries(kiln_runtime PUBLIC Threads::Threads m)
 add_subdirectory(lapack)
+add_subdirectory(cuda)
 add_subdirectory(ffi)
 add_subdirectory(onednn)

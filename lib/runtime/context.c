@@ -11,6 +11,7 @@ const kiln_program* kiln_context_program(const kiln_context* context) {
 
 void kiln_context_cancel(kiln_context* context) {
   atomic_store_explicit(&context->cancelled, true, memory_order_relaxed);
+  if (context->gpu != NULL) context->program->device->runtime->cancel(context->gpu);
 }
 
 const char* kiln_context_error(const kiln_context* context) { return context->error; }
@@ -23,9 +24,7 @@ int kiln_fail(kiln_context* context, int status, const char* format, ...) {
   return status;
 }
 
-int kiln_fail_check(kiln_context* context, const char* message, void* const* numbers,
-                    int64_t count) {
-  char* text = context->error;
+int kiln_fail_check(char* text, const char* message, void* const* numbers, int64_t count) {
   size_t length = 0;
   for (int64_t i = 0; i < count && length < KILN_ERROR_BYTES; ++i) {
     const char* place = strstr(message, "{}");

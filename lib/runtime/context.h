@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "runtime/device.h"
 #include "runtime/profile.h"
-#include "runtime/program.h"
 #include "runtime/trial.h"
 
 #pragma GCC visibility push(hidden)
@@ -37,6 +37,8 @@ struct kiln_context {
   bool times_jobs;
   int64_t nanoseconds_in_jobs;
 
+  kiln_gpu* gpu;  // Null if the program is the CPU's.
+
   atomic_bool cancelled;
   const kiln_observer* observer;  // Null unless the call is profiled.
   uint64_t rng_state[2];
@@ -46,9 +48,9 @@ struct kiln_context {
 // Sets the context's error text, and returns `status`.
 __attribute__((cold, format(printf, 3, 4))) int kiln_fail(kiln_context* context, int status,
                                                           const char* format, ...);
-// The same for a KILN_THUNK_CHECK that does not hold.
-__attribute__((cold)) int kiln_fail_check(kiln_context* context, const char* message,
-                                          void* const* numbers, int64_t count);
+// The same for a KILN_THUNK_CHECK that does not hold. `text` has KILN_ERROR_BYTES.
+__attribute__((cold)) int kiln_fail_check(char* text, const char* message, void* const* numbers,
+                                          int64_t count);
 
 #pragma GCC visibility pop
 

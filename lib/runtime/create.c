@@ -66,9 +66,14 @@ static const kiln_program* best_variant(const kiln_program* program) {
   return program;
 }
 
+static size_t working_bytes(const kiln_program* program, size_t threads) {
+  const struct kiln_device_program* device = kiln_device_part(program);
+  return lay_out(program, threads).end + (device != NULL ? device->arena_bytes : 0);
+}
+
 size_t kiln_program_scratch_bytes_for(const kiln_program* program, size_t threads) {
   program = best_variant(program);
-  return lay_out(program, useful_threads(program, threads)).end;
+  return working_bytes(program, useful_threads(program, threads));
 }
 
 size_t kiln_program_scratch_bytes(const kiln_program* program) {
@@ -203,7 +208,10 @@ int kiln_context_create(const kiln_program* program, const kiln_options* given,
     return refuse_plainly(&options, status);
   }
   (*out)->given_program = given_program;
-  status = kiln_create_plugin_states(*out);
+  const struct kiln_device_program* device = kiln_device_part(program);
+  status = device != NULL ? device->runtime->create(program, weights, options.device, (*out)->error,
+                                                    &(*out)->gpu)
+                          : kiln_create_plugin_states(*out);
   if (status != KILN_OK) {
     refuse(&options, status, "%s", (*out)->error);
     kiln_context_destroy(*out);
@@ -213,11 +221,12 @@ int kiln_context_create(const kiln_program* program, const kiln_options* given,
 }
 
 size_t kiln_context_scratch_bytes(const kiln_context* context) {
-  return lay_out(context->program, context->threads).end;
+  return working_bytes(context->program, context->threads);
 }
 
 void kiln_context_destroy(kiln_context* context) {
   if (context == NULL) return;
+  if (context->gpu != NULL) context->program->device->runtime->destroy(context->gpu);
   kiln_destroy_plugin_states(context);
   if (context->holds_default_pool) kiln_default_pool_release(context->pool);
   kiln_close_weights(context->program, context->allocations[KILN_WEIGHTS]);

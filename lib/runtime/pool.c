@@ -7,7 +7,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -242,22 +241,14 @@ void kiln_pool_leave(kiln_pool* pool) {
   atomic_store_explicit(&pool->entered, false, memory_order_release);
 }
 
-// Workers inherit a mask that leaves the process's signals to the host's threads. It lacks those
-// that a thread brings on itself: blocked, they would end the process without the host's handler.
 static bool start_workers(kiln_pool* pool, size_t threads) {
-  static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-  sigset_t blocked, before;
-  sigfillset(&blocked);
-  for (size_t i = 0; i < sizeof faults / sizeof *faults; ++i) sigdelset(&blocked, faults[i]);
-  pthread_sigmask(SIG_SETMASK, &blocked, &before);
   for (; pool->threads < threads; ++pool->threads) {
     member* worker = &pool->members[pool->threads];
     worker->index = pool->threads;
     worker->pool = pool;
     worker->cpu = NO_CPU;
-    if (pthread_create(&worker->thread, NULL, work, worker) != 0) break;
+    if (!kiln_start_thread(&worker->thread, work, worker)) break;
   }
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
   return pool->threads == threads;
 }
 

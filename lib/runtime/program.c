@@ -29,6 +29,12 @@ const char* kiln_status_text(int status) {
       return "the weights file is damaged or truncated, or belongs to another program";
     case KILN_CHECK_FAILED:
       return "a value fails one of the program's checks";
+    case KILN_NO_DRIVER:
+      return "the GPU's driver is missing or too old";
+    case KILN_NO_DEVICE:
+      return "there is no GPU that can run the program";
+    case KILN_DEVICE_FAILED:
+      return "the GPU's driver reported an error";
     default:
       return "unknown status";
   }

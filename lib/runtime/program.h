@@ -11,7 +11,7 @@
 #include "kiln/runtime.h"
 #include "runtime/custom_call.h"
 
-enum { KILN_PROGRAM_VERSION = 4 };
+enum { KILN_PROGRAM_VERSION = 5 };
 
 typedef void (*kiln_kernel)(void* const* buffers, int64_t first_task, int64_t end_task,
                             void* scratch);
@@ -39,6 +39,7 @@ typedef enum kiln_thunk_kind {
   // Copies between a dense array and one with the strides of its bounds, as the kiln_spread in
   // `attributes` says. Its buffers are the source, `count` s64 sizes, and the destination.
   KILN_THUNK_SPREAD = 10,
+  KILN_THUNK_LAUNCH = 11,  // Runs the kiln_launch in `attributes` on a device; see device.h.
 } kiln_thunk_kind;
 
 typedef struct kiln_spread {
@@ -177,6 +178,9 @@ struct kiln_program {
   const kiln_size_source* sources;         // One for each symbol.
   const kiln_size* conditions;             // None may be negative.
   const kiln_sized_buffer* sized_buffers;  // One for each of `buffers`.
+
+  // From version 5 on. If it is not null, the program has no thunks, addresses or arena of its own.
+  const struct kiln_device_program* device;
 };
 
 #endif  // KILN_RUNTIME_PROGRAM_H_

@@ -207,7 +207,7 @@ __attribute__((always_inline)) static inline int run_thunk(kiln_context* context
   }
   if (thunk->kind == KILN_THUNK_CHECK) {
     if (is_true(buffers[0])) return KILN_OK;
-    return kiln_fail_check(context, thunk->attributes, buffers + 1, thunk->count);
+    return kiln_fail_check(context->error, thunk->attributes, buffers + 1, thunk->count);
   }
   if (thunk->kind == KILN_THUNK_CUSTOM_CALL) return run_custom_call(context, thunk, buffers);
   if (thunk->kind == KILN_THUNK_PLUGIN) return run_plugin(context, thunk, buffers);
@@ -242,6 +242,10 @@ int kiln_run(kiln_context* context, void* const* arguments, void* const* results
   atomic_store_explicit(&context->cancelled, false, memory_order_relaxed);
   int status = kiln_bind(context, arguments, results);
   if (status != KILN_OK) return status;
+  if (context->gpu != NULL) {
+    return context->program->device->runtime->run(context->gpu,
+                                                  context->allocations + KILN_FIRST_CALLER_BUFFER);
+  }
 
   const uint32_t callers_mode = get_float_mode();
   set_float_mode(float_mode_for(context->program->flush_denormals));

@@ -2,7 +2,7 @@
 
 #include <linux/futex.h>
 #include <sched.h>
-#include <stdbool.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -29,6 +29,19 @@ size_t kiln_usable_cpus(void) {
   const size_t cpus = CPU_COUNT_S(sizeof mask, mask);
   const size_t quota = kiln_cpu_quota("/proc/self");
   return quota < cpus ? quota : cpus;
+}
+
+// The mask that it inherits lacks the signals that a thread brings on itself: blocked, they would
+// end the process without the host's handler.
+bool kiln_start_thread(pthread_t* thread, void* (*function)(void*), void* argument) {
+  static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+  sigset_t blocked, before;
+  sigfillset(&blocked);
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; ++i) sigdelset(&blocked, faults[i]);
+  pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  const bool started = pthread_create(thread, NULL, function, argument) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return started;
 }
 
 static int64_t read_clock(clockid_t clock) {

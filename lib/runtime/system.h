@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,6 +17,9 @@ void* kiln_allocate(size_t bytes);
 
 // The CPUs in the affinity mask, or the cgroup's quota if that is less.
 size_t kiln_usable_cpus(void);
+
+// The thread leaves the process's signals to the host's threads.
+bool kiln_start_thread(pthread_t* thread, void* (*function)(void*), void* argument);
 
 int64_t kiln_nanoseconds(void);
 

@@ -16,6 +16,7 @@
 #include "object/fingerprint.h"
 #include "service/compilation.h"
 #include "service/cpu/backend.h"
+#include "service/gpu/backend.h"
 #include "service/option_table.h"
 #include "service/output_file.h"
 
@@ -94,7 +95,8 @@ absl::StatusOr<std::string> KeyOf(std::string_view product, const std::vector<En
     // One that does not load fails the compilation.
     if (const auto plugin = object::LoadExtension(path); plugin.ok()) key.Add(plugin->identity);
   }
-  KILN_ASSIGN_OR_RETURN(const std::string processors, DescribeCpus(options));
+  KILN_ASSIGN_OR_RETURN(const std::string processors,
+                        options.gpu.empty() ? DescribeCpus(options) : DescribeGpuTools(options));
   key.Add(processors);
   for (const EntryPoint& entry : entries) {
     key.Add(entry.name);

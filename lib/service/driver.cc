@@ -16,6 +16,7 @@
 #include "passes/common.h"
 #include "service/cpu/backend.h"
 #include "service/freeze.h"
+#include "service/gpu/backend.h"
 #include "service/narrowing.h"
 #include "service/signature.h"
 
@@ -58,7 +59,10 @@ const Step* Find(const Step& whole, const std::string& name) {
 absl::Status Driver::Start() {
   KILN_RETURN_IF_ERROR(log_.status());
   KILN_RETURN_IF_ERROR(LoadPassPlugins(options_));
-  if (options_.backend == nullptr) options_.backend = (own_backend_ = NewCpuBackend()).get();
+  if (options_.backend == nullptr) {
+    own_backend_ = options_.gpu.empty() ? NewCpuBackend() : NewGpuBackend();
+    options_.backend = own_backend_.get();
+  }
   KILN_ASSIGN_OR_RETURN(targets_, options_.backend->Start(options_));
   KILN_ASSIGN_OR_RETURN(const Narrowing narrowing, NarrowingOf(options_));
   KILN_ASSIGN_OR_RETURN(pipeline_,
@@ -140,11 +144,12 @@ absl::Status Driver::Emit(const HloModule& module, const MemoryPlan& plan, std::
   for (request.target = 0; request.target < targets_.size(); ++request.target) {
     log_.Report("compiling kernels");
     request.first_kernel = kernel_count_;
-    request.first_object = std::ssize(artifact.kernel_objects);
+    request.first_object = object_count_;
     KILN_ASSIGN_OR_RETURN(const object::KernelLibrary kernels,
                           options_.backend->Kernels(module, plan, request));
     program.tables.push_back(object::BuildThunks(module, plan, kernels, artifact.weights));
     kernel_count_ += kernels.distinct_kernels;
+    object_count_ += kernels.device ? kernels.device->images.size() : kernels.objects.size();
     artifact.kernel_objects = Join(std::move(artifact.kernel_objects), kernels.objects);
     log_.Finished("kernels");
   }

@@ -42,7 +42,7 @@ class Driver {
   std::unique_ptr<NativeBackend> own_backend_;
   std::vector<codegen::Target> targets_;
   std::optional<Step> pipeline_;
-  int64_t kernel_count_ = 0;
+  int64_t kernel_count_ = 0, object_count_ = 0;
 };
 
 }  // namespace kiln

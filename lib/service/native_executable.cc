@@ -5,8 +5,8 @@
 
 #include "ir/status.h"
 #include "object/size_tables.h"
+#include "runtime/device.h"
 #include "runtime/profile.h"
-#include "runtime/program.h"
 #include "service/executable.h"
 
 namespace kiln {
@@ -96,6 +96,8 @@ class NativeExecutable final : public Executable {
 
   absl::Status Profile(std::span<void* const> arguments, std::span<void* const> results,
                        const StepListener& listener) override {
+    if (kiln_device_part(program_.get()) != nullptr)
+      return Unimplemented("a program for a GPU is one graph, whose kernels Kiln cannot time");
     if (steps_.empty()) return Executable::Profile(arguments, results, listener);
     KILN_RETURN_IF_ERROR(CheckBufferCounts(signature_, arguments.size(), results.size()));
     auto report = [&](uint32_t thunk, int64_t start, int64_t end) {

@@ -13,9 +13,11 @@ namespace {
 
 absl::Status Failure(int error) { return absl::ErrnoToStatus(error, "cannot copy it into memory"); }
 
+}  // namespace
+
 // Only the kernel reads `bytes`, so a mapped file that shrinks meanwhile gives an error, not
 // SIGBUS.
-absl::StatusOr<PrivateCopy> NewCopy(std::string_view bytes) {
+absl::StatusOr<PrivateCopy> NewFileInMemory(std::string_view bytes) {
   if (!IsWithinSizeLimit(bytes.size())) return Failure(errno);
   std::FILE* file = fdopen(memfd_create("kiln", MFD_CLOEXEC), "w");
   if (file == nullptr) return Failure(errno);
@@ -26,10 +28,8 @@ absl::StatusOr<PrivateCopy> NewCopy(std::string_view bytes) {
   return copy;
 }
 
-}  // namespace
-
 absl::StatusOr<std::shared_ptr<const PrivateCopy>> CopyPrivately(std::string_view bytes) {
-  KILN_ASSIGN_OR_RETURN(PrivateCopy copy, NewCopy(bytes));
+  KILN_ASSIGN_OR_RETURN(PrivateCopy copy, NewFileInMemory(bytes));
   static std::mutex mutex;
   static std::vector<std::weak_ptr<const PrivateCopy>> copies;
   const std::lock_guard lock(mutex);

@@ -19,6 +19,8 @@ struct PrivateCopy {
   FileContents contents;
 };
 
+absl::StatusOr<PrivateCopy> NewFileInMemory(std::string_view bytes);
+
 // Equal bytes share one copy, so that loading a model for each thread costs no more memory.
 absl::StatusOr<std::shared_ptr<const PrivateCopy>> CopyPrivately(std::string_view bytes);
 

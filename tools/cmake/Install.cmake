@@ -3,10 +3,11 @@ include(CMakePackageConfigHelpers)
 set(here ${CMAKE_CURRENT_LIST_DIR})
 set(config ${CMAKE_INSTALL_LIBDIR}/cmake/Kiln)
 
-install(TARGETS kiln_runtime kiln_lapack EXPORT KilnTargets
+install(TARGETS kiln_runtime kiln_lapack kiln_cuda EXPORT KilnTargets
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(KILN_RUNTIME_ONLY)
-  install(FILES include/kiln/runtime.h include/kiln/typed.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kiln)
+  install(FILES include/kiln/gpu.h include/kiln/runtime.h include/kiln/typed.h
+    DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kiln)
 else()
   file(RELATIVE_PATH lib_from_bin /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})
   set_target_properties(hlo-compile hlo-opt hlo-run PROPERTIES

@@ -2,7 +2,7 @@
 #
 # Makes a static library of compiled modules. What links it can include TARGET.h, which declares
 # TARGET_program. With several modules there is a TARGET_STEM_program for each.
-# An OPTION is a field of options.def in capitals, such as CPU, WEIGHTS or MEMORY_LIMIT, or BOUNDS
+# An OPTION is a field of options.def in capitals, such as CPU, GPU, WEIGHTS or MEMORY_LIMIT, or BOUNDS
 # or SIZES, which take values such as batch=32.
 # When cross-compiling, set KILN_HLO_COMPILE to an hlo-compile that runs on the build machine.
 function(kiln_add_model target)
@@ -49,6 +49,7 @@ function(kiln_add_model target)
     set(model_TARGET ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
   endif()
   list(JOIN model_CPU , model_CPU)
+  list(JOIN model_GPU , model_GPU)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.kiln")
   set(outputs "${folder}/${model_NAME}.o" "${folder}/${model_NAME}.h")
   set(inputs)
@@ -78,9 +79,9 @@ function(kiln_add_model target)
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE ${language})
   target_include_directories(${target} INTERFACE "${folder}")
 
-  # Only a model that calls LAPACK ends up depending on it.
+  # Only a model for a GPU, or one that calls LAPACK, ends up depending on these.
   find_library(KILN_OPENBLAS openblas)
-  target_link_libraries(${target} INTERFACE Kiln::Lapack)
+  target_link_libraries(${target} INTERFACE Kiln::Cuda Kiln::Lapack)
   if(KILN_OPENBLAS)
     target_link_libraries(${target} INTERFACE "-Wl,--push-state,--as-needed,${KILN_OPENBLAS},--pop-state")
   endif()

@@ -3,7 +3,7 @@
 #ifndef KILN_GPU_H_
 #define KILN_GPU_H_
 
-#include "kiln/runtime.h"
+#include "runtime.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -17,6 +17,7 @@ class _Common(TypedDict, total=False):
     name: str
     cpu: str
     target: str
+    gpu: str
     strict_numerics: bool
     quantize: str
     precision: str

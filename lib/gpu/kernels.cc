@@ -1,9 +1,11 @@
 #include "gpu/kernels.h"
 
 #include <map>
+#include <set>
 
 #include "analysis/call_graph.h"
 #include "gpu/emit/fusion.h"
+#include "gpu/regions/emit.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 #include "object/kernel_objects.h"
@@ -18,13 +20,27 @@ std::vector<BufferSlice> BuffersOf(const HloInstruction& fusion, const MemoryPla
   return Join(buffers, plan.slices.at(&fusion));
 }
 
-void AddKernelsOf(const HloComputation& computation, std::vector<const HloInstruction*>& all) {
-  for (const HloInstruction* op : computation.schedule()) {
-    if (op->is(Opcode::kFusion)) all.push_back(op);
-    if (!IsControlFlow(*op)) continue;
-    for (const HloComputation* callee : op->callees()) AddKernelsOf(*callee, all);
+// What gets launches: fusions by themselves, and regions under their first instructions.
+struct Kernels {
+  Instructions fusions;
+  std::map<const HloInstruction*, Region> regions;
+  Instructions region_starts;
+
+  void Add(const HloComputation& computation, const MemoryPlan& plan) {
+    std::set<const HloInstruction*> taken;
+    for (Region& region : FindRegions(computation, plan)) {
+      taken.insert(region.ops.begin(), region.ops.end());
+      region_starts.push_back(region.ops[0]);
+      regions.emplace(region_starts.back(), std::move(region));
+    }
+    for (const HloInstruction* op : computation.schedule()) {
+      if (taken.contains(op)) continue;
+      if (op->is(Opcode::kFusion)) fusions.push_back(op);
+      if (!IsControlFlow(*op)) continue;
+      for (const HloComputation* callee : op->callees()) Add(*callee, plan);
+    }
   }
-}
+};
 
 absl::Status CheckLimits(const object::Launch& launch) {
   if (launch.blocks > kMostBlocks) return Unimplemented("it has too many elements for a GPU");
@@ -40,11 +56,12 @@ absl::StatusOr<object::KernelLibrary> CompileKernels(const HloModule& module,
                                                      const object::KernelRequest& request,
                                                      const Target& target,
                                                      const codegen::UserPasses& user_passes) {
-  std::vector<const HloInstruction*> all, distinct;
-  AddKernelsOf(*module.entry(), all);
+  Kernels kernels;
+  kernels.Add(*module.entry(), plan);
+  Instructions distinct = kernels.region_starts;
   std::map<std::pair<const HloComputation*, Dims>, size_t> numbers;
   std::vector<size_t> number_of;
-  for (const HloInstruction* op : all) {
+  for (const HloInstruction* op : kernels.fusions) {
     Dims alignments;
     for (const BufferSlice& slice : BuffersOf(*op, plan)) alignments.push_back(AlignmentOf(slice));
     const auto [entry, is_new] = numbers.try_emplace({op->callee(), alignments}, distinct.size());
@@ -55,10 +72,14 @@ absl::StatusOr<object::KernelLibrary> CompileKernels(const HloModule& module,
   std::vector<object::DeviceWork> work(distinct.size());
   const auto emit = [&](Code& code, int64_t i, int64_t image) -> absl::Status {
     const HloInstruction& op = *distinct[i];
-    Launches launches(code, object::KernelSymbol(op, request.first_kernel + i, '_'),
-                      BuffersOf(op, plan), &op);
-    KILN_RETURN_IF_ERROR(EmitFusion(launches, op));
-    work[i] = std::move(launches).Finish();
+    const std::string symbol = object::KernelSymbol(op, request.first_kernel + i, '_');
+    if (kernels.regions.contains(&op)) {
+      work[i] = EmitRegion(code, kernels.regions.at(&op), symbol);
+    } else {
+      Launches launches(code, symbol, BuffersOf(op, plan), &op);
+      KILN_RETURN_IF_ERROR(EmitFusion(launches, op));
+      work[i] = std::move(launches).Finish();
+    }
     for (object::Launch& launch : work[i].launches) {
       launch.image = image;
       KILN_RETURN_IF_ERROR(CheckLimits(launch));
@@ -70,8 +91,12 @@ absl::StatusOr<object::KernelLibrary> CompileKernels(const HloModule& module,
 
   object::DeviceCode device = {target.architectures[0]};
   for (std::string& ptx : texts) device.images.push_back({std::move(ptx)});
-  for (size_t i = 0; i < all.size(); ++i)
-    (device.work[all[i]] = work[number_of[i]]).buffers = BuffersOf(*all[i], plan);
+  for (size_t i = 0; const HloInstruction* start : kernels.region_starts) {
+    for (const HloInstruction* op : kernels.regions.at(start).ops) device.work[op] = {};
+    device.work[start] = work[i++];
+  }
+  for (size_t i = 0; const HloInstruction* fusion : kernels.fusions)
+    (device.work[fusion] = work[number_of[i++]]).buffers = BuffersOf(*fusion, plan);
   return object::KernelLibrary{.distinct_kernels = std::ssize(distinct),
                                .device = std::move(device)};
 }

@@ -55,6 +55,23 @@ constexpr int64_t kFewestTerms = 4, kMostTerms = 32;
 // Longer ones are split, so that a few results still make many blocks.
 constexpr int64_t kLongestContiguous = kBlockThreads * kMostTerms * 4, kLongestStrided = 1024;
 
+// REGIONS.
+// The steps that an op takes with its loads: from memory, on tiles, and in a lone thread's
+// registers, where independent ops overlap.
+constexpr double kStepsPerFlop = 2, kTiledStepsPerFlop = 0.5, kLoneStepsPerFlop = 0.5;
+// A store reaches the second-level cache, and another thread loads it from there.
+constexpr double kMemoryLatency = 150;
+// For the sake of compile time: the ops of a loop and of a run, and how far a lone thread's loops
+// are unrolled.
+constexpr int64_t kMostRegionOps = 8000, kMostRunOps = 600, kMostUnrolledTrips = 4096;
+constexpr double kMostUnrolledSteps = 2000;
+// A lone thread has 255 registers, for its state and for the operands and result of a step.
+constexpr int64_t kLargestInRegisters = 48 * 4, kMostStateInRegisters = 96 * 4;
+// With this much, a block needs no permission, and has room for its reductions.
+constexpr int64_t kMostRegionSharedBytes = 40 << 10;
+// Reading the cancel flag then adds less than a step to a trip.
+constexpr int64_t kTripsBetweenLooks = 256;
+
 }  // namespace kiln::gpu
 
 #endif  // KILN_GPU_THRESHOLDS_H_

@@ -20,8 +20,9 @@ namespace {
 constexpr char kPasses[] =
     "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
     "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
-// A GPU's loads become wide where LLVM knows their space and their alignment.
-constexpr char kGpuPasses[] = ",function(infer-address-spaces,infer-alignment)";
+// A GPU keeps whole arrays in registers, and its loads become wide where LLVM knows their space and
+// their alignment.
+constexpr char kGpuPasses[] = ",function(sroa,early-cse,infer-address-spaces,infer-alignment)";
 
 absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> NewTargetMachine(const Target& target) {
   const llvm::Triple triple(target.triple);

@@ -12,6 +12,10 @@ bool IsFill(const HloInstruction& fusion) {
          fusion.callee()->root()->is(Opcode::kDynamicUpdateSlice);
 }
 
+bool RunsInAnyTeam(const HloInstruction& fusion) {
+  return IsFill(fusion) || fusion.attrs<FusionAttrs>().kind == Kind::kContraction;
+}
+
 absl::Status EmitFusion(Launches& launches, const HloInstruction& fusion) {
   const HloInstruction& root = *fusion.callee()->root();
   if (IsFill(fusion)) {

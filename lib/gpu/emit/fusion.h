@@ -9,6 +9,9 @@ namespace kiln::gpu {
 // Whether EmitFill does its work.
 bool IsFill(const HloInstruction& fusion);
 
+// Whether a region can hold it.
+bool RunsInAnyTeam(const HloInstruction& fusion);
+
 // Whichever of the emitters suits its kind.
 absl::Status EmitFusion(Launches& launches, const HloInstruction& fusion);
 

@@ -121,6 +121,7 @@ class Groups {
 
   // The members' sums, combined in their order, in every member.
   Values Total(const HloInstruction& op, Values sums) {
+    if (members_ == 1) return sums;
     for (int64_t distance = 1; distance < in_warp_; distance *= 2) {
       Values next = sums;
       for (Value& sum : next) sum = nvptx::FromLaneAbove(sum, distance * side_by_side_);

@@ -28,7 +28,10 @@ Values Generator::Compute(const HloInstruction& op, const Index& index) {
 }
 
 Team::Team(Code& code, Kind kind, int threads)
-    : loops_(code), kind_(kind), threads_(kind == Kind::kThread ? 1 : threads) {
+    : loops_(code),
+      kind_(kind),
+      block_threads_(threads),
+      threads_(kind == Kind::kThread ? 1 : threads) {
   thread_ = loops_.Name(nvptx::ThreadNumber(code), 0, threads_ - 1);
 }
 
@@ -46,6 +49,14 @@ void Team::Store(const Array& array, const Affine& offset, Value value) {
   loops_.Store(array.buffer, array.Place(offset), value);
 }
 
+void Team::ForInstances(int64_t count, const Body& body) {
+  const int teams = block_threads_ / threads_;
+  blocks_ = CeilDiv(count, teams);
+  IfBelow(loops_.Name(nvptx::BlockNumber(code()), 0, blocks_ - 1) * teams +
+              loops_.Name(nvptx::ThreadNumber(code()), 0, teams - 1),
+          count, body);
+}
+
 void Team::ForBlocks(int64_t count, const Body& body) {
   if (kind_ != Kind::kGrid) return loops_.For(0, count, body);
   KILN_CHECK(blocks_ == 1 || blocks_ == count);
@@ -53,20 +64,19 @@ void Team::ForBlocks(int64_t count, const Body& body) {
   loops_.Forgetting([&] { body(loops_.Name(nvptx::BlockNumber(code()), 0, count - 1)); });
 }
 
-void Team::IfBelow(const Affine& first, int64_t count, const Body& body) {
-  const Affine i = first + thread_;
+void Team::IfBelow(const Affine& i, int64_t count, const Body& body) {
   if (i.max() < count) return body(i);
   loops_.If(Affine(count - 1) - i, [&] { body(loops_.Name(loops_.Emit(i), i.min(), count - 1)); });
 }
 
 void Team::ForThreads(int64_t count, const Body& body) {
   ForBlocks(CeilDiv(count, threads_),
-            [&](const Affine& piece) { IfBelow(piece * threads_, count, body); });
+            [&](const Affine& piece) { IfBelow(piece * threads_ + thread_, count, body); });
 }
 
 void Team::ForThreadsOfBlock(int64_t count, const Body& body) {
   loops_.For(0, CeilDiv(count, threads_),
-             [&](const Affine& round) { IfBelow(round * threads_, count, body); });
+             [&](const Affine& round) { IfBelow(round * threads_ + thread_, count, body); });
 }
 
 void Team::Sync() {

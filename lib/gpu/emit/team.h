@@ -55,7 +55,7 @@ class Team {
  public:
   // A team is all the blocks of a launch or, in a region, one block or one thread.
   enum class Kind : uint8_t { kGrid, kBlock, kThread };
-  // `threads` is the size of a block: a multiple of kWarpLanes.
+  // `threads` is the size of a block: a multiple of kWarpLanes, unless each is alone.
   Team(Code& code, Kind kind, int threads);
 
   Kind kind() const { return kind_; }
@@ -75,6 +75,8 @@ class Team {
   void Store(const Array& array, const Affine& offset, Value value);
 
   using Body = std::function<void(const Affine&)>;
+  // Around all else in a region's kernel: gives each of so many instances a team.
+  void ForInstances(int64_t count, const Body& body);
   // Each piece goes to a block, whose threads all run the body. In a grid this decides the number
   // of blocks, so calls must agree in it. Otherwise a barrier must end a body that uses shared
   // memory.
@@ -97,12 +99,12 @@ class Team {
   int64_t shared_bytes() const { return most_shared_bytes_; }
 
  private:
-  // The body for `first` + thread(), unless that is `count` or more.
-  void IfBelow(const Affine& first, int64_t count, const Body& body);
+  // The body for `i`, unless that is `count` or more.
+  void IfBelow(const Affine& i, int64_t count, const Body& body);
 
   Loops loops_;
   Kind kind_;
-  int threads_;
+  int block_threads_, threads_;
   Affine thread_;
   std::vector<Array> operands_, results_;
   std::optional<Generator> generator_;

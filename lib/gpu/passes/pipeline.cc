@@ -3,6 +3,7 @@
 #include "buffers/normalize.h"
 #include "gpu/passes/fuse.h"
 #include "gpu/thresholds.h"
+#include "ir/limits.h"
 #include "passes/common.h"
 #include "passes/expand/expand.h"
 #include "passes/long_reductions.h"
@@ -12,7 +13,9 @@ namespace kiln::gpu {
 namespace {
 
 absl::StatusOr<bool> LowerReductions(HloModule& module, const PassOptions& options) {
-  return SplitLongReductions(module, options, [](const HloInstruction&, int64_t stride) {
+  return SplitLongReductions(module, options, [](const HloInstruction& reduce, int64_t stride) {
+    // A region looks for the condition of a vmapped loop in one piece.
+    if (reduce.IsRoot() && reduce.shape() == Shape(ElementType::kPred, {})) return kMaxArrayBytes;
     return stride <= kNearStride ? kLongestContiguous : kLongestStrided;
   });
 }

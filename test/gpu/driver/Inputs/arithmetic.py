@@ -1,7 +1,7 @@
 """Usage: arithmetic.py FOLDER CC SM
 
-Compiles one LLVM function of many operations for NVPTX and for the host, and compares the stand-in's
-results with the processor's, on edge values and seeded ones. Any two NaNs are equal.
+Compiles one LLVM function of many operations for NVPTX and for the host, and compares the
+stand-in's results with the processor's, on edge values and seeded ones. Any two NaNs are equal.
 """
 
 import ctypes
@@ -85,7 +85,8 @@ def float_cases(t: str) -> Iterator[Case]:
     for op in ["fadd", "fsub", "fmul", "fdiv"]:
         yield t, f"%r = {op} {t} %a, %b"
         v = f"<2 x {t}>"
-        pair = f"%l = insertelement {v} poison, {t} %a, i32 0; %x = insertelement {v} %l, {t} %b, i32 1"
+        pair = f"%l = insertelement {v} poison, {t} %a, i32 0; "
+        pair += f"%x = insertelement {v} %l, {t} %b, i32 1"
         swap = f"%y = shufflevector {v} %x, {v} poison, <2 x i32> <i32 1, i32 0>"
         if bits == 16:
             yield v, f"{pair}; {swap}; %r = {op} {v} %x, %y"
@@ -118,8 +119,8 @@ def module(t: str, cases: list[Case], on_device: bool) -> str:
         lines += [f"%{name}.at = getelementptr i64, ptr %at, i32 {i}"]
     for i, (result, code) in enumerate(cases):
         loads = "".join(f"%{x} = load volatile {t}, ptr @{x}.at; " for x in "abc")
-        code = f"{loads}{code}; %o = getelementptr i64, ptr @at, i32 {3 + i}; store {result} %r, ptr %o"
-        code = code.replace("%", f"%c{i}.").replace("ptr @", "ptr %")
+        store = f"%o = getelementptr i64, ptr @at, i32 {3 + i}; store {result} %r, ptr %o"
+        code = f"{loads}{code}; {store}".replace("%", f"%c{i}.").replace("ptr @", "ptr %")
         lines += code.split("; ")
     return "\n".join([*lines, "ret void", "}", "" if on_device else TRUNCATE_TO_BFLOAT])
 
@@ -163,7 +164,9 @@ def main() -> None:
         cases = list(integer_cases(t) if t in INTEGERS else float_cases(t))
         llc = ["llc", "-O1", "-o"]
         ptx = subprocess.check_output(
-            [*llc, "-", "-mtriple=nvptx64-nvidia-cuda", f"-mcpu={sm}"], input=module(t, cases, True), text=True
+            [*llc, "-", "-mtriple=nvptx64-nvidia-cuda", f"-mcpu={sm}"],
+            input=module(t, cases, True),
+            text=True,
         )
         host = [*llc, folder / "host.o", "-filetype=obj", "-relocation-model=pic"]
         subprocess.run(host, input=module(t, cases, False), text=True, check=True)
@@ -171,13 +174,20 @@ def main() -> None:
 
         layout = struct.Struct(f"{3 + len(cases)}Q")
         data = b"".join(layout.pack(*row, *[0] * len(cases)) for row in operands(t))
-        expected, library = ctypes.create_string_buffer(data, len(data)), ctypes.CDLL(folder / f"{t}.so")
+        expected, library = (
+            ctypes.create_string_buffer(data, len(data)),
+            ctypes.CDLL(folder / f"{t}.so"),
+        )
         for row in range(ROWS):
             library.f(expected, row)
         address = cuda.upload(data)
         cuda.launch(cuda.function(cuda.load(ptx), "f"), address, blocks=ROWS)
         wrong = {}
-        for got, want in zip(layout.iter_unpack(cuda.download(address, len(data))), layout.iter_unpack(expected.raw), strict=True):
+        for got, want in zip(
+            layout.iter_unpack(cuda.download(address, len(data))),
+            layout.iter_unpack(expected.raw),
+            strict=True,
+        ):
             for (result, code), g, w in zip(cases, got[3:], want[3:], strict=True):
                 if g != w and canonical(result, g) != canonical(result, w):
                     wrong[code] = f"{code} of {[hex(x) for x in got[:3]]}: {g:#x}, not {w:#x}"

@@ -90,7 +90,8 @@ SCALARS = {
     "cvt.rna.tf32.f32 %x0, 0f3F801000;": 0x3F802000,
     "cvt.rn.bf16x2.f32 %x0, 0f3F808000, 0f3F818000;": 0x3F803F82,
     "cvt.rn.relu.f16x2.f32 %x0, 0fBF800000, 0f47800000;": 0x7C00,
-    "cvt.rz.f16.f32 %h0, 0f47800000; cvt.rm.f16.f32 %h1, 0f80000001; mov.b32 %x0, {%h0, %h1};": 0x80017BFF,
+    "cvt.rz.f16.f32 %h0, 0f47800000; mov.b32 %x0, {%h0, %h0};": 0x7BFF7BFF,
+    "cvt.rm.f16.f32 %h0, 0f80000001; mov.b16 %h1, 0; mov.b32 %x0, {%h0, %h1};": 0x8001,
     "cvt.rp.f32.s32 %x0, 16777217;": f32(16777218),
     "cvt.rni.s32.f32 %x0, 0f40200000;": 2,
     "cvt.rzi.u32.f32 %x0, 0fBF800000;": 0,
@@ -132,14 +133,19 @@ class Instructions(unittest.TestCase):
                 results = run(code, [[0, lane] for lane in LANES])
                 self.assertEqual([words[0] for words in results], list(map(expected, LANES)))
 
-    def check_product(self, types: str, bits: int, encode: Callable, a_at: Callable, b_at: Callable) -> None:
-        """`a_at` and `b_at` give the row and column of element i, from its lane's group and place."""
+    def check_product(
+        self, types: str, bits: int, encode: Callable, a_at: Callable, b_at: Callable
+    ) -> None:
+        """`a_at` and `b_at` map a lane's group, its place in that and an element to a position."""
         depth, rng = 256 // bits, random.Random(1)
         a, b, c = (
             [[rng.randrange(-100, 100) for _ in range(columns)] for _ in range(rows)]
             for rows, columns in [(16, depth), (depth, 8), (16, 8)]
         )
-        d = [[c[m][n] + sum(a[m][k] * b[k][n] for k in range(depth)) for n in range(8)] for m in range(16)]
+        d = [
+            [c[m][n] + sum(a[m][k] * b[k][n] for k in range(depth)) for n in range(8)]
+            for m in range(16)
+        ]
 
         def fragment(matrix: list[list[int]], at: Callable, lane: int, count: int) -> list[int]:
             places = [at(lane >> 2, lane % 4, i) for i in range(count)]
@@ -163,21 +169,27 @@ class Instructions(unittest.TestCase):
     def test_products_of_halves(self) -> None:
         for name, encode in [("f16", f16), ("bf16", lambda x: f32(x) >> 16)]:
             self.check_product(
-                f"f32.{name}.{name}.f32", 16, encode,
+                f"f32.{name}.{name}.f32",
+                16,
+                encode,
                 lambda g, t, i: (g if i < 2 or 4 <= i < 6 else g + 8, 2 * t + i % 2 + 8 * (i >= 4)),
                 lambda g, t, i: (2 * t + i % 2 + 8 * (i >= 2), g),
             )
 
     def test_product_of_tf32_ignores_low_bits(self) -> None:
         self.check_product(
-            "f32.tf32.tf32.f32", 32, lambda x: f32(x) | 0x1FFF,
+            "f32.tf32.tf32.f32",
+            32,
+            lambda x: f32(x) | 0x1FFF,
             lambda g, t, i: (g if i in (0, 2) else g + 8, t if i < 2 else t + 4),
             lambda g, t, i: (t + 4 * i, g),
         )
 
     def test_product_of_bytes(self) -> None:
         self.check_product(
-            "s32.s8.s8.s32", 8, int,
+            "s32.s8.s8.s32",
+            8,
+            int,
             lambda g, t, i: (g if i < 4 or 8 <= i < 12 else g + 8, 4 * t + i % 4 + 16 * (i >= 8)),
             lambda g, t, i: (4 * t + i % 4 + 16 * (i >= 4), g),
         )
@@ -188,7 +200,8 @@ class Instructions(unittest.TestCase):
             results = run(
                 "mov.u32 %x4, tile+496; mad.lo.s32 %x4, %thread, -16, %x4;"
                 "st.shared.v4.b32 [%x4], {%x0, %x1, %x2, %x3}; bar.warp.sync -1;"
-                f"ldmatrix.sync.aligned.m8n8.x4{modifier}.shared.b16 {{%x0, %x1, %x2, %x3}}, [%x4];",
+                f"ldmatrix.sync.aligned.m8n8.x4{modifier}.shared.b16"
+                " {%x0, %x1, %x2, %x3}, [%x4];",
                 [pack([8 * row + column for column in range(8)], 16) for row in LANES],
             )
             for lane in LANES:

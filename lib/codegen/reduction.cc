@@ -264,7 +264,8 @@ Values CombineSums(const HloInstruction& op, const Values& a, const Values& b) {
 }
 
 Value AddProduct(Value sum, Value a, Value b) {
-  return IsFloat(sum.type()) ? MultiplyAdd(a, b, sum) : sum + a * b;
+  if (IsFloat(sum.type())) return MultiplyAdd(a, b, sum);
+  return sum + Cast(a, sum.type()) * Cast(b, sum.type());
 }
 
 }  // namespace kiln::codegen

@@ -66,8 +66,6 @@ constexpr int64_t kMostPackedGrowth = 4;
 constexpr int64_t kRowsToRepayDecoding = 16;
 // This few rows of weights are as quick on the left, and then nothing is transposed.
 constexpr int64_t kFewWeightRows = 64;
-// Each phase of a transposed convolution is a kernel to compile.
-constexpr int64_t kMostPhases = 16;
 // One kernel for 200 operands takes 0.2 s to compile, and for 2,000 over 3 s. A wider concatenate
 // than the first is cut into runs of the second.
 constexpr int64_t kWidestConcatenate = 128, kConcatenatedRun = 32;

@@ -72,6 +72,19 @@ constexpr int64_t kMostRegionSharedBytes = 40 << 10;
 // Reading the cancel flag then adds less than a step to a trip.
 constexpr int64_t kTripsBetweenLooks = 256;
 
+// CONTRACTIONS.
+// The sides of a tile: from those of one mma to those at which a thread holds 64 sums.
+constexpr int64_t kShortestSide = 16, kLongestSide = 128;
+// A smaller tile would load more than one factor for every 16 products.
+constexpr int64_t kSmallestBusySide = 32;
+// With less than these, most of a tile is empty, or a loop is over before a tile has started.
+constexpr int64_t kFewestTiledRows = 4, kFewestTiledResults = 128, kLeastTiledDepth = 8,
+                  kFewestTiledProducts = 1 << 15;
+// A part of the depth takes about as long as the launch that adds the parts up. For a tile, that is
+// one term for each so many of its results.
+constexpr int64_t kResultsPerTermOfPart = 4, kShortestStridedPart = 256,
+                  kShortestContiguousPart = kBlockThreads * kMostTerms;
+
 }  // namespace kiln::gpu
 
 #endif  // KILN_GPU_THRESHOLDS_H_

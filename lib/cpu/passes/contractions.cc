@@ -1,18 +1,20 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "analysis/call_graph.h"
+#include "cpu/cost.h"
 #include "cpu/passes/coded_weights.h"
 #include "cpu/passes/depth_groups.h"
-#include "cpu/passes/depth_parts.h"
 #include "cpu/passes/lower.h"
-#include "cpu/passes/phases.h"
 #include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
-#include "ir/float_format.h"
 #include "ir/status.h"
 #include "kiln/builder.h"
+#include "passes/contractions/depth_parts.h"
+#include "passes/contractions/operands.h"
+#include "passes/contractions/phases.h"
 
 namespace kiln::cpu {
 namespace {
@@ -28,60 +30,29 @@ bool FitsInMantissa(const HloInstruction& op) {
   return bound <= 0x1p24;
 }
 
-// Integer sums wrap alike in any width, so narrowing the result afterwards is exact.
 ElementType AccumulatorType(const HloInstruction& op) {
-  if (IsInteger(op.type()) && BitWidth(op.type()) >= 32 && TilingOf(op).tiled && FitsInMantissa(op))
-    return ElementType::kF32;
-  if (!IsFloat(op.type())) return BitWidth(op.type()) >= 32 ? op.type() : ElementType::kS32;
-  const bool is_wide = op.type() == ElementType::kF64 ||
-                       op.operand(0)->type() == ElementType::kF64 ||
-                       op.operand(1)->type() == ElementType::kF64;
-  return is_wide ? ElementType::kF64 : ElementType::kF32;
+  const bool in_floats =
+      IsInteger(op.type()) && BitWidth(op.type()) >= 32 && TilingOf(op).tiled && FitsInMantissa(op);
+  return in_floats ? ElementType::kF32 : SumType(op);
 }
 
-Op ConvertTo(Builder& b, Op x, ElementType type) {
-  return x->type() == type ? x : b.Convert(x, type);
-}
-
-void Widen(Builder& b, Op op) {
-  const ElementType type = op->type(), wide = AccumulatorType(*op);
-  for (int i = 0; i < 2; ++i) op->SetOperand(i, ConvertTo(b, op->operand(i), wide));
-  if (type == wide) return;
-  op->set_shape(op->shape().WithType(wide));
-  op->ReplaceAllUsesWith(b.Convert(op, type));
-}
-
-bool IsFinite(const HloInstruction& weights) {
-  if (!IsFloat(weights.type())) return true;
-  if (!IsWeight(weights)) return false;
-  const HloInstruction* source = &SourceOf(weights);
-  const Literal& literal = source->attrs<ConstantAttrs>().literal;
-  // A conversion on the way may overflow.
-  std::vector<ElementType> roundings;
-  for (const HloInstruction* op = &weights; op != source; op = op->operand(0)) {
-    if (op->is(Opcode::kConvert)) roundings.insert(roundings.begin(), op->type());
-  }
-  if (!std::ranges::all_of(roundings, IsFloat)) return false;
-  for (int64_t i = 0, count = literal.shape().element_count(); i < count; ++i) {
-    double value = literal.GetDouble(i);
-    for (ElementType type : roundings) value = DecodeFloat(type, EncodeFloat(type, value));
-    if (!std::isfinite(value)) return false;
-  }
-  return true;
-}
-
-void MakePaddingExplicit(Builder& b, Op conv) {
-  auto& attrs = conv->mutable_attrs<ConvolutionAttrs>();
-  std::vector<Padding> padding(conv->shape().rank());
-  for (size_t i = 0; i < attrs.window.size(); ++i) {
-    WindowDim& window = attrs.window[i];
-    padding[attrs.input_spatial[i]] = {std::exchange(window.pad_low, 0),
-                                       std::exchange(window.pad_high, 0),
-                                       std::exchange(window.base_dilation, 1) - 1};
-  }
-  if (padding == std::vector<Padding>(padding.size())) return;
-  conv->SetOperand(
-      0, b.Pad(conv->operand(0), b.Full(Shape(conv->operand(0)->type(), {}), 0), padding));
+int64_t WantedParts(const HloInstruction& dot, const Machine& machine) {
+  if (BitWidth(dot.type()) < 32 || dot.operand(0)->type() != dot.type()) return 1;
+  const auto [batches, rows, columns, depth] = MatrixSizesOf(dot);
+  const int64_t lanes = machine.vector_bytes / ByteWidth(dot.type());
+  const auto bytes = static_cast<double>(dot.operand(0)->shape().byte_size() +
+                                         dot.operand(1)->shape().byte_size());
+  const double products =
+      static_cast<double>(dot.shape().element_count()) * static_cast<double>(depth);
+  const double cycles =
+      std::max(products / static_cast<double>(lanes) * kOpCycles, bytes / kBytesPerCycle);
+  const int64_t tiles = batches * CeilDiv(std::min(rows, columns), kMaxTileRows) *
+                        CeilDiv(std::max(rows, columns), kMostLoopRegisters * lanes);
+  if (static_cast<double>(tiles) >= kFewTasks) return 1;
+  // The parts' results must be small beside their operands.
+  const int64_t least_depth = kDepthPerSide * std::min(rows, columns) + kShallowDepth;
+  return static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::min(TasksFor(cycles) / tiles, depth / least_depth)));
 }
 
 // Lanes run along the right operand's free dimensions, which is also where weights are packed.
@@ -133,7 +104,8 @@ absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine
     }
     computation->RemoveDeadInstructions();
     for (Op op : computation->PostOrder()) {
-      if (IsContraction(*op) && !IsCoded(op->operand(1))) SplitLongDepth(b, op, machine);
+      if (IsContraction(*op) && !IsCoded(op->operand(1)))
+        SplitDepth(b, op, WantedParts(*op, machine));
     }
     computation->RemoveDeadInstructions();
     GroupedWeights weights;
@@ -146,7 +118,7 @@ absl::StatusOr<bool> LowerContractions(HloModule& module, const Machine& machine
       SetTiling(*op, tiling);
       const bool groups_depth =
           tiling.tiled && !is_coded && NarrowForGroups(b, op, machine, narrowing, options);
-      if (!groups_depth) Widen(b, op);
+      if (!groups_depth) Widen(b, op, AccumulatorType(*op));
       // A loop kernel skips padding, which is the same as multiplying by it if weights are finite.
       if (op->is(Opcode::kConvolution) && (tiling.tiled || !IsFinite(*op->operand(1)))) {
         MakePaddingExplicit(b, op);

@@ -1,6 +1,7 @@
 #include "gpu/passes/pipeline.h"
 
 #include "buffers/normalize.h"
+#include "gpu/passes/contractions.h"
 #include "gpu/passes/fuse.h"
 #include "gpu/thresholds.h"
 #include "ir/limits.h"
@@ -22,12 +23,14 @@ absl::StatusOr<bool> LowerReductions(HloModule& module, const PassOptions& optio
 
 }  // namespace
 
-Pipeline Passes(const Narrowing& /*narrowing*/,
+Pipeline Passes(const Narrowing& narrowing,
                 const std::function<void(std::string_view)>& /*explain*/) {
   const auto pass = [](auto name, auto summary, auto needs, auto run) {
     return Pass{name, summary, run, "", needs};
   };
   return {
+      pass("lower-contractions", "Widens, splits and tiles dots and convolutions",
+           CheckCanonicalForm, std::bind_front(LowerContractions, narrowing)),
       kSimplifyTuples,
       pass("lower-reductions", "Splits long reductions", CheckCanonicalForm, LowerReductions),
       kCse,

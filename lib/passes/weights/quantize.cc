@@ -169,7 +169,7 @@ std::vector<std::string> Narrowing::Matching(const HloInstruction& op) const {
 }
 
 absl::StatusOr<bool> Quantize(HloModule& module, const Narrowing& narrowing) {
-  if (!narrowing.is_wanted()) return false;
+  if (!narrowing.changes_weights()) return false;
   Quantizer quantizer(narrowing);
   for (HloComputation* computation : Computations(module))
     KILN_RETURN_IF_ERROR(quantizer.Run(*computation));

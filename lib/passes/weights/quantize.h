@@ -17,13 +17,13 @@ namespace kiln {
 struct Narrowing {
   // s8 or s4. A backend may also round what integer weights multiply.
   std::optional<ElementType> codes;
-  // Products may take their f32 factors in bf16.
-  bool allows_bf16 = false;
+  // Products may take their f32 factors in bf16, or on a GPU in tf32.
+  bool allows_bf16 = false, allows_tf32 = false;
   // Shell patterns.
   std::vector<std::string> exceptions;
   std::function<void(std::string_view)> note;
 
-  bool is_wanted() const { return codes || allows_bf16; }
+  bool changes_weights() const { return codes || allows_bf16; }
   // The exceptions that match the op_name of a product or lookup, or a constant that it takes.
   std::vector<std::string> Matching(const HloInstruction& op) const;
   bool Spares(const HloInstruction& op) const { return !Matching(op).empty(); }

@@ -1,14 +1,16 @@
-#include "cpu/passes/phases.h"
+#include "passes/contractions/phases.h"
 
 #include <algorithm>
 
-#include "cpu/thresholds.h"
 #include "ir/dims.h"
 #include "kiln/builder.h"
 #include "passes/match.h"
 
-namespace kiln::cpu {
+namespace kiln {
 namespace {
+
+// Each phase is a kernel to compile.
+constexpr int64_t kMostPhases = 16;
 
 // Along one dimension: output d * j + phase is the sum over m of input[j + shift + m] times
 // kernel[first_tap + d * m].
@@ -144,4 +146,4 @@ void SplitIntoPhases(Builder& b, Op convolution, bool weights_are_finite) {
     convolution->ReplaceAllUsesWith(split);
 }
 
-}  // namespace kiln::cpu
+}  // namespace kiln

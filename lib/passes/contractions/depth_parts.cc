@@ -1,37 +1,15 @@
-#include "cpu/passes/depth_parts.h"
+#include "passes/contractions/depth_parts.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
-#include "analysis/contraction.h"
-#include "cpu/cost.h"
-#include "cpu/thresholds.h"
 #include "ir/dims.h"
 #include "kiln/formula.h"
 
-namespace kiln::cpu {
+namespace kiln {
 namespace {
 
 using namespace formula;
-
-int64_t WantedParts(const HloInstruction& dot, const Machine& machine) {
-  const auto [batches, rows, columns, depth] = MatrixSizesOf(dot);
-  const int64_t lanes = machine.vector_bytes / ByteWidth(dot.type());
-  const auto bytes = static_cast<double>(dot.operand(0)->shape().byte_size() +
-                                         dot.operand(1)->shape().byte_size());
-  const double products =
-      static_cast<double>(dot.shape().element_count()) * static_cast<double>(depth);
-  const double cycles =
-      std::max(products / static_cast<double>(lanes) * kOpCycles, bytes / kBytesPerCycle);
-  const int64_t tiles = batches * CeilDiv(std::min(rows, columns), kMaxTileRows) *
-                        CeilDiv(std::max(rows, columns), kMostLoopRegisters * lanes);
-  if (static_cast<double>(tiles) >= kFewTasks) return 1;
-  // The parts' results must be small beside their operands.
-  const int64_t least_depth = kDepthPerSide * std::min(rows, columns) + kShallowDepth;
-  return static_cast<int64_t>(
-      std::bit_floor<uint64_t>(std::min(TasksFor(cycles) / tiles, depth / least_depth)));
-}
 
 // Makes a first batch dimension of `parts` runs of the contracting dimension `which`.
 Value Dealt(Value x, int64_t parts, size_t which, Dims& contracting, Dims& batch) {
@@ -99,12 +77,9 @@ void SplitDot(Builder& b, Op dot, int64_t parts) {
 
 }  // namespace
 
-void SplitLongDepth(Builder& b, Op contraction, const Machine& machine) {
-  const ElementType type = contraction->type();
-  if (BitWidth(type) < 32 || contraction->operand(0)->type() != type) return;
-  const int64_t parts = WantedParts(*contraction, machine);
+void SplitDepth(Builder& b, Op contraction, int64_t parts) {
   if (parts > 1)
     (contraction->is(Opcode::kDot) ? SplitDot : SplitConvolution)(b, contraction, parts);
 }
 
-}  // namespace kiln::cpu
+}  // namespace kiln

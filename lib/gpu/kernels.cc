@@ -24,7 +24,7 @@ std::vector<BufferSlice> BuffersOf(const HloInstruction& fusion, const MemoryPla
 struct Kernels {
   Instructions fusions;
   std::map<const HloInstruction*, Region> regions;
-  Instructions region_starts;
+  Instructions region_starts, loops;
 
   void Add(const HloComputation& computation, const MemoryPlan& plan) {
     std::set<const HloInstruction*> taken;
@@ -34,11 +34,20 @@ struct Kernels {
       regions.emplace(region_starts.back(), std::move(region));
     }
     for (const HloInstruction* op : computation.schedule()) {
+      if (op->is(Opcode::kWhile)) loops.push_back(op);
       if (taken.contains(op)) continue;
       if (op->is(Opcode::kFusion)) fusions.push_back(op);
       if (!IsControlFlow(*op)) continue;
       for (const HloComputation* callee : op->callees()) Add(*callee, plan);
     }
+  }
+
+  std::string Describe(const HloInstruction& loop) const {
+    const auto region = regions.find(&loop);
+    if (region == regions.end()) return "launches kernels in each trip";
+    const int64_t instances = region->second.instances.count, threads = region->second.threads;
+    return Concat("is one kernel, with ", threads == 1 ? "one thread" : Concat(threads, " threads"),
+                  instances == 1 ? "" : Concat(" for each of ", instances, " instances"));
   }
 };
 
@@ -51,13 +60,16 @@ absl::Status CheckLimits(const object::Launch& launch) {
 
 }  // namespace
 
-absl::StatusOr<object::KernelLibrary> CompileKernels(const HloModule& module,
-                                                     const MemoryPlan& plan,
-                                                     const object::KernelRequest& request,
-                                                     const Target& target,
-                                                     const codegen::UserPasses& user_passes) {
+absl::StatusOr<object::KernelLibrary> CompileKernels(
+    const HloModule& module, const MemoryPlan& plan, const object::KernelRequest& request,
+    const Target& target, const codegen::UserPasses& user_passes,
+    const std::function<void(std::string_view)>& explain) {
   Kernels kernels;
   kernels.Add(*module.entry(), plan);
+  for (const HloInstruction* loop : kernels.loops) {
+    if (explain && !request.sizes_only)
+      explain(Concat("the loop %", loop->name(), " ", kernels.Describe(*loop)));
+  }
   Instructions distinct = kernels.region_starts;
   std::map<std::pair<const HloComputation*, Dims>, size_t> numbers;
   std::vector<size_t> number_of;

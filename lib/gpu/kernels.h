@@ -9,12 +9,12 @@
 
 namespace kiln::gpu {
 
-// Gives the library's `device`, without cubins. Equal kernels are compiled once.
-absl::StatusOr<object::KernelLibrary> CompileKernels(const HloModule& module,
-                                                     const MemoryPlan& plan,
-                                                     const object::KernelRequest& request,
-                                                     const Target& target,
-                                                     const codegen::UserPasses& user_passes);
+// Gives the library's `device`, without cubins. Equal kernels are compiled once. `explain`, unless
+// it is empty, hears how each loop runs.
+absl::StatusOr<object::KernelLibrary> CompileKernels(
+    const HloModule& module, const MemoryPlan& plan, const object::KernelRequest& request,
+    const Target& target, const codegen::UserPasses& user_passes,
+    const std::function<void(std::string_view)>& explain);
 
 }  // namespace kiln::gpu
 

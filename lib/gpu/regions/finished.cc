@@ -11,7 +11,7 @@
 namespace kiln::gpu {
 namespace {
 
-// One element of an instruction of a loop's body or condition, or of one in a fusion there.
+// One element of an instruction in a loop or before it, or of one in a fusion there.
 struct Element {
   const HloInstruction* op;
   Index index;
@@ -20,10 +20,6 @@ struct Element {
   Element Of(const OperandRead& read) const {
     return {op->operand(read.operand), read.index, fusion};
   }
-  bool IsState() const {
-    return fusion == nullptr && op->is(Opcode::kGetTupleElement) &&
-           op->operand(0)->is(Opcode::kParameter);
-  }
 };
 
 bool HasFixedSource(const HloInstruction& op) {
@@ -31,34 +27,50 @@ bool HasFixedSource(const HloInstruction& op) {
          op.is(Opcode::kSlice) || op.is(Opcode::kTranspose);
 }
 
-// Where it is computed, however it was fused and copied.
-Element Origin(const Element& element) {
-  const auto& [op, index, fusion] = element;
-  if (op->is(Opcode::kParameter) && fusion != nullptr)
-    return Origin({fusion->operand(op->attrs<IndexAttrs>().index), index});
-  if (op->is(Opcode::kFusion)) return Origin({op->callee()->root(), index, op});
-  if (op->is(Opcode::kCopy)) return Origin(element.Of({0, index}));
-  if (op->is(Opcode::kBitcast) && op->type() == op->operand(0)->type())
-    return Origin(element.Of({0, Reshape(index, op->dims(), op->operand(0)->dims())}));
-  if (HasFixedSource(*op)) return Origin(element.Of(CasesAt(*op, index, {}, nullptr)[0].reads[0]));
-  return element;
-}
-
-// Proves two elements equal, if the same ops make them from the same state.
-class Comparer {
+// Follows elements back through a loop's body, its condition and what comes before it.
+class Tracer {
  public:
+  explicit Tracer(const HloInstruction& loop) : loop_(loop), next_(*loop.callee(0)->root()) {}
+
+  // Which leaf of the state it is, or -1.
+  int64_t LeafOf(const HloInstruction& op) const {
+    const bool is_state = op.is(Opcode::kGetTupleElement) &&
+                          op.operand(0)->is(Opcode::kParameter) &&
+                          (&op.parent() == loop_.callee(0) || &op.parent() == loop_.callee(1));
+    return is_state ? op.attrs<IndexAttrs>().index : -1;
+  }
+  bool IsInvariant(int64_t leaf) const { return leaf >= 0 && LeafOf(*next_.operand(leaf)) == leaf; }
+
+  // Where it is computed, however it was fused, copied or hoisted.
+  Element Origin(const Element& element) const {
+    const auto& [op, index, fusion] = element;
+    if (op->is(Opcode::kParameter) && fusion != nullptr)
+      return Origin({fusion->operand(op->attrs<IndexAttrs>().index), index});
+    if (IsInvariant(LeafOf(*op))) return Origin({loop_.operand(0)->operand(LeafOf(*op)), index});
+    if (op->is(Opcode::kFusion) && op->shape().is_array())
+      return Origin({op->callee()->root(), index, op});
+    if (op->is(Opcode::kCopy)) return Origin(element.Of({0, index}));
+    if (op->is(Opcode::kBitcast) && op->type() == op->operand(0)->type())
+      return Origin(element.Of({0, Reshape(index, op->dims(), op->operand(0)->dims())}));
+    if (HasFixedSource(*op))
+      return Origin(element.Of(CasesAt(*op, index, {}, nullptr)[0].reads[0]));
+    return element;
+  }
+
+  // True only if the same ops make them from the same state.
   bool AreEqual(Element a, Element b) {
     a = Origin(a);
     b = Origin(b);
     const HloInstruction &x = *a.op, &y = *b.op;
+    if (&x == &y && a.fusion == b.fusion && a.index == b.index) return true;
     if (--ops_left_ < 0 || x.opcode() != y.opcode() || x.attrs() != y.attrs() ||
         !x.shape().is_array() || x.type() != y.type())
       return false;
-    if (a.IsState() || x.is(Opcode::kConstant))
-      return a.IsState() == b.IsState() && a.index == b.index;
+    if (LeafOf(x) >= 0 || x.is(Opcode::kConstant))
+      return LeafOf(x) == LeafOf(y) && a.index == b.index;
     if (x.is(Opcode::kReduce)) {
-      if (!CombinerOpcode(*x.callee()) ||
-          CombinerOpcode(*x.callee()) != CombinerOpcode(*y.callee()) ||
+      const std::optional<Opcode> combiner = CombinerOpcode(*x.callee());
+      if (!combiner || combiner != CombinerOpcode(*y.callee()) ||
           !AreEqual(a.Of({1, {}}), b.Of({1, {}})))
         return false;
     } else if (!IsElementwise(x.opcode()) && !x.is(Opcode::kDot)) {
@@ -76,6 +88,7 @@ class Comparer {
   AffineContext context;
 
  private:
+  const HloInstruction &loop_, &next_;
   // A shared operand is compared once for each path to it.
   int64_t ops_left_ = 1 << 16;
 };
@@ -92,28 +105,24 @@ const HloInstruction* AskedOfAll(const HloInstruction& fusion, int64_t count) {
 
 bool KeepsFinishedInstances(const HloInstruction& loop, int64_t count, const Dims& run_bytes) {
   const HloInstruction &condition = *loop.callee(1)->root(), &next = *loop.callee(0)->root();
-  if (!next.is(Opcode::kTuple)) return false;
-  Comparer comparer;
-  const Affine instance = comparer.context.Variable(0, count - 1);
+  const auto is_array = [](const HloInstruction* leaf) { return leaf->shape().is_array(); };
+  if (!next.is(Opcode::kTuple) || !std::ranges::all_of(next.operands(), is_array)) return false;
+  Tracer tracer(loop);
+  const Affine instance = tracer.context.Variable(0, count - 1);
   const Element goes_on = {AskedOfAll(condition, count), {instance}, &condition};
   for (int64_t leaf = 0; leaf < next.operand_count(); ++leaf) {
     const HloInstruction& array = *next.operand(leaf);
-    if (!array.shape().is_array()) return false;
-    const auto is_old = [&](const Element& element) {
-      return element.IsState() && element.op->attrs<IndexAttrs>().index == leaf;
-    };
-    if (is_old({&array})) continue;
+    if (tracer.IsInvariant(leaf)) continue;
     const int64_t run = run_bytes[leaf] / ByteWidth(array.type());
     if (run == 0 || run_bytes[leaf] % ByteWidth(array.type()) != 0) return false;
-    const Index own =
-        comparer.context.Variables({array.shape().element_count() / count / run, run});
+    const Index own = tracer.context.Variables({array.shape().element_count() / count / run, run});
     const Index index =
         Delinearize(OffsetOfOwn(own[0] * run + own[1], instance, count, run), array.dims());
-    const Element select = Origin({&array, index});
+    const Element select = tracer.Origin({&array, index});
     if (!select.op->is(Opcode::kSelect)) return false;
-    const Element kept = Origin(select.Of({2, select.index}));
-    if (!is_old(kept) || kept.index != index ||
-        !comparer.AreEqual(select.Of({0, select.index}), goes_on))
+    const Element kept = tracer.Origin(select.Of({2, select.index}));
+    if (tracer.LeafOf(*kept.op) != leaf || kept.index != index ||
+        !tracer.AreEqual(select.Of({0, select.index}), goes_on))
       return false;
   }
   return true;

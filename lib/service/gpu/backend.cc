@@ -47,8 +47,9 @@ class GpuBackend final : public NativeBackend {
 
   absl::StatusOr<object::KernelLibrary> Kernels(const HloModule& module, const MemoryPlan& plan,
                                                 const object::KernelRequest& request) override {
-    KILN_ASSIGN_OR_RETURN(object::KernelLibrary library,
-                          gpu::CompileKernels(module, plan, request, target_, mlir_passes_));
+    KILN_ASSIGN_OR_RETURN(
+        object::KernelLibrary library,
+        gpu::CompileKernels(module, plan, request, target_, mlir_passes_, explain_));
     // One object is asked for only to be read.
     if (request.sizes_only || request.one_object) return library;
     KILN_ASSIGN_OR_RETURN(const std::set<std::string> notes,

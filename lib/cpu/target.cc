@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <tuple>
 #include <vector>
@@ -16,7 +15,6 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 #include "object/cpu_features.h"
@@ -24,16 +22,6 @@
 
 namespace kiln::cpu {
 namespace {
-
-void RegisterLlvmTargets() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    llvm::InitializeAllTargetInfos();
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-  });
-}
 
 // Absent features are named too: a virtual machine may hide some that its CPU's name implies.
 std::string HostFeatures() {
@@ -109,7 +97,7 @@ absl::Status UnknownCpu(const Target& target, bool is_x86) {
 }
 
 absl::StatusOr<Target> FindTarget(std::string_view triple_name, std::string_view cpu_name) {
-  RegisterLlvmTargets();
+  object::RegisterLlvmTargets();
   const std::string_view addition = cpu_name.substr(std::min(cpu_name.find('+'), cpu_name.size()));
   cpu_name.remove_suffix(addition.size());
   const llvm::Triple host(llvm::sys::getProcessTriple());

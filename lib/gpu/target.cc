@@ -1,14 +1,13 @@
 #include "gpu/target.h"
 
 #include <algorithm>
-#include <mutex>
 #include <set>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "formats/names.h"
 #include "ir/status.h"
-#include "llvm/Support/TargetSelect.h"
+#include "object/triple.h"
 
 namespace kiln::gpu {
 namespace {
@@ -19,18 +18,10 @@ constexpr int kArchitectures[] = {80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 12
 constexpr int kNewestInPtx = 90;
 constexpr char kPtxVersion[] = "+ptx78";
 
-void RegisterWithLlvm() {
-  LLVMInitializeNVPTXTargetInfo();
-  LLVMInitializeNVPTXTarget();
-  LLVMInitializeNVPTXTargetMC();
-  LLVMInitializeNVPTXAsmPrinter();
-}
-
 }  // namespace
 
 absl::StatusOr<Target> FindTarget(std::string_view names) {
-  static std::once_flag registered;
-  std::call_once(registered, RegisterWithLlvm);
+  object::RegisterLlvmTargets();
   const auto spelling = [](int architecture) { return Concat("sm_", architecture); };
   std::set<int> wanted;
   for (const std::string& name :

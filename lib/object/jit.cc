@@ -9,6 +9,7 @@
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "object/archives.h"
 #include "object/link.h"
+#include "object/triple.h"
 
 namespace kiln::object {
 namespace {
@@ -83,6 +84,7 @@ absl::StatusOr<Image> LinkImage(Artifact artifact) {
 }
 
 absl::StatusOr<std::shared_ptr<const kiln_program>> LoadIntoProcess(const Image& image) {
+  RegisterLlvmTargets();
   auto loaded = std::make_shared<LoadedProgram>();
   KILN_ASSIGN_OR_RETURN(
       loaded->jit,

@@ -1,10 +1,23 @@
 #include "object/triple.h"
 
+#include <mutex>
+
 #include "codegen/target.h"
 #include "ir/status.h"
+#include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Triple.h"
 
 namespace kiln::object {
+
+void RegisterLlvmTargets() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+  });
+}
 
 absl::StatusOr<std::string> FindTriple(std::string_view name) {
   const llvm::Triple triple(name.empty() ? codegen::HostTriple() : llvm::Triple::normalize(name));

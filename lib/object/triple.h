@@ -9,6 +9,9 @@
 
 namespace kiln::object {
 
+// Before LLVM makes or loads code for any processor.
+void RegisterLlvmTargets();
+
 // What --target names, as LLVM spells it. An empty name stands for this machine.
 absl::StatusOr<std::string> FindTriple(std::string_view name);
 

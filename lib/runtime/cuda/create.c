@@ -60,6 +60,7 @@ static int fill(kiln_gpu* gpu, const void* weights) {
 static void empty(kiln_gpu* gpu) {
   kiln_stop_canceller(gpu);
   if (gpu->graph != NULL) kiln_cuda.cuGraphExecDestroy(gpu->graph);
+  if (gpu->nodes != NULL) kiln_cuda.cuGraphDestroy(gpu->nodes);
   kiln_destroy_memory(gpu);
   kiln_release_weights(gpu);
   for (uint32_t i = 0; gpu->modules != NULL && i < gpu->code->image_count; ++i)

@@ -180,19 +180,14 @@ static int add_block(kiln_gpu* gpu, chain* to, kiln_block block) {
   return KILN_OK;
 }
 
-static int build(kiln_gpu* gpu, chain* whole) {
-  KILN_TRY(add_block(gpu, whole, gpu->code->entry));
-  if (whole->last == NULL) return KILN_OK;
-  CUgraphExec graph;
-  KILN_CUDA_TRY(gpu->error, cuGraphInstantiateWithFlags, &graph, whole->graph, 0);
-  gpu->graph = graph;
-  return KILN_OK;
-}
-
 int kiln_create_graph(kiln_gpu* gpu) {
   chain whole = {0};
   KILN_CUDA_TRY(gpu->error, cuGraphCreate, &whole.graph, 0);
-  const int status = build(gpu, &whole);
-  kiln_cuda.cuGraphDestroy(whole.graph);
-  return status;
+  gpu->nodes = whole.graph;
+  KILN_TRY(add_block(gpu, &whole, gpu->code->entry));
+  if (whole.last == NULL) return KILN_OK;
+  CUgraphExec graph;
+  KILN_CUDA_TRY(gpu->error, cuGraphInstantiateWithFlags, &graph, whole.graph, 0);
+  gpu->graph = graph;
+  return KILN_OK;
 }

@@ -30,6 +30,7 @@ struct kiln_gpu {
   CUdeviceptr weights;
 
   CUfunction bind;
+  CUgraph nodes;      // It owns the conditions that the next one uses.
   CUgraphExec graph;  // Null if the program has nothing to do.
 
   // One allocation, which starts with the arena.

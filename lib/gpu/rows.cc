@@ -65,4 +65,13 @@ int64_t OpsIn(const HloComputation& computation) {
   return count;
 }
 
+int64_t UnrolledOpsIn(const HloComputation& body) {
+  int64_t copies = 1;
+  for (const HloInstruction* op : body.PostOrder()) {
+    if (const int64_t steps = Product(InnerDims(*op)); steps <= kShortReduction)
+      copies = std::max(copies, steps);
+  }
+  return copies * OpsIn(body);
+}
+
 }  // namespace kiln::gpu

@@ -52,6 +52,9 @@ constexpr int64_t kShortReduction = 16;
 // A thread of a group gets at least the first many terms. It gets more than the second only in a
 // group that fills its block.
 constexpr int64_t kFewestTerms = 4, kMostTerms = 32;
+// A load from memory takes as long as some hundred ops, so a thread starts this many at once,
+// unless that makes its code longer than this.
+constexpr int64_t kMostLoadsTogether = 16, kMostOpsTogether = 512;
 // Longer ones are split, so that a few results still make many blocks.
 constexpr int64_t kLongestContiguous = kBlockThreads * kMostTerms * 4, kLongestStrided = 1024;
 

@@ -16,7 +16,8 @@ int64_t WidthOf(const Team& team, const Fill& fill) {
   const auto is_long = [](const HloInstruction* op) {
     return Product(InnerDims(*op)) > kShortReduction;
   };
-  if (OpsIn(body) > kMostOpsToWiden || std::ranges::any_of(body.PostOrder(), is_long)) return 1;
+  if (UnrolledOpsIn(body) > kMostOpsToWiden || std::ranges::any_of(body.PostOrder(), is_long))
+    return 1;
   int64_t width = kWidestBytes / std::max(ByteWidth(team.results()[0].buffer.type), 2);
   while (width > 1 && (fill.dims.back() % width != 0 || Product(fill.dims) < width * kBusyThreads))
     width /= 2;
@@ -57,7 +58,7 @@ Fill FillOf(Team& team, const HloInstruction& fusion) {
 }
 
 int ThreadsToFill(const HloInstruction& value, const Dims& dims) {
-  const auto [members, rows] = GroupsOf(value, dims, kBlockThreads);
+  const auto [members, rows] = GroupsOf(value, dims);
   const auto wanted = static_cast<uint64_t>(members > 1 ? members * rows : Product(dims));
   return static_cast<int>(std::clamp<uint64_t>(std::bit_ceil(wanted), kWarpLanes, kBlockThreads));
 }

@@ -34,10 +34,10 @@ void EmitFill(Team& team, const Fill& fill);
 
 // A group of threads for each of the value's Rows. It shares out the terms of their reductions,
 // combines its sums through shuffles and shared memory, and then shares out the row's elements.
-// Returns false, having done nothing, if one thread for each element does as well.
+// Returns false, having done nothing, if it has no such reduction.
 bool FillByGroups(Team& team, const Fill& fill);
-// How many threads it would give each row, and how many rows there are.
-std::pair<int64_t, int64_t> GroupsOf(const HloInstruction& value, const Dims& dims, int threads);
+// How many threads it would give each row of a grid, and how many rows there are.
+std::pair<int64_t, int64_t> GroupsOf(const HloInstruction& value, const Dims& dims);
 
 // Square tiles, whose transposed operands go through shared memory so that loads and stores are
 // both coalesced. Returns false, having done nothing, if the value has no such operand.

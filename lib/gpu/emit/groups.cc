@@ -20,7 +20,7 @@ struct Layout {
   int64_t rows = 1, members = 1, side_by_side = 1;
 };
 
-Layout LayoutOf(const Rows& rows, const Dims& dims, int threads) {
+Layout LayoutOf(const Rows& rows, const Dims& dims, int threads, bool is_grid) {
   Layout layout = {Product(Dims(dims.begin(), dims.begin() + rows.rank))};
   if (rows.reductions.empty() || threads == 1) return layout;
   const auto terms_of = [](const HloInstruction* op) { return Product(InnerDims(*op)); };
@@ -28,10 +28,13 @@ Layout LayoutOf(const Rows& rows, const Dims& dims, int threads) {
   const int64_t terms = std::max(terms_of(&longest), Product(dims) / layout.rows);
   const bool is_column = !RunsAlongTerms(longest);
   if (is_column) layout.side_by_side = std::min<int64_t>(PowerOfTwoFor(layout.rows), kWarpLanes);
-  const int64_t coalescing = is_column ? 1 : std::max<int64_t>(kWarpLanes, terms / kMostTerms);
-  layout.members =
-      std::min({PowerOfTwoFor(std::max(coalescing, kBusyThreads / layout.rows)),
-                PowerOfTwoFor(CeilDiv(terms, kFewestTerms)), threads / layout.side_by_side});
+  // A block that is alone does better to take all its rows at once.
+  const int64_t along_terms =
+      is_grid ? std::max<int64_t>(kWarpLanes, terms / kMostTerms) : kNearStride;
+  const int64_t wanted =
+      std::max(is_column ? 1 : along_terms, (is_grid ? kBusyThreads : threads) / layout.rows);
+  layout.members = std::min({PowerOfTwoFor(wanted), PowerOfTwoFor(CeilDiv(terms, kFewestTerms)),
+                             threads / layout.side_by_side});
   return layout;
 }
 
@@ -44,6 +47,7 @@ class Groups {
         rows_(rows),
         members_(layout.members),
         side_by_side_(layout.side_by_side),
+        ops_(UnrolledOpsIn(fill.value.parent())),
         row_count_(layout.rows),
         rows_of_block_(team.threads() / members_),
         in_warp_(std::min(members_, kWarpLanes / side_by_side_)),
@@ -74,26 +78,31 @@ class Groups {
   // How many neighbours a member takes at once, for one wide access.
   int64_t WidthFor(const Dims& dims) const {
     const bool is_wide = side_by_side_ == 1 && !dims.empty() && dims.back() % kFewestTerms == 0 &&
-                         Product(dims) >= kFewestTerms * members_ &&
-                         OpsIn(fill_.value.parent()) <= kMostOpsToWiden;
+                         Product(dims) >= kFewestTerms * members_ && ops_ <= kMostOpsToWiden;
     return is_wide ? kFewestTerms : 1;
   }
 
-  // Visits this member's share of the offsets into `dims`, a few neighbours at a time. The members
-  // take turns, or else each has one run.
-  Values ForShare(const Dims& dims, bool in_runs, const Values& carried, const Visit& visit) {
+  // Visits this member's share of the offsets into `dims`. The members take turns, or else each has
+  // one run. Several rounds go together, so that their loads wait for memory together.
+  Values ForShare(const Dims& dims, bool in_runs, Values carried, const Visit& visit) {
     const int64_t width = WidthFor(dims), count = Product(dims) / width;
-    const int64_t rounds = CeilDiv(count, members_);
-    return loops_.For(0, rounds, carried, [&](const Affine& round, const Values& before) {
-      const Affine i = in_runs ? member_ * rounds + round : round * members_ + member_;
-      const auto inside = [&] {
-        const Affine within = i.max() < count ? i : loops_.Name(loops_.Emit(i), 0, count - 1);
-        Index offsets;
-        for (int64_t j = 0; j < width; ++j) offsets.push_back(within * width + j);
-        return visit(offsets, before);
-      };
-      return loops_.Where({Affine(count - 1) - i}, inside, before);
+    const int64_t rounds = count / members_, rest = count % members_;
+    const int64_t batch =
+        std::clamp<int64_t>(kMostOpsTogether / ops_, width, kMostLoadsTogether) / width;
+    const Affine first = in_runs ? member_ * rounds + loops_.Min(member_, rest) : member_;
+    const auto take = [&](const Affine& round, int64_t together, const Values& before) {
+      Index offsets;
+      for (int64_t i = 0; i < together * width; ++i)
+        offsets.push_back((first + (round + i / width) * (in_runs ? 1 : members_)) * width +
+                          i % width);
+      return visit(offsets, before);
+    };
+    carried = loops_.For(0, rounds / batch, carried, [&](const Affine& i, const Values& before) {
+      return take(i * batch, batch, before);
     });
+    carried = take(rounds - rounds % batch, rounds % batch, carried);
+    return loops_.Where(
+        {Affine(rest - 1) - member_}, [&] { return take(rounds, 1, carried); }, carried);
   }
 
   Values Reduce(const HloInstruction& op, const Index& index) {
@@ -165,24 +174,23 @@ class Groups {
   Loops& loops_;
   const Fill& fill_;
   const Rows& rows_;
-  const int64_t members_, side_by_side_, row_count_, rows_of_block_, in_warp_;
+  const int64_t members_, side_by_side_, ops_, row_count_, rows_of_block_, in_warp_;
   const Dims row_dims_, column_dims_;
   const Affine member_, own_row_;
 };
 
 }  // namespace
 
-std::pair<int64_t, int64_t> GroupsOf(const HloInstruction& value, const Dims& dims, int threads) {
-  const Layout layout = LayoutOf(RowsOf(value), dims, threads);
+std::pair<int64_t, int64_t> GroupsOf(const HloInstruction& value, const Dims& dims) {
+  const Layout layout = LayoutOf(RowsOf(value), dims, kBlockThreads, /*is_grid=*/true);
   return {layout.members, RoundUp(layout.rows, layout.side_by_side)};
 }
 
 bool FillByGroups(Team& team, const Fill& fill) {
   const Rows rows = RowsOf(fill.value);
-  const Layout layout = LayoutOf(rows, fill.dims, team.threads());
-  if (rows.reductions.empty() || (layout.members == 1 && layout.rows == Product(fill.dims)))
-    return false;
-  Groups(team, fill, rows, layout).Emit();
+  if (rows.reductions.empty()) return false;
+  const bool is_grid = team.kind() == Team::Kind::kGrid;
+  Groups(team, fill, rows, LayoutOf(rows, fill.dims, team.threads(), is_grid)).Emit();
   return true;
 }
 

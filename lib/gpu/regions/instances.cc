@@ -178,12 +178,22 @@ class Finder {
            std::all_of(root.operands().begin() + 2, root.operands().end(), is_common);
   }
 
+  // A read under a condition, as of a concatenation, happens only where its index is valid.
+  Index InBounds(const Evaluation& read) {
+    Index index = read.index;
+    for (size_t i = 0; i < index.size(); ++i) {
+      const int64_t last = read.op->dims()[i] - 1;
+      if (index[i].min() < 0 || index[i].max() > last) index[i] = context_.Variable(0, last);
+    }
+    return index;
+  }
+
   bool ReadsOwnParts(const HloInstruction& fusion, const HloInstruction& value,
                      const Index& index) {
     return std::ranges::all_of(EvaluationsOf(value, index, context_), [&](const Evaluation& read) {
       if (!read.op->is(Opcode::kParameter)) return true;
       const BufferSlice& slice = SlicesOf(*fusion.operand(read.op->attrs<IndexAttrs>().index))[0];
-      const Affine offset = Linearize(read.index, read.op->dims());
+      const Affine offset = Linearize(InBounds(read), read.op->dims());
       const int64_t width = ByteWidth(read.op->type());
       const auto is_own = [&](int64_t run_bytes) {
         return run_bytes > 0 && run_bytes % width == 0 &&

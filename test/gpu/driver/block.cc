@@ -121,7 +121,7 @@ void Block::Run(uint64_t index) {
   }
   for (const Thread& thread : threads_) {
     if (thread.slots) {
-      FailAt(thread, *thread.step, Result::kLaunchFailed, "waits for threads that never arrive");
+      FailAt(thread, Result::kLaunchFailed, "waits for threads that never arrive");
     }
   }
 }
@@ -150,9 +150,9 @@ void Block::Resume(Thread& thread) {
   if (!thread.slots) Start(thread);
   uint64_t* slots = thread.slots;
   try {
-    while (step) step = step->run(*step, slots, thread);
+    for (; step; step = step->run(*step, slots, thread)) thread.step = step;
   } catch (const Error& error) {
-    FailAt(thread, *step, error.result, error.what());
+    FailAt(thread, error.result, error.what());
   }
 }
 
@@ -162,18 +162,15 @@ const Step* Block::Exit(Thread& thread) {
   return nullptr;
 }
 
-const Step* Block::Yield(Thread& thread, const Step& step) {
+const Step* Block::Yield(Thread& thread) {
   if (++yields_ % 4096 == 0) surroundings_.poll();
-  thread.step = &step;
   ready_.push_front(&thread);
   return nullptr;
 }
 
-const Step* Block::MeetInWarp(Thread& thread, const Step& step, Collective collective,
-                              uint32_t lanes, bool aligned) {
+const Step* Block::MeetInWarp(Thread& thread, Collective collective, uint32_t lanes, bool aligned) {
   int warp = thread.index / kWarpSize, lane = thread.index % kWarpSize;
   Require(lanes >> lane & 1, "the thread is not in its own mask", Result::kLaunchFailed);
-  thread.step = &step;
   thread.awaited = collective;
   thread.awaited_lanes = lanes;
   waiting_[warp] |= 1u << lane;
@@ -182,7 +179,7 @@ const Step* Block::MeetInWarp(Thread& thread, const Step& step, Collective colle
   for (uint32_t left = lanes; left; left &= left - 1) {
     const Thread& other = first[std::countr_zero(left)];
     if (other.awaited != collective || other.awaited_lanes != lanes) return nullptr;
-    if (aligned && other.step != &step) return nullptr;
+    if (aligned && other.step != thread.step) return nullptr;
   }
   collective(first, lanes);
   waiting_[warp] &= ~lanes;
@@ -190,12 +187,10 @@ const Step* Block::MeetInWarp(Thread& thread, const Step& step, Collective colle
   return nullptr;
 }
 
-const Step* Block::MeetInBlock(Thread& thread, const Step& step, Collective collective,
-                               bool aligned) {
-  thread.step = &step;
+const Step* Block::MeetInBlock(Thread& thread, Collective collective, bool aligned) {
   if (at_barrier_++ == 0) first_at_barrier_ = &thread;
   const Thread& first = *first_at_barrier_;
-  if (first.step->run != step.run || (aligned && first.step != &step) ||
+  if (first.step->run != thread.step->run || (aligned && first.step != thread.step) ||
       uint32_t(first.slots[first.step->slots[0]]) != uint32_t(thread[0])) {
     Fail(Result::kLaunchFailed, "thread ", first.index, " waits at another barrier, on line ",
          first.step->line);
@@ -221,9 +216,8 @@ void Block::ReleaseAll() {
   for (int warp : warps_) ReleaseWarp(warp, ~0u);
 }
 
-void Block::FailAt(const Thread& thread, const Step& step, Result result,
-                   const std::string& message) const {
-  Fail(result, kernel().name, ", PTX line ", step.line, ", block ", index_, ", thread ",
+void Block::FailAt(const Thread& thread, Result result, const std::string& message) const {
+  Fail(result, kernel().name, ", PTX line ", thread.step->line, ", block ", index_, ", thread ",
        thread.index, ": ", message);
 }
 

@@ -58,12 +58,19 @@ struct Thread {
   Block* block = nullptr;
   int index = 0;
   uint64_t* slots = nullptr;   // Null before it starts and after it exits. Local memory follows.
-  const Step* step = nullptr;  // The one that it stopped at.
+  const Step* step = nullptr;  // The one that it runs, or has stopped at.
   Collective awaited = nullptr;
   uint32_t awaited_lanes = 0;
   std::vector<Copy> copies;
   uint64_t committed_groups = 0;
 };
+
+// Goes on by a tail call, which a processor predicts much better than the one call in a loop. Only
+// for the next step, so that the depth is bounded even where it is compiled as a call.
+inline const Step* Continue(const Step& step, uint64_t* slots, Thread& thread) {
+  thread.step = &step + 1;
+  return thread.step->run(*thread.step, slots, thread);
+}
 
 class Block {
  public:
@@ -73,10 +80,9 @@ class Block {
   // Each stops the thread, and returns null for its step to return. All that meet at an aligned
   // step must be at the same one. A barrier's first operand is its number.
   const Step* Exit(Thread& thread);
-  const Step* Yield(Thread& thread, const Step& step);
-  const Step* MeetInWarp(Thread& thread, const Step& step, Collective, uint32_t lanes,
-                         bool aligned);
-  const Step* MeetInBlock(Thread& thread, const Step& step, Collective, bool aligned);
+  const Step* Yield(Thread& thread);
+  const Step* MeetInWarp(Thread& thread, Collective, uint32_t lanes, bool aligned);
+  const Step* MeetInBlock(Thread& thread, Collective, bool aligned);
 
   const Kernel& kernel() const { return launch_.kernel; }
   const Surroundings& surroundings() const { return surroundings_; }
@@ -89,8 +95,7 @@ class Block {
   void Resume(Thread& thread);
   void ReleaseWarp(int warp, uint32_t lanes);
   void ReleaseAll();
-  [[noreturn]] void FailAt(const Thread& thread, const Step& step, Result result,
-                           const std::string& message) const;
+  [[noreturn]] void FailAt(const Thread& thread, Result result, const std::string& message) const;
 
   const Launch& launch_;
   const Surroundings& surroundings_;

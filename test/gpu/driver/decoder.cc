@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "gpu/driver/block.h"
 #include "gpu/driver/error.h"
 
 namespace kiln::stand_in {

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "gpu/driver/kernel.h"
+#include "gpu/driver/block.h"
 
 namespace kiln::stand_in {
 
@@ -100,9 +100,9 @@ class Decoder {
   }
   template <typename F, typename R, typename... A, size_t... i>
   static Step::Run RunOf(R (F::*)(A...) const, std::index_sequence<i...>) {
-    return [](const Step& step, uint64_t* slots, Thread&) {
+    return [](const Step& step, uint64_t* slots, Thread& thread) {
       slots[step.slots[0]] = ToSlot(F()(FromSlot<A>(slots[step.slots[i + 1]])...));
-      return &step + 1;
+      return Continue(step, slots, thread);
     };
   }
 

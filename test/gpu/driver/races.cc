@@ -8,12 +8,44 @@
 namespace kiln::stand_in {
 namespace {
 
-[[noreturn]] void Race(const Order& order, const Accessors& other, const char* deed) {
+[[noreturn, gnu::cold, gnu::noinline]] void Race(const Order& order, const Accessors& other,
+                                                 const char* deed) {
   std::string who = other.time < order.block() ? "another block"
                     : other.first == other.last
                         ? absl::StrCat("thread ", other.first)
                         : absl::StrCat("threads among ", other.first, " to ", int{other.last});
   Fail(Result::kLaunchFailed, "race: ", who, " ", deed, " it, with no barrier between");
+}
+
+// Here and below, what happened before `since` is forgotten.
+template <Access kAccess>
+void Check(const Order& order, uint32_t since, int thread, const Accessors& writes,
+           const Accessors& reads) {
+  if (writes.time >= since) {
+    if (kAccess == Access::kInvariantRead) {
+      Fail(Result::kLaunchFailed, "race: ld.global.nc reads what its launch writes");
+    }
+    if (!order.Precedes(writes, thread)) Race(order, writes, "wrote");
+  }
+  if (IsWrite(kAccess) && reads.time >= since) {
+    if (reads.invariant) Fail(Result::kLaunchFailed, "race: ld.global.nc has read it");
+    if (!order.Precedes(reads, thread)) Race(order, reads, "read");
+  }
+}
+
+// Another block's time is kept, since its access races with whatever this one would.
+template <Access kAccess>
+void Note(const Order& order, uint32_t since, int thread, Accessors& set) {
+  if (set.time < since) set = {};
+  if (set.time == 0 || order.Precedes(set, thread)) {
+    set.time = order.now();
+    set.first = set.last = thread;
+  } else if (set.time >= order.block()) {
+    set.time = order.now();
+    set.first = std::min<int>(set.first, thread);
+    set.last = std::max<int>(set.last, thread);
+  }
+  if (kAccess == Access::kInvariantRead) set.invariant = true;
 }
 
 }  // namespace
@@ -37,73 +69,64 @@ void Order::WarpBarrier(int warp, uint32_t lanes) {
   }
 }
 
-bool Order::PrecedesInWarp(const Accessors& earlier, int thread) const {
-  if (((earlier.first ^ thread) | (earlier.last ^ thread)) >= kWarpSize) return false;
+[[gnu::noinline]] bool Order::PrecedesInWarp(const Accessors& earlier, int thread) const {
   for (int other = earlier.first; other <= earlier.last; ++other) {
     if (other != thread && seen_[thread][other % kWarpSize] <= earlier.time) return false;
   }
   return true;
 }
 
+[[gnu::noinline]] void Shadow::Restart(Layer& layer, uint32_t since) {
+  layer.since = since;
+  layer.bytes.clear();
+  if (!layer.words) layer.words.reset(static_cast<Cell*>(std::calloc(words_, sizeof(Cell))));
+  Require(layer.words != nullptr, "the host has no room for shadow memory", Result::kOutOfMemory);
+}
+
+[[gnu::noinline]] Shadow::Cell* Shadow::Split(Layer& layer, Cell& word) {
+  if (!word.writes.split || word.writes.time != layer.since) {
+    Cell each = word.writes.split ? Cell() : word;
+    word = {{.time = layer.since, .split = true}, {.time = uint32_t(layer.bytes.size())}};
+    layer.bytes.push_back({each, each, each, each});
+  }
+  return layer.bytes[word.reads.time].data();
+}
+
 template <typename Visit>
 void Shadow::ForEachCell(Layer& layer, uint64_t offset, int bytes, Visit visit) {
   Cell* word = &layer.words[offset / 4];
+  if (bytes == 4 && !word->writes.split) [[likely]]
+    return visit(*word);
   for (int left = bytes; left > 0; left -= 4, ++word) {
-    if (word->writes.split && word->writes.time != layer.since) *word = {};
-    if (!word->writes.split) {
-      if (bytes >= 4) {
-        visit(*word);
-        continue;
-      }
-      layer.bytes.push_back({*word, *word, *word, *word});
-      *word = {{.time = layer.since, .split = true}, {.time = uint32_t(layer.bytes.size() - 1)}};
-    }
-    Cell* cells = &layer.bytes[word->reads.time][offset % 4];
-    for (int i = 0; i < std::min(bytes, 4); ++i) visit(cells[i]);
+    if (bytes >= 4 && word->writes.split && word->writes.time != layer.since) *word = {};
+    const bool whole = bytes >= 4 && !word->writes.split;
+    Cell* cell = whole ? word : Split(layer, *word) + offset % 4;
+    for (int count = whole ? 1 : std::min(bytes, 4); count > 0; --count) visit(*cell++);
   }
 }
 
-void Shadow::Touch(const Order& order, int thread, Access access, uint64_t offset, int bytes) {
+template <Access kAccess>
+[[gnu::flatten]] void Shadow::Touch(const Order& order, int thread, uint64_t offset, int bytes) {
   const uint32_t since = is_shared_ ? order.block() : order.launch();
-  const bool writes = IsWrite(access), strong = IsStrong(access);
-  const bool invariant = access == Access::kInvariantRead;
-
-  auto check = [&](const Cell& cell) __attribute__((always_inline)) {
-    if (cell.writes.time >= since) {
-      if (invariant) Fail(Result::kLaunchFailed, "race: ld.global.nc reads what its launch writes");
-      if (!order.Precedes(cell.writes, thread)) Race(order, cell.writes, "wrote");
-    }
-    if (writes && cell.reads.time >= since) {
-      if (cell.reads.invariant) Fail(Result::kLaunchFailed, "race: ld.global.nc has read it");
-      if (!order.Precedes(cell.reads, thread)) Race(order, cell.reads, "read");
-    }
-  };
-  // Another block's access is kept, since it races with whatever this one would.
-  auto note = [&](Accessors& set) __attribute__((always_inline)) {
-    Accessors now = {order.now(), uint16_t(thread), uint16_t(thread), invariant};
-    if (set.time >= since) {
-      now.invariant |= set.invariant;
-      if (!order.Precedes(set, thread)) {
-        if (set.time < order.block()) now.time = set.time;
-        now.first = std::min<int>(set.first, thread);
-        now.last = std::max<int>(set.last, thread);
-      }
-    }
-    set = now;
-  };
-
-  Layer &own = strong ? strong_ : plain_, &other = strong ? plain_ : strong_;
-  if (own.since != since) {
-    own.since = since;
-    own.bytes.clear();
-    if (!own.words) own.words.reset(static_cast<Cell*>(std::calloc(words_, sizeof(Cell))));
-    Require(own.words != nullptr, "the host has no room for shadow memory", Result::kOutOfMemory);
+  Layer &own = IsStrong(kAccess) ? strong_ : plain_, &other = IsStrong(kAccess) ? plain_ : strong_;
+  if (own.since != since) Restart(own, since);
+  if (other.since == since) [[unlikely]] {
+    ForEachCell(other, offset, bytes,
+                [&](Cell& cell) { Check<kAccess>(order, since, thread, cell.writes, cell.reads); });
   }
-  if (other.since == since) ForEachCell(other, offset, bytes, check);
-  ForEachCell(own, offset, bytes, [&](Cell& cell) __attribute__((always_inline)) {
-    if (!strong) check(cell);
-    note(writes ? cell.writes : cell.reads);
+  ForEachCell(own, offset, bytes, [&](Cell& cell) {
+    if (!IsStrong(kAccess)) Check<kAccess>(order, since, thread, cell.writes, cell.reads);
+    Note<kAccess>(order, since, thread, IsWrite(kAccess) ? cell.writes : cell.reads);
   });
+}
+
+void Shadow::Touch(const Order& order, int thread, Access access, uint64_t offset, int bytes) {
+  using enum Access;
+  if (access == kRead) return Touch<kRead>(order, thread, offset, bytes);
+  if (access == kWrite) return Touch<kWrite>(order, thread, offset, bytes);
+  if (access == kInvariantRead) return Touch<kInvariantRead>(order, thread, offset, bytes);
+  if (access == kStrongRead) return Touch<kStrongRead>(order, thread, offset, bytes);
+  Touch<kStrongWrite>(order, thread, offset, bytes);
 }
 
 }  // namespace kiln::stand_in

@@ -15,8 +15,8 @@ namespace kiln::stand_in {
 // Atomic and volatile accesses are strong, and do not race with each other. ld.global.nc is an
 // invariant read, which races with any write of its launch.
 enum class Access : uint8_t { kRead, kWrite, kInvariantRead, kStrongRead, kStrongWrite };
-inline bool IsWrite(Access a) { return a == Access::kWrite || a == Access::kStrongWrite; }
-inline bool IsStrong(Access a) { return a >= Access::kStrongRead; }
+constexpr bool IsWrite(Access a) { return a == Access::kWrite || a == Access::kStrongWrite; }
+constexpr bool IsStrong(Access a) { return a >= Access::kStrongRead; }
 
 // The reads of a byte, or its writes, that nothing has ordered yet: the time of the latest, and the
 // range of threads that made them.
@@ -36,7 +36,8 @@ class Order {
 
   bool Precedes(const Accessors& earlier, int thread) const {
     if (earlier.time < barrier_) return earlier.time < launch_ || earlier.time >= block_;
-    return (earlier.first == thread && earlier.last == thread) || PrecedesInWarp(earlier, thread);
+    int apart = (earlier.first ^ thread) | (earlier.last ^ thread);
+    return apart == 0 || (apart < kWarpSize && PrecedesInWarp(earlier, thread));
   }
 
   uint32_t now() const { return now_; }
@@ -72,6 +73,10 @@ class Shadow {
     std::unique_ptr<Cell[], void (*)(void*)> words = {nullptr, std::free};
     std::vector<std::array<Cell, 4>> bytes;
   };
+  void Restart(Layer& layer, uint32_t since);
+  static Cell* Split(Layer& layer, Cell& word);
+  template <Access kAccess>
+  void Touch(const Order& order, int thread, uint64_t offset, int bytes);
   template <typename Visit>
   void ForEachCell(Layer& layer, uint64_t offset, int bytes, Visit visit);
 

@@ -53,7 +53,7 @@ void Reduce(Thread* threads, uint32_t) {
 
 template <Collective kCollective>
 const Step* Barrier(const Step& step, uint64_t*, Thread& thread) {
-  return thread.block->MeetInBlock(thread, step, kCollective, /*aligned=*/step.offset);
+  return thread.block->MeetInBlock(thread, kCollective, /*aligned=*/step.offset);
 }
 
 void DecodeBarrier(Decoder& d) {

@@ -12,8 +12,8 @@ namespace kiln::stand_in {
 namespace {
 
 template <Collective kCollective>
-const Step* Meet(const Step& step, uint64_t*, Thread& thread) {
-  return thread.block->MeetInWarp(thread, step, kCollective, ~0u, /*aligned=*/true);
+const Step* Meet(const Step&, uint64_t*, Thread& thread) {
+  return thread.block->MeetInWarp(thread, kCollective, ~0u, /*aligned=*/true);
 }
 
 template <Format kFormat>

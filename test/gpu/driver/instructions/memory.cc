@@ -18,7 +18,7 @@ const Step* Load(const Step& step, uint64_t* slots, Thread& thread) {
   T values[kCount];
   std::memcpy(values, Touch(step, slots, thread, sizeof values), sizeof values);
   for (int i = 0; i < kCount; ++i) slots[step.slots[i + 1]] = ToSlot(values[i]);
-  return &step + 1;
+  return Continue(step, slots, thread);
 }
 
 template <typename T, int kCount>
@@ -26,7 +26,7 @@ const Step* Store(const Step& step, uint64_t* slots, Thread& thread) {
   T values[kCount];
   for (int i = 0; i < kCount; ++i) values[i] = slots[step.slots[i + 1]];
   std::memcpy(Touch(step, slots, thread, sizeof values), values, sizeof values);
-  return &step + 1;
+  return Continue(step, slots, thread);
 }
 
 // The step that moves `count` elements, which are in the slots after the address.
@@ -40,7 +40,7 @@ Step::Run Transfer(Decoder& d, Type type, int count, bool stores) {
 
 // A thread that reads what others may change could be waiting for them.
 void EmitYield(Decoder& d) {
-  d.Emit({[](const Step& step, uint64_t*, Thread& t) { return t.block->Yield(t, step); }});
+  d.Emit({[](const Step&, uint64_t*, Thread& thread) { return thread.block->Yield(thread); }});
 }
 
 // Returns whether the access is strong. Neither its scope nor its ordering is modelled.

@@ -12,7 +12,7 @@ enum { kMask, kResult, kFlag, kSource };
 
 template <Collective kCollective>
 const Step* Meet(const Step& step, uint64_t* slots, Thread& thread) {
-  return thread.block->MeetInWarp(thread, step, kCollective, slots[step.slots[kMask]], false);
+  return thread.block->MeetInWarp(thread, kCollective, slots[step.slots[kMask]], false);
 }
 
 template <typename F>

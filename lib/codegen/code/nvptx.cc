@@ -11,8 +11,6 @@ namespace {
 namespace LLVM = mlir::LLVM;
 using enum Scalar;
 
-constexpr unsigned kGlobalSpace = 1, kSharedSpace = 3;
-
 // LLVM follows such a cast to give each access its space.
 Value Generic(Code& code, mlir::Value pointer) {
   Code::State& s = code.state();

@@ -13,6 +13,8 @@ namespace kiln::codegen::nvptx {
 inline constexpr int kWarpLanes = 32;
 // The widest access, and the alignment of shared memory.
 inline constexpr int kWidestBytes = 16;
+// LLVM's numbers for address spaces.
+inline constexpr unsigned kGlobalSpace = 1, kSharedSpace = 3;
 
 // Defines a kernel that runs in blocks of exactly this many threads.
 void Kernel(Code& code, std::string_view name, int threads, const std::vector<Scalar>& parameters,

@@ -1,5 +1,6 @@
 #include "gpu/emit/fusion.h"
 
+#include "gpu/emit/contraction/emit.h"
 #include "gpu/emit/fill.h"
 #include "ir/status.h"
 
@@ -22,6 +23,10 @@ absl::Status EmitFusion(Launches& launches, const HloInstruction& fusion) {
     const HloInstruction& value = FilledValue(fusion);
     launches.Launch(ThreadsToFill(value, IndexDims(value)),
                     [&](Team& team) { EmitFill(team, FillOf(team, fusion)); });
+    return absl::OkStatus();
+  }
+  if (fusion.attrs<FusionAttrs>().kind == Kind::kContraction) {
+    EmitContraction(launches, fusion);
     return absl::OkStatus();
   }
   return Unimplemented(Name(root.opcode()), " is not supported on a GPU");

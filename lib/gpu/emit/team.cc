@@ -1,8 +1,10 @@
 #include "gpu/emit/team.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
+#include "codegen/math/elements.h"
 #include "ir/dims.h"
 #include "ir/status.h"
 
@@ -15,7 +17,38 @@ std::vector<Buffer> BuffersOf(const std::vector<Array>& arrays) {
   return buffers;
 }
 
+int AlignedLanes(const Loops& loops, const Array& array, const Affine& place) {
+  if (!IsContiguous(place) || !loops.all_lanes_active()) return 1;
+  const Affine first = place.Uniform() - array.buffer.origin;
+  int64_t lanes = std::max<int64_t>(array.alignment / ByteWidth(array.buffer.type), 1);
+  lanes = std::gcd(lanes, std::gcd(place.lanes(), first.constant()));
+  for (const Affine::Term& term : first.terms()) lanes = std::gcd(lanes, term.factor);
+  return static_cast<int>(lanes);
+}
+
 }  // namespace
+
+Value Array::LoadBits(Loops& loops, const Affine& offset) const {
+  const Affine place = Place(offset);
+  const int lanes = AlignedLanes(loops, *this, place);
+  if (lanes == 1) return loops.LoadBits(buffer, place);
+  Values pieces;
+  for (int first = 0; first < place.lanes(); first += lanes) {
+    pieces.push_back(nvptx::LoadAligned(loops.Address(buffer, place.Uniform() + first),
+                                        codegen::MemoryScalar(buffer.type), lanes));
+  }
+  return Concatenate(pieces);
+}
+
+void Array::StoreBits(Loops& loops, const Affine& offset, Value bits) const {
+  const Affine place = Place(offset);
+  const int lanes = AlignedLanes(loops, *this, place);
+  if (lanes == 1) return loops.StoreBits(buffer, place, Splat(bits, place.lanes()));
+  for (int first = 0; first < place.lanes(); first += lanes) {
+    nvptx::StoreAligned(loops.Address(buffer, place.Uniform() + first),
+                        LaneRange(bits, first, lanes));
+  }
+}
 
 Generator::Generator(Loops& loops, const std::vector<Array>& operands)
     : codegen::Generator(loops, BuffersOf(operands)), operands_(operands) {}
@@ -24,7 +57,8 @@ Values Generator::Compute(const HloInstruction& op, const Index& index) {
   if (const auto found = known_.find(&op); found != known_.end()) return found->second;
   if (!op.is(Opcode::kParameter)) return codegen::Generator::Compute(op, index);
   const Array& array = operands_[op.attrs<IndexAttrs>().index];
-  return {loops().Load(array.buffer, array.Place(Linearize(index, op.dims())))};
+  return {
+      codegen::FromMemory(array.buffer.type, array.LoadBits(loops(), Linearize(index, op.dims())))};
 }
 
 Team::Team(Code& code, Kind kind, int threads)
@@ -42,11 +76,11 @@ void Team::Bind(std::vector<Array> operands, std::vector<Array> results) {
 }
 
 Value Team::Load(const Array& array, const Affine& offset) {
-  return loops_.Load(array.buffer, array.Place(offset));
+  return codegen::FromMemory(array.buffer.type, array.LoadBits(loops_, offset));
 }
 
 void Team::Store(const Array& array, const Affine& offset, Value value) {
-  loops_.Store(array.buffer, array.Place(offset), value);
+  array.StoreBits(loops_, offset, codegen::ToMemory(array.buffer.type, value));
 }
 
 void Team::ForInstances(int64_t count, const Body& body) {

@@ -29,6 +29,9 @@ struct Array {
   Affine Place(const Affine& offset) const {
     return instances == 1 ? offset : offset / (run * instances) * run + offset % run;
   }
+  // As in Loops. Neighbouring lanes are moved in the widest pieces that are aligned.
+  Value LoadBits(Loops& loops, const Affine& offset) const;
+  void StoreBits(Loops& loops, const Affine& offset, Value bits) const;
 };
 
 // Evaluates one element at a time, in one thread.

@@ -19,8 +19,8 @@ namespace {
 
 bool ShouldTile(const HloInstruction& op) {
   const auto [batches, rows, columns, depth] = MatrixSizesOf(op);
-  return false && std::min(rows, columns) >= kFewestTiledRows &&
-         rows * columns >= kFewestTiledResults && depth >= kLeastTiledDepth &&
+  return std::min(rows, columns) >= kFewestTiledRows && rows * columns >= kFewestTiledResults &&
+         depth >= kLeastTiledDepth &&
          op.shape().element_count() >= CeilDiv(kFewestTiledProducts, depth);
 }
 

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "analysis/call_graph.h"
+#include "gpu/factors.h"
 #include "gpu/rows.h"
 #include "gpu/thresholds.h"
 #include "ir/check.h"
@@ -156,7 +157,8 @@ class Placer {
     if (node.epilogue != nullptr) return node.epilogue != &op;
     if (op.shape().is_tuple()) return !node.needs_memory;
     if (node.reads.empty() || node.must_be_copied) return false;
-    if (RepeatsScalar(op)) return true;
+    // A tile knows tf32 by that rounding.
+    if (RepeatsScalar(op) || RoundsToTf32(op)) return true;
     std::set<const HloInstruction*> kernels;
     for (const auto& [key, read] : node.reads) {
       if (At(*read.kernel).kernel_ops > kMaxKernelOps) return false;

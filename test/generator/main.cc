@@ -25,6 +25,7 @@ constexpr int kSecondsForOneProgram = 60;
 struct Flags {
   int seed = 0, count = 100;
   bool passes_only = false, whole = false, aliasing = false;
+  std::string gpu;
 };
 
 // Runs in a process of its own, so that a crash or a hang is just one more failure.
@@ -48,8 +49,10 @@ bool Fails(const Program& program, const Flags& flags, bool says_why) {
 }
 
 void Report(int64_t seed, const Program& program, const Flags& flags) {
-  Print(Concat("// seed ", seed, ": --cpu=", program.compile.cpu,
-               " --threads=", program.run.threads,
+  Print(Concat("// seed ", seed,
+               flags.gpu.empty()
+                   ? Concat(": --cpu=", program.compile.cpu, " --threads=", program.run.threads)
+                   : ": --gpu=" + flags.gpu,
                program.compile.strict_numerics ? " --numerics=strict\n" : "\n"));
   Fails(program, flags, /*says_why=*/true);
   Print(PrintModule(*program.module) + "\n");
@@ -60,6 +63,8 @@ absl::Status Main(const Flags& flags) {
   int failures = 0;
   for (int64_t seed = flags.seed; seed - flags.seed < flags.count; ++seed) {
     Program program = Generate(seed, flags.aliasing);
+    if (!flags.gpu.empty())
+      program.compile = {.gpu = flags.gpu, .strict_numerics = program.compile.strict_numerics};
     if (!fails(program)) continue;
     ++failures;
     if (!flags.whole) program = Shrink(std::move(program), fails);
@@ -82,6 +87,7 @@ int main(int argc, char** argv) {
       {"passes-only", "", "interpret what the passes make, and leave the backend out",
        &flags.passes_only},
       {"aliasing", "", "give every program control flow and aliases", &flags.aliasing},
+      {"on-gpu", "sm_NN", "compile for this GPU", &flags.gpu},
       {"whole", "", "do not shrink", &flags.whole},
   };
   return kiln::RunTool(argc, argv, kiln::generator::kUsage, table, unused,

@@ -59,7 +59,7 @@ struct kiln_device_program {
 
 // Null if the program is the CPU's.
 static inline const struct kiln_device_program* kiln_device_part(const kiln_program* program) {
-  return program->version >= 5 ? program->device : NULL;
+  return program->version >= 5 ? program->device : NULL;  // NOLINT(modernize-use-nullptr)
 }
 
 #endif  // KILN_RUNTIME_DEVICE_H_

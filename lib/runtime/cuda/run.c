@@ -143,7 +143,7 @@ static int copy_aliases_and_launch(kiln_gpu* gpu, void* const* buffers, CUstream
     KILN_CUDA_TRY(gpu->error, cuMemcpyDtoDAsync_v2, (uintptr_t)buffers[i],
                   (uintptr_t)buffers[result->alias], result->bytes, stream);
   }
-  return launch(gpu, buffers, stream);
+  return launch(gpu, (const void*)buffers, stream);
 }
 
 static int enqueue(kiln_gpu* gpu, void* const* buffers, CUstream stream) {

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <sys/time.h>
 
+#include "duo.h"
 #include "kiln/gpu.h"
-#include "m.h"
 #include "runtime/cuda/driver.h"
 
 #define EXPECT(condition) \
@@ -32,7 +32,8 @@ static bool fails(const char* symbol) {
   for (size_t i = 0; i < sizeof must_work / sizeof *must_work; ++i) {
     if (strstr(symbol, must_work[i]) != NULL) return false;
   }
-  return calls_before_failure >= 0 && calls_before_failure-- == 0;
+  if (calls_before_failure < 0) return false;
+  return calls_before_failure-- == 0;
 }
 
 // No function has more parameters, and each of those takes a register or a slot of the stack.
@@ -76,7 +77,7 @@ static kiln_context* create(const kiln_program* program) {
   return context;
 }
 
-enum { LARGE = M_MIX_LARGE_ELEMENTS, BYTES = M_MIX_BYTES_ELEMENTS };
+enum { LARGE = DUO_MIX_LARGE_ELEMENTS, BYTES = DUO_MIX_BYTES_ELEMENTS };
 
 // The arguments or the results of mix.hlo, each aligned to no more than its element.
 typedef struct mix {
@@ -100,7 +101,7 @@ static void expect_steps(const mix* arrays, int steps) {
 static mix in, out;
 
 static void host_arrays(void) {
-  kiln_context* context = create(&m_mix_program);
+  kiln_context* context = create(&duo_mix_program);
   fill(&in);
   void* arguments[] = {in.small, in.large, in.bytes, in.odd, NULL};
   void* results[] = {out.small, out.large, out.bytes, out.odd, NULL};
@@ -151,7 +152,7 @@ static void expect_steps_on_device(void* const* copies, int steps, CUstream stre
 }
 
 static void device_arrays(void) {
-  kiln_context* context = create(&m_mix_program);
+  kiln_context* context = create(&duo_mix_program);
   use_device();
   void* sets[3][5] = {{0}};
   fill(&in);
@@ -194,7 +195,7 @@ static int count(kiln_context* context, int64_t end, int64_t most, int64_t* resu
 }
 
 static void checks(void) {
-  kiln_context* context = create(&m_count_program);
+  kiln_context* context = create(&duo_count_program);
   int64_t result = -5;
   EXPECT(count(context, -1, 7, &result) == KILN_CHECK_FAILED && result == -5);
   EXPECT(strcmp(kiln_context_error(context), "step 8 is past 7") == 0);
@@ -218,13 +219,13 @@ static kiln_context* _Atomic endless;
 static void on_alarm(int number) { (void)number, kiln_context_cancel(endless); }
 
 static void cancelling(void) {
-  kiln_context* context = endless = create(&m_count_program);
+  kiln_context* context = endless = create(&duo_count_program);
   int64_t result;
   kiln_context_cancel(context);
   EXPECT(count(context, 20, 99, &result) == KILN_OK && result == 20);
 
   // From a signal's handler, on the thread that is inside the driver.
-  signal(SIGALRM, on_alarm);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
   setitimer(ITIMER_REAL, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL);
   EXPECT(count(context, -1, INT64_MAX, &result) == KILN_CANCELLED);
   setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
@@ -247,15 +248,15 @@ static void* count_often(void* context) {
 }
 
 static void sharing(void) {
-  kiln_context* contexts[] = {create(&m_count_program), NULL, NULL, NULL};
+  kiln_context* contexts[] = {create(&duo_count_program), NULL, NULL, NULL};
   const int modules = cuModuleLoadDataEx_calls;
-  contexts[1] = create(&m_count_program);
+  contexts[1] = create(&duo_count_program);
   EXPECT(cuModuleLoadDataEx_calls == modules);
   // The weights serve both entry points, and another GPU has its own.
-  contexts[2] = create(&m_mix_program);
+  contexts[2] = create(&duo_mix_program);
   EXPECT(cuMemAlloc_v2_calls == 3 + 1);
   options.device = 1;
-  contexts[3] = create(&m_count_program);
+  contexts[3] = create(&duo_count_program);
   EXPECT(cuMemAlloc_v2_calls == 4 + 2);
 
   pthread_t thread;
@@ -276,7 +277,7 @@ static void failures(void) {
     calls_before_failure = turn;
     kiln_context* context;
     int64_t result = 0;
-    int status = kiln_context_create(&m_count_program, &options, &context);
+    int status = kiln_context_create(&duo_count_program, &options, &context);
     if (status == KILN_OK) status = count(context, 2, 9, &result);
     EXPECT(status == KILN_OK ? result == 2
                              : status == KILN_DEVICE_FAILED || status == KILN_NO_DRIVER);
@@ -293,7 +294,7 @@ static void failures(void) {
 static void status(void) {
   kiln_cuda.cuModuleLoadDataEx = show_cubin;
   kiln_context* context;
-  const int status = kiln_context_create(&m_count_program, &options, &context);
+  const int status = kiln_context_create(&duo_count_program, &options, &context);
   printf("%d: %s\n", status, cause);
   kiln_context_destroy(context);
 }
@@ -303,7 +304,7 @@ int main(int argc, char** argv) {
   driver = kiln_cuda;
 #define KILN_CUDA_FUNCTION(symbol, ...) *(void**)&kiln_cuda.symbol = (void*)watch_##symbol;
 #include "runtime/cuda/driver.def"
-  if (argc > 2) options.device = atoi(argv[2]);
+  if (argc > 2) options.device = strtoul(argv[2], NULL, 10);
 #define CASE(name) \
   if (strcmp(argv[1], #name) == 0) return name(), expect_no_leak(), 0
   CASE(host_arrays);

@@ -1,6 +1,6 @@
-// Works from the results back to the parameters. When it reaches an instruction it knows every
-// kernel that would compute it, at which indices and how often, and so can compare two times: that
-// of computing it in each of them, and that of storing it once and loading it there.
+// It knows at which indices and how often each kernel would compute an instruction, and so can
+// compare two times: that of computing it in each of them, and that of storing it once and loading
+// it there.
 #include "cpu/passes/placement.h"
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "analysis/index_map.h"
 #include "analysis/inner_limits.h"
@@ -17,12 +18,10 @@
 #include "cpu/thresholds.h"
 #include "cpu/tiles.h"
 #include "ir/dims.h"
-#include "passes/fusion/hazards.h"
+#include "passes/fusion/placer.h"
 
 namespace kiln::cpu {
 namespace {
-
-using Kind = FusionAttrs::Kind;
 
 // One evaluation of an instruction, in the code of one kernel.
 struct Read {
@@ -37,70 +36,41 @@ struct Read {
   double stride = 1;
 };
 
-class Placer {
+class CpuPlacer final : public Placer {
  public:
-  // `late_parts` must be stored, so that they are read before an update in place.
-  Placer(const HloComputation& computation, const Machine& machine, const Hazards& hazards,
-         const InstructionSet& late_parts)
-      : machine_(machine),
-        order_(computation.PostOrder()),
+  CpuPlacer(const HloComputation& computation, const Machine& machine, const Hazards& hazards,
+            const InstructionSet& late_parts)
+      : Placer(computation, late_parts),
+        machine_(machine),
         hazards_(hazards),
-        nodes_(computation.id_limit()) {
-    nodes_[computation.root()->id()].needs_memory = true;
-    for (const HloInstruction* part : late_parts) At(*part).must_be_copied = true;
-  }
-
-  std::vector<Placement> Run(const std::vector<HloInstruction*>& also_stored) {
-    for (const HloInstruction* op : also_stored) At(*op).needs_memory = true;
-    for (size_t i = 0; i < order_.size(); ++i) {
-      Node& node = At(*order_[i]);
-      node.position = static_cast<int64_t>(i);
-      node.cycles = RegisterCycles(*order_[i]);
-      for (const HloInstruction* op : FindInnerLimits(*order_[i], context_).ops)
-        At(*op).ends_loop = true;
-    }
-    // Of two contractions that meet in one op, the later gets it.
-    for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
-      if (TilingOf(**op).tiled) ClaimEpilogue(**op);
-    }
-    std::vector<Placement> placements(nodes_.size());
-    for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
-      placements[(*op)->id()] = Place(**op);
-      At(**op).reads.clear();
-    }
-    return placements;
-  }
+        nodes_(computation.id_limit()) {}
 
  private:
   struct Node {
-    int64_t position = 0;
     // Computing one register of it, with the operands that nothing else uses.
     double cycles = 0;
     // What those ops load for one element.
     int64_t loaded_bytes = 0;
-    bool needs_memory = false, must_be_copied = false, views_panels = false;
+    bool views_panels = false;
     // It is a mask at which a reduction can stop, or a view of one.
     bool ends_loop = false;
-    // The last op of the epilogue that it belongs to, and there the contraction.
-    const HloInstruction *epilogue = nullptr, *contraction = nullptr;
     std::map<Dims, Read> reads;
     // If it is a kernel's root.
     int64_t kernel_ops = 0;
-    // How often it takes its left operand: once for each tile, of two registers, across its
-    // columns.
-    double left_passes = 1;
     std::optional<bool> has_lanes_along_terms;  // Once it has a long reduction.
   };
 
   Node& At(const HloInstruction& op) { return nodes_[op.id()]; }
 
-  void ClaimEpilogue(HloInstruction& contraction) {
-    const auto ops = FindEpilogue(contraction, [&](const HloInstruction& op) {
-      return At(op).epilogue == nullptr ? At(op).position : -1;
-    });
-    for (const HloInstruction* op : ops) At(*op).epilogue = ops.back();
-    At(*ops.back()).contraction = &contraction;
-    At(*ops.back()).left_passes = std::ceil(Registers(MatrixSizesOf(contraction).columns) / 2);
+  void Estimate(const HloInstruction& op) override {
+    At(op).cycles = RegisterCycles(op);
+    for (const HloInstruction* mask : FindInnerLimits(op, context_).ops) At(*mask).ends_loop = true;
+  }
+
+  // How often a kernel takes its left operand: once for each tile, of two registers, across its
+  // columns.
+  double LeftPasses(const HloInstruction& root) const {
+    return std::ceil(Registers(MatrixSizesOf(*FactsOf(root).contraction).columns) / 2);
   }
 
   double LoadCycles(const HloInstruction& op) const {
@@ -133,64 +103,39 @@ class Placer {
     return cycles * Steps(op);
   }
 
-  Placement Place(const HloInstruction& op) {
-    Node& node = At(op);
-    if (op.is(Opcode::kCustomCall) ? IsRoutine(op) : DirectOperands(op) > 0) return PlaceRoot(op);
-    if (!IsFusible(op)) {
-      for (const HloInstruction* operand : op.operands()) At(*operand).needs_memory = true;
-      return {};
-    }
-    Placement placement = {.inlined = ShouldInline(op)};
-    if (placement.inlined) {
-      for (const auto& [key, read] : node.reads) Follow(op, read);
-      if (!node.needs_memory) return placement;
-    }
-    if (!node.must_be_copied && node.epilogue == nullptr && CanBeView(op)) {
-      At(*op.operand(0)).needs_memory = placement.is_view = true;
-      return placement;
-    }
-    placement.kernel = KernelAttrs(op, node.epilogue != nullptr);
-    placement.contraction = node.contraction;
-    Follow(op, {&op, context_.Variables(IndexDims(op)), Elements(op)});
-    return placement;
+  bool IsRoutineCall(const HloInstruction& call) const override { return IsRoutine(call); }
+
+  void ReadWhole(const HloInstruction& root, const HloInstruction& value) override {
+    const Read whole = {&root, context_.Variables(IndexDims(value)), Elements(value)};
+    &root == &value ? Follow(value, whole) : AddRead(value, whole);
   }
 
-  Placement PlaceRoot(const HloInstruction& op) {
-    for (int64_t i = 0; i < op.operand_count(); ++i) {
-      const HloInstruction& operand = *op.operand(i);
-      if (i < DirectOperands(op)) {
-        At(operand).needs_memory = true;
-      } else if (ReadsDestination(operand, op)) {
-        At(operand).needs_memory = At(operand).must_be_copied = true;
-      } else {
-        AddRead(operand, {&op, context_.Variables(operand.dims()), Elements(operand)});
-      }
+  void Settle(const HloInstruction& op, bool is_inlined) override {
+    for (const auto& [key, read] : std::exchange(At(op).reads, {})) {
+      if (is_inlined) Follow(op, read);
     }
-    return {.kernel = KernelAttrs(op, false)};
   }
 
-  bool CanBeView(const HloInstruction& op) {
+  bool CanBeView(const HloInstruction& op) override {
     if (op.is(Opcode::kReshape)) return true;
     if (!op.is(Opcode::kSlice) || !ContiguousOffset(op)) return false;
     if (*ContiguousOffset(op) % kCacheLineBytes != 0 && FeedsCustomCall(op)) return false;
     // Only of what is in memory anyway, and stays as it is while the view is read.
     const HloInstruction& whole = *op.operand(0);
-    return (!IsFusible(whole) || At(whole).needs_memory || At(whole).epilogue == &whole) &&
+    return (!IsFusible(whole) || FactsOf(whole).needs_memory ||
+            FactsOf(whole).epilogue == &whole) &&
            (!hazards_.IsOverwritten(whole) || TakesSmallPart(op));
   }
 
-  bool ShouldInline(const HloInstruction& op) {
+  bool ShouldInline(const HloInstruction& op) override {
     const Node& node = At(op);
-    // Decided before: by its contraction, by packing, or by the one element that is taken from it.
-    if (node.epilogue != nullptr) return node.epilogue != &op;
-    if (node.views_panels) return true;
-    if (op.shape().is_tuple()) return !node.needs_memory;
+    if (node.views_panels) return true;  // Packing has decided.
     if (node.reads.empty() || !MayInline(op)) return false;
     if (node.ends_loop) return true;
 
     const double load = LoadCycles(op);
     double inlined = 0, stored = 0;
-    if (!node.needs_memory)
+    if (!FactsOf(op).needs_memory)
       stored = kKernelCycles + Registers(Elements(op)) * (node.cycles + kStoredValueFactor * load);
     for (const auto& [key, read] : node.reads) {
       // A limit, for the sake of compile time. A splat adds no code.
@@ -209,7 +154,7 @@ class Placer {
   bool MayInline(const HloInstruction& op) {
     const Node& node = At(op);
     // It must be read before an update in place changes what it reads.
-    if (node.must_be_copied) return false;
+    if (FactsOf(op).must_be_copied) return false;
     // The loops around a long reduction group its terms, so two copies could round differently.
     // Copies of other ops are limited for the sake of compile time.
     const int64_t most = Steps(Core(op)) > kShortReduction
@@ -227,14 +172,14 @@ class Placer {
     const double lane_by_lane = in_vectors * NativeLanes(machine_);
     // Tiles take the left operand's elements one by one, each many times, so only a view is free.
     if (read.role == Read::Role::kLeftFactor)
-      return IsStridedView(op, read.index) ? in_vectors : lane_by_lane * kernel.left_passes;
+      return IsStridedView(op, read.index) ? in_vectors : lane_by_lane * LeftPasses(*read.kernel);
     if (read.role == Read::Role::kRightFactor && SplitsLanes(op, read.index)) return lane_by_lane;
     if (read.role == Read::Role::kGathered && !IsStridedView(op, read.index)) return lane_by_lane;
 
     // A reduction needs loops that are planned for it. Those of tiles never are, and for a long one
     // neither are a scatter's, another reduction's, or those whose lanes run the other way.
     const HloInstruction& core = Core(op);
-    if (Reduces(core.opcode()) && kernel.epilogue != nullptr) return lane_by_lane;
+    if (Reduces(core.opcode()) && FactsOf(*read.kernel).epilogue != nullptr) return lane_by_lane;
     if (Steps(core) <= kShortReduction) return in_vectors;
     const bool along_terms = HasLanesAlongTerms(core);
     if (read.role != Read::Role::kPlain || read.kernel->is(Opcode::kScatter) ||
@@ -342,7 +287,6 @@ class Placer {
   }
 
   const Machine& machine_;
-  const std::vector<HloInstruction*> order_;
   const Hazards& hazards_;
   AffineContext context_;
   std::vector<Node> nodes_;
@@ -350,18 +294,11 @@ class Placer {
 
 }  // namespace
 
-FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles) {
-  if (!IsRoutine(root) || root.is(Opcode::kSort) || root.is(Opcode::kTopK))
-    return PlainKernelAttrs(root, has_tiles);
-  const auto* call = root.attrs_if<CustomCallAttrs>();
-  return {.kind = Kind::kRoutine, .in_place = call ? call->in_place : std::vector<BufferPair>()};
-}
-
 std::vector<Placement> PlaceValues(const HloComputation& computation,
                                    const std::vector<HloInstruction*>& also_stored,
                                    const Machine& machine) {
   return PlaceAroundUpdates(computation, [&](const Hazards& hazards, const InstructionSet& late) {
-    return Placer(computation, machine, hazards, late).Run(also_stored);
+    return CpuPlacer(computation, machine, hazards, late).Run(also_stored);
   });
 }
 

@@ -9,9 +9,6 @@
 
 namespace kiln::cpu {
 
-// The kind of the kernel that has this root, and what it does in place.
-FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles);
-
 // By instruction id. Every instruction must be live, or be needed for one of `also_stored`.
 std::vector<Placement> PlaceValues(const HloComputation& computation,
                                    const std::vector<HloInstruction*>& also_stored,

@@ -1,6 +1,5 @@
-// Works from the results back. When it reaches an instruction it knows every kernel that would
-// compute it, in how many threads and how often in each, and so can compare two times: that of
-// computing it there, and that of one more launch that stores it.
+// It knows in how many threads each kernel would compute an instruction, and how often in each, and
+// so can compare two times: that of computing it there, and that of one more launch that stores it.
 #include "gpu/passes/fuse.h"
 
 #include <algorithm>
@@ -8,16 +7,17 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "analysis/call_graph.h"
+#include "analysis/contraction.h"
 #include "gpu/factors.h"
 #include "gpu/rows.h"
 #include "gpu/thresholds.h"
 #include "ir/check.h"
 #include "ir/dims.h"
-#include "passes/fusion/epilogue.h"
 #include "passes/fusion/overwrites.h"
-#include "passes/fusion/placement.h"
+#include "passes/fusion/placer.h"
 
 namespace kiln::gpu {
 namespace {
@@ -32,39 +32,15 @@ struct Read {
   bool is_conditional = false;
 };
 
-class Placer {
+class GpuPlacer final : public Placer {
  public:
-  Placer(const HloComputation& computation, const Pace& pace, const InstructionSet& late_parts)
-      : pace_(pace), order_(computation.PostOrder()), nodes_(computation.id_limit()) {
-    At(*computation.root()).needs_memory = true;
-    for (const HloInstruction* part : late_parts) At(*part).must_be_copied = true;
-  }
-
-  std::vector<Placement> Run() {
-    for (int64_t position = 0; const HloInstruction* op : order_) {
-      At(*op).position = position++;
-      if (IsFusible(*op)) Estimate(*op);
-    }
-    // Of two contractions that meet in one op, the later gets it.
-    for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
-      if (TilingOf(**op).tiled) ClaimEpilogue(**op);
-    }
-    std::vector<Placement> placements(nodes_.size());
-    for (auto op = order_.rbegin(); op != order_.rend(); ++op) {
-      placements[(*op)->id()] = Place(**op);
-      At(**op).reads.clear();
-    }
-    return placements;
-  }
+  GpuPlacer(const HloComputation& computation, const Pace& pace, const InstructionSet& late_parts)
+      : Placer(computation, late_parts), pace_(pace), nodes_(computation.id_limit()) {}
 
  private:
   struct Node {
-    int64_t position = 0;
     // Computing one element, with the operands that nothing else uses, and all that those load.
     double steps = 0, loaded_bytes = 0;
-    bool needs_memory = false, must_be_copied = false;
-    // The last op of the epilogue that it belongs to, and there the contraction.
-    const HloInstruction *epilogue = nullptr, *contraction = nullptr;
     std::map<Dims, Read> reads;
 
     // If it is a kernel's root: its size, and the element that its loops are at, if they can have
@@ -77,15 +53,8 @@ class Placer {
 
   Node& At(const HloInstruction& op) { return nodes_[op.id()]; }
 
-  void ClaimEpilogue(HloInstruction& contraction) {
-    const auto ops = FindEpilogue(contraction, [&](const HloInstruction& op) {
-      return At(op).epilogue == nullptr ? At(op).position : -1;
-    });
-    for (const HloInstruction* op : ops) At(*op).epilogue = ops.back();
-    At(*ops.back()).contraction = &contraction;
-  }
-
-  void Estimate(const HloInstruction& op) {
+  void Estimate(const HloInstruction& op) override {
+    if (!IsFusible(op)) return;
     Node& node = At(op);
     double steps = IsExpensive(op.opcode()) ? kFunctionSteps : MovesData(op.opcode()) ? 0 : 1;
     if (!op.callees().empty()) steps = static_cast<double>(OpsIn(*op.callee()));
@@ -109,54 +78,27 @@ class Placer {
     return static_cast<double>(op.shape().byte_size());
   }
 
-  Placement Place(const HloInstruction& op) {
-    Node& node = At(op);
-    if (op.is(Opcode::kCustomCall) ? !IsCheck(op) : DirectOperands(op) > 0) return PlaceRoot(op);
-    if (!IsFusible(op)) {
-      for (const HloInstruction* operand : op.operands()) At(*operand).needs_memory = true;
-      return {};
-    }
-    Placement placement = {.inlined = ShouldInline(op)};
-    if (placement.inlined) {
-      for (const auto& [key, read] : node.reads) Follow(op, read);
-      if (!node.needs_memory) return placement;
-    }
-    if (op.is(Opcode::kReshape) && !node.must_be_copied && node.epilogue == nullptr) {
-      At(*op.operand(0)).needs_memory = placement.is_view = true;
-      return placement;
-    }
-    placement.kernel = PlainKernelAttrs(op, node.epilogue != nullptr);
-    placement.contraction = node.contraction;
-    const Read whole = {&op, context_.Variables(IndexDims(op)), Elements(op)};
-    if (node.epilogue == nullptr) node.variables = whole.index;
-    Follow(op, whole);
-    return placement;
+  bool IsRoutineCall(const HloInstruction& call) const override { return !IsCheck(call); }
+  bool CanBeView(const HloInstruction& op) override { return op.is(Opcode::kReshape); }
+
+  void ReadWhole(const HloInstruction& root, const HloInstruction& value) override {
+    const Read whole = {&root, context_.Variables(IndexDims(value)), Elements(value)};
+    const bool is_filled = root.is(Opcode::kDynamicUpdateSlice)
+                               ? &value == root.operand(1)
+                               : &value == &root && FactsOf(root).epilogue == nullptr;
+    if (is_filled) At(root).variables = whole.index;
+    &root == &value ? Follow(value, whole) : AddRead(value, whole);
   }
 
-  Placement PlaceRoot(const HloInstruction& op) {
-    for (int64_t i = 0; i < op.operand_count(); ++i) {
-      const HloInstruction& operand = *op.operand(i);
-      if (i < DirectOperands(op)) {
-        At(operand).needs_memory = true;
-      } else if (ReadsDestination(operand, op)) {
-        At(operand).needs_memory = At(operand).must_be_copied = true;
-      } else {
-        const Read whole = {&op, context_.Variables(operand.dims()), Elements(operand)};
-        if (op.is(Opcode::kDynamicUpdateSlice) && i == 1) At(op).variables = whole.index;
-        AddRead(operand, whole);
-      }
+  void Settle(const HloInstruction& op, bool is_inlined) override {
+    for (const auto& [key, read] : std::exchange(At(op).reads, {})) {
+      if (is_inlined) Follow(op, read);
     }
-    const auto* call = op.attrs_if<CustomCallAttrs>();
-    return {.kernel = call ? FusionAttrs{.kind = Kind::kRoutine, .in_place = call->in_place}
-                           : PlainKernelAttrs(op, false)};
   }
 
-  bool ShouldInline(const HloInstruction& op) {
+  bool ShouldInline(const HloInstruction& op) override {
     const Node& node = At(op);
-    // Decided before: by its contraction, or by the one element that is taken from it.
-    if (node.epilogue != nullptr) return node.epilogue != &op;
-    if (op.shape().is_tuple()) return !node.needs_memory;
-    if (node.reads.empty() || node.must_be_copied) return false;
+    if (node.reads.empty() || FactsOf(op).must_be_copied) return false;
     // A tile knows tf32 by that rounding.
     if (RepeatsScalar(op) || RoundsToTf32(op)) return true;
     std::set<const HloInstruction*> kernels;
@@ -165,7 +107,7 @@ class Placer {
       kernels.insert(read.kernel);
     }
     if (IsLongReduction(Core(op)))
-      return !node.needs_memory && node.reads.size() == 1 &&
+      return !FactsOf(op).needs_memory && node.reads.size() == 1 &&
              FitsRows(op, node.reads.begin()->second);
     if (std::ssize(node.reads) > kMaxCopies && !op.is(Opcode::kBroadcast)) return false;
 
@@ -175,7 +117,7 @@ class Placer {
       inlined += Rounds(read.threads) * read.times_in_each * node.steps;
       stored += Rounds(read.threads) * read.times_in_each * kLoadSteps;
     }
-    if (!node.needs_memory) {
+    if (!FactsOf(op).needs_memory) {
       stored += pace_.steps_to_start + Rounds(Elements(op)) * node.steps +
                 (node.loaded_bytes + Bytes(op)) / pace_.bytes_per_step;
     }
@@ -249,7 +191,6 @@ class Placer {
   }
 
   const Pace& pace_;
-  const std::vector<HloInstruction*> order_;
   AffineContext context_;
   std::vector<Node> nodes_;
 };
@@ -280,7 +221,7 @@ absl::StatusOr<bool> Fuse(HloModule& module, const PassOptions&) {
   for (HloComputation* computation : ControlFlowComputations(module)) {
     computation->RemoveDeadInstructions();
     const auto place = [&](const Hazards&, const InstructionSet& late_parts) {
-      return Placer(*computation, PaceOf(*computation), late_parts).Run();
+      return GpuPlacer(*computation, PaceOf(*computation), late_parts).Run();
     };
     changed |=
         OutlineKernels(*computation, PlaceAroundUpdates(*computation, place), DeclareOverwrites);

@@ -30,9 +30,11 @@ bool RepeatsScalar(const HloInstruction& op) {
 double Steps(const HloInstruction& op) { return static_cast<double>(Product(InnerDims(op))); }
 double Elements(const HloInstruction& op) { return static_cast<double>(Product(IndexDims(op))); }
 
-FusionAttrs PlainKernelAttrs(const HloInstruction& root, bool has_tiles) {
+FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles) {
   using Kind = FusionAttrs::Kind;
   if (root.is(Opcode::kSort) || root.is(Opcode::kTopK)) return {.kind = Kind::kSort};
+  if (const auto* call = root.attrs_if<CustomCallAttrs>())
+    return {.kind = Kind::kRoutine, .in_place = call->in_place};
   if (DirectOperands(root) == 0) return {.kind = has_tiles ? Kind::kContraction : Kind::kLoop};
   FusionAttrs attrs = {.kind = Kind::kUpdate};
   for (int64_t i = 0; i < DirectOperands(root); ++i) attrs.in_place.push_back({i, i});

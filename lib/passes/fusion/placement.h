@@ -34,8 +34,8 @@ bool RepeatsScalar(const HloInstruction& op);
 double Steps(const HloInstruction& op);
 double Elements(const HloInstruction& op);
 
-// The kind of the kernel that has this root, which is no routine, and what it does in place.
-FusionAttrs PlainKernelAttrs(const HloInstruction& root, bool has_tiles);
+// The kind of the kernel that has this root, and what it does in place.
+FusionAttrs KernelAttrs(const HloInstruction& root, bool has_tiles);
 
 // A backend's decisions, by instruction id. It must store `late_parts`, so that they are read
 // before an update in place.

@@ -21,16 +21,12 @@ struct Conditional {
   Context* context;
 };
 
-// CUgraphNodeParams
+// CUgraphNodeParams, for a conditional node.
 struct NodeParameters {
-  enum : int { kKernel = 0, kConditional = 13 } type;
-  int reserved[3];
-  union {
-    int64_t padding[29];
-    LaunchParameters kernel;
-    Conditional conditional;
-  };
-  int64_t reserved_end;
+  static constexpr int kConditional = 13;
+  int type, reserved[3];
+  Conditional conditional;
+  int64_t unused[26];
 };
 static_assert(sizeof(NodeParameters) == 256);
 
@@ -165,10 +161,7 @@ void Run(const std::vector<Executable::Item>& items, Executable::Conditions& con
   }
 }
 
-bool IsZero(const void* from, const void* to) {
-  return std::all_of(static_cast<const char*>(from), static_cast<const char*>(to),
-                     std::logical_not());
-}
+bool IsZero(const auto& array) { return std::ranges::all_of(array, std::logical_not()); }
 
 }  // namespace
 
@@ -200,8 +193,7 @@ KILN_EXPORT cuGraphAddNode_v2(Node** out, Graph* graph, const Node* const* depen
     NodeParameters& p = Output(parameters);
     Require(!edges && p.type == p.kConditional, "the stand-in adds only conditional nodes here",
             Result::kNotSupported);
-    Require(IsZero(p.reserved, p.padding) && IsZero(&p.conditional + 1, &p + 1),
-            "unused bytes are not zero");
+    Require(IsZero(p.reserved) && IsZero(p.unused), "unused bytes are not zero");
     Output(out) = &AddConditional(*Live(graph), p.conditional, dependencies, count);
   });
 }

@@ -46,6 +46,13 @@ constexpr int64_t kMostOpsToWiden = 64;
 // A transpose goes through shared memory if both of its sides fill half a warp.
 constexpr int64_t kShortestTransposed = kWarpLanes / 2, kMostTransposes = 4;
 
+// SORTS AND SCATTERS.
+// A tile gives each thread four pairs between barriers, and leaves room for several blocks. Its
+// elements come in runs that fill a sector.
+constexpr int64_t kSortTile = 8 * kBlockThreads, kSortBytes = 48 << 10, kSortRun = 8;
+// An update waits for memory twice, so this many take as long as the launches that sort them.
+constexpr int64_t kMostUpdatesInTurn = 16;
+
 // REDUCTIONS.
 // One thread folds this many terms in about the time that a group takes to combine its sums.
 constexpr int64_t kShortReduction = 16;

@@ -37,6 +37,26 @@ Value Exchange(std::string_view mode, Value value, Value lane, int limit) {
   return Bitcast(whole, value.type());
 }
 
+std::optional<LLVM::AtomicBinOp> AtomicFor(Opcode opcode, bool is_signed) {
+  using enum LLVM::AtomicBinOp;
+  switch (opcode) {
+    case Opcode::kAdd:
+      return add;
+    case Opcode::kAnd:
+      return _and;
+    case Opcode::kOr:
+      return _or;
+    case Opcode::kXor:
+      return _xor;
+    case Opcode::kMaximum:
+      return is_signed ? max : umax;
+    case Opcode::kMinimum:
+      return is_signed ? min : umin;
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
 
 void Kernel(Code& code, std::string_view name, int threads, const std::vector<Scalar>& parameters,
@@ -111,6 +131,16 @@ Value LoadAligned(Value pointer, Scalar type, int lanes) {
 void StoreAligned(Value pointer, Value value) {
   pointer.code().state().Do("llvm.store", {Unwrap(value), Unwrap(pointer)},
                             {Alignment(pointer.code(), value.type(), value.lanes())});
+}
+
+bool HasAtomic(Opcode opcode) { return AtomicFor(opcode, false).has_value(); }
+
+void Atomic(Opcode opcode, Value pointer, Value value) {
+  Code::State& s = pointer.code().state();
+  const auto op = AtomicFor(opcode, IsSigned(value.type()));
+  KILN_CHECK(op.has_value());
+  LLVM::AtomicRMWOp::create(s.builder, s.location, *op, Unwrap(pointer), Unwrap(value),
+                            LLVM::AtomicOrdering::monotonic, "device");
 }
 
 void Barrier(Code& code) {

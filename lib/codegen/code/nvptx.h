@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "codegen/code/code.h"
+#include "kiln/opcode.h"
 
 namespace kiln::codegen::nvptx {
 
@@ -35,6 +36,10 @@ Value GlobalPointer(Value address, int64_t alignment);
 // One access of up to kWidestBytes, at an address that is a multiple of its size.
 Value LoadAligned(Value pointer, Scalar type, int lanes);
 void StoreAligned(Value pointer, Value value);
+
+// Combines a 32- or 64-bit integer into global memory, in one step for all threads of the device.
+bool HasAtomic(Opcode opcode);
+void Atomic(Opcode opcode, Value pointer, Value value);
 
 // Every thread of the block must reach these. They then see each other's stores.
 void Barrier(Code& code);

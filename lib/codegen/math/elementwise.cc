@@ -12,10 +12,10 @@
 namespace kiln::codegen {
 namespace {
 
-Value EmitCompare(const CompareAttrs& attrs, Value a, Value b) {
+Value EmitCompare(const CompareAttrs& attrs, ElementType type, Value a, Value b) {
   if (attrs.total_order && IsFloat(a.type())) {
-    a = TotalOrderKey(a);
-    b = TotalOrderKey(b);
+    a = TotalOrderKey(type, a);
+    b = TotalOrderKey(type, b);
   }
   return Compare(attrs.direction, a, b);
 }
@@ -91,7 +91,7 @@ Value EmitElementwise(const HloInstruction& instruction, const Values& operands)
     case Opcode::kBitcastConvert:
       return FromMemory(to, Bitcast(ToMemory(from, a), MemoryScalar(to)));
     case Opcode::kCompare:
-      return EmitCompare(instruction.attrs<CompareAttrs>(), a, operands[1]);
+      return EmitCompare(instruction.attrs<CompareAttrs>(), from, a, operands[1]);
     case Opcode::kSelect:
       return Select(a, operands[1], operands[2]);
     case Opcode::kMaximum:

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "codegen/code/avx512.h"
+#include "codegen/math/elements.h"
 #include "codegen/math/f64/functions.h"
 #include "codegen/math/functions.h"
 #include "codegen/math/operations.h"
@@ -122,6 +123,12 @@ Value Smaller(Value a, Value b) {
 Value TotalOrderKey(Value value) {
   const Value bits = AsSigned(value);
   return bits ^ AsSigned(AsUnsigned(bits >> (8 * ByteWidth(bits.type()) - 1)) >> 1);
+}
+
+// A GPU's conversion from f16 gives one NaN for all.
+Value TotalOrderKey(ElementType type, Value value) {
+  const bool loses_nans = type == ElementType::kF16 && value.code().target().is_gpu;
+  return TotalOrderKey(loses_nans ? ToMemory(type, value) : value);
 }
 
 Value EmitFloatOp(const HloInstruction& instruction, const Values& operands) {

@@ -27,8 +27,10 @@ Value CallOnEachLane(std::string_view function, const Values& arguments, int lan
 
 }  // namespace
 
-Value OrLibm(Value is_rare, std::string_view function, const Values& arguments, Value usual) {
+Value OrLibm(Value is_rare, std::string_view function, const Values& arguments, Value usual,
+             const std::function<Value()>& own) {
   const auto slow = [&] {
+    if (usual.code().target().is_gpu) return Values{Cast(own(), usual.type())};
     Values wide;
     for (Value argument : arguments) wide.push_back(Cast(argument, kF64));
     const Value rare = Cast(CallOnEachLane(function, wide, usual.lanes()), usual.type());

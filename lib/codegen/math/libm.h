@@ -2,14 +2,17 @@
 #ifndef KILN_CODEGEN_MATH_LIBM_H_
 #define KILN_CODEGEN_MATH_LIBM_H_
 
+#include <functional>
 #include <string_view>
 
 #include "codegen/code/code.h"
 
 namespace kiln::codegen {
 
-// `usual`, except in the lanes where `is_rare`. Those get what libm's `function` of f64 gives.
-Value OrLibm(Value is_rare, std::string_view function, const Values& arguments, Value usual);
+// `usual`, except in the lanes where `is_rare`. Those get what libm's `function` of f64 gives. A
+// GPU has no libm, and only scalars: it takes `own`, which is as accurate.
+Value OrLibm(Value is_rare, std::string_view function, const Values& arguments, Value usual,
+             const std::function<Value()>& own);
 
 }  // namespace kiln::codegen
 

@@ -16,6 +16,8 @@ Value Smaller(Value a, Value b);
 
 // A signed integer that orders as the float `value` does in the total order.
 Value TotalOrderKey(Value value);
+// The same for a register that holds a `type`. The keys of two types do not compare.
+Value TotalOrderKey(ElementType type, Value value);
 
 }  // namespace kiln::codegen
 

@@ -4,6 +4,7 @@
 #include "codegen/math/functions.h"
 #include "codegen/math/libm.h"
 #include "codegen/math/polynomial.h"
+#include "codegen/math/quarter_turns.h"
 
 namespace kiln::codegen {
 namespace {
@@ -38,9 +39,17 @@ Value WideCos(Value x) {
   return ReducedSine(x, n.number - 0.5, n.bits);
 }
 
+// sin(x + quarters pi/2)
+Value ShiftedSine(const QuarterTurns& x, int quarters) {
+  const Value n = x.n + quarters, r = x.rest.high, is_odd = NotEqual(n & 1, 0);
+  return ReducedSine(Select(is_odd, -Abs(r), r), Cast(is_odd, kF64) * -0.5, n >> 1);
+}
+
 // `wide`, except in the rare lanes where x is too large to reduce.
-Value IfReducible(std::string_view function, Value x, Value wide) {
-  return OrLibm(Abs(x) > kLargestReducible, function, {x}, Cast(wide, kF32));
+Value IfReducible(std::string_view function, Value x, Value wide,
+                  Value (*of_turns)(const QuarterTurns&)) {
+  return OrLibm(Abs(x) > kLargestReducible, function, {x}, Cast(wide, kF32),
+                [&] { return of_turns(QuarterTurnsOf(x)); });
 }
 
 // The root of an f32, to 27 bits, in half the time of an f64's. Newton's step needs only a rough
@@ -64,13 +73,21 @@ Value Arc(Value x) {
 
 }  // namespace
 
-Value Sin(Value x) { return IfReducible("sin", x, WideSin(Cast(x, kF64))); }
-Value Cos(Value x) { return IfReducible("cos", x, WideCos(Cast(x, kF64))); }
+Value Sin(Value x) {
+  return IfReducible("sin", x, WideSin(Cast(x, kF64)),
+                     [](const QuarterTurns& q) { return ShiftedSine(q, 0); });
+}
+
+Value Cos(Value x) {
+  return IfReducible("cos", x, WideCos(Cast(x, kF64)),
+                     [](const QuarterTurns& q) { return ShiftedSine(q, 1); });
+}
 
 Value Tan(Value x) {
   const Value wide = Cast(x, kF64);
   const Value sine = WideSin(wide);
-  return IfReducible("tan", x, sine / WideCos(wide));
+  return IfReducible("tan", x, sine / WideCos(wide),
+                     [](const QuarterTurns& q) { return ShiftedSine(q, 0) / ShiftedSine(q, 1); });
 }
 
 // The polynomial covers the first octant.

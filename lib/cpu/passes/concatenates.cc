@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "analysis/call_graph.h"
-#include "cpu/routines/blank.h"
 #include "cpu/thresholds.h"
 #include "kiln/rewrite.h"
+#include "passes/forget_steps.h"
 
 namespace kiln::cpu {
 namespace {

@@ -8,10 +8,6 @@
 
 namespace kiln::cpu {
 
-// Replaces each step by the computation that it stands for, and each blank array by zeros. Their
-// kernels trust what lowering has put around them, which a module from a file need not have.
-absl::StatusOr<bool> ForgetSteps(HloModule& module, const PassOptions& options);
-
 // Puts each dot and convolution in the form that kernels take, and decides its `depth_group` and
 // whether it is `tiled`. A long depth with few results is first split into parts for threads.
 // It packs the weights that are made from narrow codes.

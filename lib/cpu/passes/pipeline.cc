@@ -8,6 +8,7 @@
 #include "cpu/passes/matrices/lower.h"
 #include "passes/common.h"
 #include "passes/expand/expand.h"
+#include "passes/forget_steps.h"
 #include "passes/passes.h"
 
 namespace kiln::cpu {
@@ -20,8 +21,7 @@ Pipeline Passes(const Machine& machine, const Narrowing& narrowing, const Explai
   const auto lowered = std::bind(CheckLowered, _1, machine),
              kernels = std::bind(CheckKernels, _1, machine);
   return {
-      pass("forget-steps", "Undoes the steps and blanks of a module that was lowered before",
-           nullptr, ForgetSteps),
+      kForgetSteps,
       pass("lower-linear-algebra", "Gives factorisations and solves to generated algorithms",
            CheckCanonicalForm, std::bind(LowerLinearAlgebra, _1, machine, _2)),
       pass("lower-ffts", "Writes FFTs as steps along one dimension", CheckCanonicalForm, LowerFfts),

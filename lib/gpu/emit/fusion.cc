@@ -2,6 +2,8 @@
 
 #include "gpu/emit/contraction/emit.h"
 #include "gpu/emit/fill.h"
+#include "gpu/emit/scatter.h"
+#include "gpu/emit/sorting.h"
 #include "ir/status.h"
 
 namespace kiln::gpu {
@@ -23,6 +25,10 @@ absl::Status EmitFusion(Launches& launches, const HloInstruction& fusion) {
     const HloInstruction& value = FilledValue(fusion);
     launches.Launch(ThreadsToFill(value, IndexDims(value)),
                     [&](Team& team) { EmitFill(team, FillOf(team, fusion)); });
+    return absl::OkStatus();
+  }
+  if (root.is(Opcode::kScatter) || fusion.attrs<FusionAttrs>().kind == Kind::kSort) {
+    (root.is(Opcode::kScatter) ? EmitScatter : EmitSort)(launches, root);
     return absl::OkStatus();
   }
   if (fusion.attrs<FusionAttrs>().kind == Kind::kContraction) {

@@ -3,10 +3,12 @@
 #include "buffers/normalize.h"
 #include "gpu/passes/contractions.h"
 #include "gpu/passes/fuse.h"
+#include "gpu/passes/refusals.h"
 #include "gpu/thresholds.h"
 #include "ir/limits.h"
 #include "passes/common.h"
 #include "passes/expand/expand.h"
+#include "passes/forget_steps.h"
 #include "passes/long_reductions.h"
 #include "passes/passes.h"
 
@@ -29,6 +31,8 @@ Pipeline Passes(const Narrowing& narrowing,
     return Pass{name, summary, run, "", needs};
   };
   return {
+      kForgetSteps,
+      pass("check-supported", "Refuses what a GPU cannot run", CheckSupported, nullptr),
       pass("lower-contractions", "Widens, splits and tiles dots and convolutions",
            CheckCanonicalForm, std::bind_front(LowerContractions, narrowing)),
       kSimplifyTuples,

@@ -4,6 +4,7 @@
 #include "codegen/math/f64/functions.h"
 #include "codegen/math/libm.h"
 #include "codegen/math/polynomial.h"
+#include "codegen/math/quarter_turns.h"
 
 namespace kiln::codegen::f64 {
 namespace {
@@ -20,6 +21,18 @@ struct Quadrant {
   Value n, r, sine_shortfall, cosine_rest;
 };
 
+// `excess` is how far r is above the true difference. Subtracting it keeps the sign of a zero.
+Quadrant Evaluated(Value n, Value r, Value excess) {
+  const Value z = r * r;
+  const Value odd = ShallowPolynomial(
+      z, {0.16666666666666632, -0.008333333333322486, 0.00019841269829853176,
+          -2.7557313704920086e-06, 2.505075985499317e-08, -1.5896883863046867e-10});
+  const Value even = ShallowPolynomial(
+      z, {0.0416666666666666, -0.001388888888887447, 2.4801587289666878e-05,
+          -2.7557314399246357e-07, 2.0875728989852758e-09, -1.1359917005691326e-11});
+  return {n, r, Fma(r * z, odd, excess), Fma(r * -0.5, r, Fma(z * z, even, r * excess))};
+}
+
 // pi/2 has 136 bits here, because an f64 can be within 2^-61 of one of its multiples.
 Quadrant QuadrantOf(Value x) {
   constexpr double kShort = 0x1.921fb54p0, kSecond = 0x1.1a62633p-54,
@@ -28,16 +41,9 @@ Quadrant QuadrantOf(Value x) {
   const Value n = nearest.number;
   const Value exact =
       x.code().target().has_fma ? Fma(n, -pi / 2, x) : x - n * kShort - n * (pi / 2 - kShort);
-  const Value r = Fma(n, -kSecond, exact), z = r * r;
-  // How far r is above the true difference. Subtracting it keeps the sign of a zero.
+  const Value r = Fma(n, -kSecond, exact);
   const Value excess = Fma(n, kThird, Fma(n, kSecond, r - exact));
-  const Value odd = ShallowPolynomial(
-      z, {0.16666666666666632, -0.008333333333322486, 0.00019841269829853176,
-          -2.7557313704920086e-06, 2.505075985499317e-08, -1.5896883863046867e-10});
-  const Value even = ShallowPolynomial(
-      z, {0.0416666666666666, -0.001388888888887447, 2.4801587289666878e-05,
-          -2.7557314399246357e-07, 2.0875728989852758e-09, -1.1359917005691326e-11});
-  return {nearest.bits, r, Fma(r * z, odd, excess), Fma(r * -0.5, r, Fma(z * z, even, r * excess))};
+  return Evaluated(nearest.bits, r, excess);
 }
 
 Value IsOdd(Value n) { return NotEqual(n & 1, 0); }
@@ -46,11 +52,25 @@ Value IsOdd(Value n) { return NotEqual(n & 1, 0); }
 Value Alternated(Value a, Value n) { return Bitcast(AsUnsigned(a) ^ (n << 63), Scalar::kF64); }
 
 // sin(x + quarters pi/2)
-Value ShiftedSine(std::string_view name, Value x, int quarters) {
-  const Quadrant q = QuadrantOf(x);
-  const Value n = q.n + quarters;
-  const Value magnitude = Select(IsOdd(n), q.cosine_rest + 1, q.r - q.sine_shortfall);
-  return OrLibm(Abs(x) > kLargestReducible, name, {x}, Alternated(magnitude, n >> 1));
+template <int kQuarters>
+Value ShiftedSine(Value /*x*/, const Quadrant& q) {
+  const Value n = q.n + kQuarters;
+  return Alternated(Select(IsOdd(n), q.cosine_rest + 1, q.r - q.sine_shortfall), n >> 1);
+}
+
+Value Tangent(Value x, const Quadrant& q) {
+  const Pair sine = OrderedSum(q.r, -q.sine_shortfall),
+             cosine = OrderedSum(Like(x, 1), q.cosine_rest);
+  const Pair ratio = Quotient(Select(IsOdd(q.n), cosine, sine), Select(IsOdd(q.n), sine, cosine));
+  return Select(Abs(x) < kNegligibleCube, x, Alternated(ratio.Rounded(), q.n));
+}
+
+Value OfQuadrant(std::string_view name, Value x, Value (*function)(Value, const Quadrant&)) {
+  const Value usual = function(x, QuadrantOf(x));
+  return OrLibm(Abs(x) > kLargestReducible, name, {x}, usual, [&] {
+    const auto [n, rest] = QuarterTurnsOf(x);
+    return function(x, Evaluated(n, rest.high, -rest.low));
+  });
 }
 
 // eighths pi/4 + t (1 + rest). The f64 nearest to pi/4 ends in three zeros, so the product is
@@ -78,17 +98,9 @@ Arc ArcOf(Value a) {
 
 }  // namespace
 
-Value Sin(Value x) { return ShiftedSine("sin", x, 0); }
-Value Cos(Value x) { return ShiftedSine("cos", x, 1); }
-
-Value Tan(Value x) {
-  const Quadrant q = QuadrantOf(x);
-  const Pair sine = OrderedSum(q.r, -q.sine_shortfall),
-             cosine = OrderedSum(Like(x, 1), q.cosine_rest);
-  const Pair ratio = Quotient(Select(IsOdd(q.n), cosine, sine), Select(IsOdd(q.n), sine, cosine));
-  const Value tangent = Select(Abs(x) < kNegligibleCube, x, Alternated(ratio.Rounded(), q.n));
-  return OrLibm(Abs(x) > kLargestReducible, "tan", {x}, tangent);
-}
+Value Sin(Value x) { return OfQuadrant("sin", x, ShiftedSine<0>); }
+Value Cos(Value x) { return OfQuadrant("cos", x, ShiftedSine<1>); }
+Value Tan(Value x) { return OfQuadrant("tan", x, Tangent); }
 
 // The angle is measured from the nearest axis, or from the diagonal if its tangent is 1/2 or more.
 Value Atan2(Value y, Value x) {

@@ -1,13 +1,13 @@
+#include "passes/forget_steps.h"
+
 #include <algorithm>
 
-#include "cpu/passes/lower.h"
-#include "cpu/routines/blank.h"
 #include "ir/status.h"
 #include "ir/steps.h"
 #include "kiln/formula.h"
 #include "passes/passes.h"
 
-namespace kiln::cpu {
+namespace kiln {
 namespace {
 
 // What the step means, with zeros for its working arrays.
@@ -23,14 +23,12 @@ formula::Value MeaningOf(Builder& b, HloInstruction& step) {
   return formula::Tuple(b, results);
 }
 
-}  // namespace
-
 absl::StatusOr<bool> ForgetSteps(HloModule& module, const PassOptions&) {
   bool changed = false;
   for (HloComputation* computation : Computations(module)) {
     Builder b(*computation);
     for (Op op : computation->PostOrder()) {
-      const bool is_blank = BlankRoutineFor(*op) != nullptr;
+      const bool is_blank = IsBlank(*op);
       if (!is_blank && StepName(*op).empty()) continue;
       const formula::Value plain = is_blank ? formula::Zeros(b, op->shape()) : MeaningOf(b, *op);
       KILN_RETURN_IF_ERROR(At(*op, b.status()));
@@ -47,4 +45,15 @@ absl::StatusOr<bool> ForgetSteps(HloModule& module, const PassOptions&) {
   return true;
 }
 
-}  // namespace kiln::cpu
+}  // namespace
+
+bool IsBlank(const HloInstruction& op) {
+  const auto* call = op.attrs_if<CustomCallAttrs>();
+  return call != nullptr && *call == BlankAttrs() && op.operand_count() == 0 &&
+         op.shape().is_array();
+}
+
+const Pass kForgetSteps = {
+    "forget-steps", "Undoes the steps and blanks of a module that was lowered before", ForgetSteps};
+
+}  // namespace kiln

@@ -53,6 +53,15 @@ constexpr int64_t kSortTile = 8 * kBlockThreads, kSortBytes = 48 << 10, kSortRun
 // An update waits for memory twice, so this many take as long as the launches that sort them.
 constexpr int64_t kMostUpdatesInTurn = 16;
 
+// FFTS AND MATRICES.
+// A stage does two multiply-adds for each of its radix and 8 bytes, and the machine does about five
+// for a byte. A prime above the second takes longer than Bluestein's two padded transforms.
+constexpr int64_t kLargestRadix = 32, kLargestPrimeRadix = 127;
+// The twiddles are constants, about as large as one signal.
+constexpr int64_t kLongestFft = 1 << 24;
+// Jacobi's method settles in about ten, and LAPACK's gives up after this many.
+constexpr int64_t kMostSweeps = 30;
+
 // REDUCTIONS.
 // One thread folds this many terms in about the time that a group takes to combine its sums.
 constexpr int64_t kShortReduction = 16;

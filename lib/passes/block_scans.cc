@@ -14,6 +14,7 @@
 #include "kiln/rewrite.h"
 #include "passes/masks.h"
 #include "passes/match.h"
+#include "passes/parallel_scans.h"
 #include "passes/passes.h"
 
 namespace kiln {
@@ -122,7 +123,8 @@ class Splitter {
   }
 
   // Scans within blocks, then scans the blocks' totals and carries those in.
-  Ops ByBlocks(const Ops& x) const {
+  Ops ByBlocks(const Ops& x, bool in_parallel) const {
+    if (in_parallel && AddsFloats(*combiner_)) return {SumOfLevels(x[0])};
     const Scan within = {across_.dim + 1, across_.is_reverse};
     const int64_t length = x[0]->dims()[across_.dim], blocks = CeilDiv(length, kBlockLength);
     Dims outer_dims = x[0]->dims(), padded_dims = outer_dims;
@@ -152,6 +154,41 @@ class Splitter {
   }
 
  private:
+  // Each level sums, within blocks, the totals of the level below. An element adds what comes
+  // before it from the lowest level up. The last of a block thus has just the sum that the level
+  // above finds for it, and from which the next block starts.
+  Op SumOfLevels(Op x) const {
+    using formula::Value;
+    const int64_t dim = across_.dim;
+    const Scan within = {dim + 1, across_.is_reverse};
+    // The scan's dimension as `count` runs, or as one. Each keeps its place in the scan's order.
+    const auto in_runs = [&](int64_t count, std::optional<int64_t> run) {
+      Dims dims = x->dims();
+      dims[dim] = count;
+      if (run) dims.insert(dims.begin() + within.dim, *run);
+      return dims;
+    };
+    Value sum, totals = {&b_, x};
+    for (int64_t span = 1, count = x->dims()[dim]; count > 1; span *= kBlockLength) {
+      const int64_t run = std::min(count, kBlockLength), blocks = CeilDiv(count, run);
+      const Dims dims = in_runs(blocks, run);
+      const Op padded = across_.Pad(b_, totals.op, inits_[0], 0, blocks * run - count);
+      Op partial = Apply(within, dims, {b_.Reshape(padded, dims)})[0];
+      if (partial == nullptr) return x;
+      totals = Reshape(Value{&b_, within.Take(b_, partial, run - 1, 1)}, in_runs(blocks, {}));
+      if (span > 1) partial = within.Pad(b_, partial, inits_[0], 1, -1);
+      const Value each =
+          Broadcast(Reshape(Value{&b_, partial}, in_runs(blocks * run, {})),
+                    in_runs(blocks * run, span), Complement(totals.rank() + 1, {within.dim}));
+      const Op spread = Reshape(each, in_runs(blocks * run * span, {})).op;
+      if (spread == nullptr) return x;
+      const Value term = {&b_, across_.Take(b_, spread, 0, x->dims()[dim])};
+      sum = span == 1 ? term : term + sum;
+      count = blocks;
+    }
+    return sum.op;
+  }
+
   // Combines each block with the running total of the blocks before it.
   Ops Carry(const Ops& partial, const Ops& running) const {
     if (!b_.status().ok()) return partial;
@@ -245,7 +282,7 @@ Op OneElementEachStep(Rewriter& b, const HloInstruction& reduce, bool is_reverse
   return b.Reshape(b.ReduceWindow({terms}, {reduce.operand(1)}, window, reduce.callee()), dims);
 }
 
-Op SplitIntoBlocks(Rewriter& b, HloInstruction& reduce) {
+Op SplitIntoBlocks(bool in_parallel, Rewriter& b, HloInstruction& reduce) {
   const auto middle = reduce.operands().begin() + reduce.operand_count() / 2;
   const Ops arrays(reduce.operands().begin(), middle);
   const std::optional<Scan> scan = AsScan(reduce);
@@ -264,7 +301,7 @@ Op SplitIntoBlocks(Rewriter& b, HloInstruction& reduce) {
   const Splitter splitter(b, reduce.callee(), Ops(middle, reduce.operands().end()), *scan);
   const int64_t longest_unsplit = adds || has_steps ? kBlockLength : kLongestUnsplit;
   const bool splits = (adds || !in_order) && length > longest_unsplit;
-  Ops results = splits     ? splitter.ByBlocks(arrays)
+  Ops results = splits     ? splitter.ByBlocks(arrays, in_parallel)
                 : in_order ? splitter.InOrder(arrays)
                            : splitter.ByDoubling(arrays);
   for (int64_t i = 0; i < std::ssize(arrays); ++i) {
@@ -308,12 +345,19 @@ Op SplitWideWindow(Rewriter& b, HloInstruction& reduce) {
   return joined;
 }
 
+Rules ScanRules(bool in_parallel) {
+  return {{Opcode::kReduceWindow, std::bind_front(SplitIntoBlocks, in_parallel)},
+          {Opcode::kReduceWindow, SplitWideWindow}};
+}
+
 }  // namespace
 
 absl::StatusOr<bool> BlockScans(HloModule& module, const PassOptions& options) {
-  return ApplyRules(
-      {{Opcode::kReduceWindow, SplitIntoBlocks}, {Opcode::kReduceWindow, SplitWideWindow}},
-      Computations(module), options);
+  return ApplyRules(ScanRules(false), Computations(module), options);
+}
+
+absl::StatusOr<bool> BlockScansInParallel(HloModule& module, const PassOptions& options) {
+  return ApplyRules(ScanRules(true), Computations(module), options);
 }
 
 }  // namespace kiln

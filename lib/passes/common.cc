@@ -58,11 +58,13 @@ const Pass kCheckCanonical = {.name = "check-canonical",
                               .summary = "Refuses what no backend handles",
                               .needs = CheckCanonicalForm};
 
+// The simplifier goes first, so that a dot takes in a transpose of weights before it is folded.
+Step CleanUp() { return UntilStable({kSimplify, kCse, kFoldConstants, kPrune, kSink, kDce}); }
+
 Pipeline Optimise(const Narrowing& narrowing) {
   const Pass quantize = {"quantize", "Narrows weights, under --quantize or --precision",
                          std::bind(Quantize, std::placeholders::_1, narrowing)};
-  // The simplifier goes first, so that a dot takes in a transpose of weights before it is folded.
-  const Step clean_up = UntilStable({kSimplify, kCse, kFoldConstants, kPrune, kSink, kDce});
+  const Step clean_up = CleanUp();
   return {
       // clang-format off
       kDropOrdering, kPadDynamic, kInline, kSimplifyTuples,
@@ -98,7 +100,16 @@ void ExpandAfterUsersPasses(Pipeline& pipeline, std::set<std::string>& done) {
   }
 }
 
+void Substitute(const Pass& own, Step& step) {
+  if (step.pass.name == own.name) step.pass = own;
+  for (Step& inner : step.steps) Substitute(own, inner);
+}
+
 }  // namespace
+
+Step ExpandAgain() {
+  return Group("", "", {kExpand, kExpandComplex, kFlatten, kInline, CleanUp(), kContract});
+}
 
 absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pass>& users,
                                    const Narrowing& narrowing) {
@@ -111,7 +122,11 @@ absl::StatusOr<Step> WholePipeline(const Pipeline& backend, const std::vector<Pa
   std::set<std::string> done;
   ExpandAfterUsersPasses(whole.steps, done);
   Pipeline& last = whole.steps.back().steps;
+  std::erase_if(last, [](const Step& step) { return step.pass.place == kInsteadOfCommon; });
   last.insert(last.begin(), Canonicalize());
+  for (const Step& step : backend) {
+    if (step.pass.place == kInsteadOfCommon) Substitute(step.pass, whole);
+  }
   return whole;
 }
 

@@ -9,12 +9,12 @@
 #include "cpu/emit/tasks.h"
 #include "cpu/routines/fft/step.h"
 #include "cpu/thresholds.h"
-#include "interpreter/ops.h"
 #include "ir/dims.h"
 #include "ir/float_format.h"
 #include "ir/fourier.h"
 #include "ir/status.h"
 #include "kiln/formula.h"
+#include "passes/chirp.h"
 #include "passes/match.h"
 
 namespace kiln::formula {
@@ -129,20 +129,9 @@ Signal Times(const Signal& x, const Dims& dims, const Literal& factors) {
 
 Signal Transform(const FftStep& whole, Signal x);
 
-// Since jk = (j^2 + k^2 - (k - j)^2) / 2, a DFT is a convolution with a chirp, which DFTs of any
-// length of at least 2n - 1 can do.
 Signal Bluestein(const FftStep& whole, Signal x) {
-  using Complex = std::complex<double>;
   const int64_t n = whole.length, m = SmoothLength(2 * n - 1);
-  Literal chirp(Shape(ElementType::kC128, {n})), filter(Shape(ElementType::kC128, {m}));
-  const std::span<Complex> turns = chirp.mutable_data<Complex>();
-  const std::span<Complex> taps = filter.mutable_data<Complex>();
-  for (int64_t j = 0; j < n; ++j) {
-    const Complex root = RootOfUnity(j * j, 2 * n);
-    turns[j] = whole.inverse ? std::conj(root) : root;
-    taps[j] = taps[(m - j) % m] = std::conj(turns[j]) / (static_cast<double>(m) * whole.divisor);
-  }
-  const Literal response = interpreter::Fft(filter, {.lengths = {m}}, ElementType::kC128);
+  const auto [chirp, response] = ChirpFor(n, m, whole.inverse, whole.divisor);
 
   FftStep padded = {Job::kPlain, whole.type, whole.outer, m, whole.inner};
   padded.to = kApart;

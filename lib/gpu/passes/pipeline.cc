@@ -2,14 +2,18 @@
 
 #include "buffers/normalize.h"
 #include "gpu/passes/contractions.h"
+#include "gpu/passes/ffts.h"
 #include "gpu/passes/fuse.h"
+#include "gpu/passes/matrices/lower.h"
 #include "gpu/passes/refusals.h"
 #include "gpu/thresholds.h"
+#include "ir/check.h"
 #include "ir/limits.h"
 #include "passes/common.h"
 #include "passes/expand/expand.h"
 #include "passes/forget_steps.h"
 #include "passes/long_reductions.h"
+#include "passes/parallel_scans.h"
 #include "passes/passes.h"
 
 namespace kiln::gpu {
@@ -23,6 +27,16 @@ absl::StatusOr<bool> LowerReductions(HloModule& module, const PassOptions& optio
   });
 }
 
+bool HasOnlyPlainOps(const HloModule& module) {
+  const auto is_plain = [](const HloInstruction* op) {
+    return !op->is(Opcode::kFft) && !op->is(Opcode::kCholesky) &&
+           !op->is(Opcode::kTriangularSolve) && (!op->is(Opcode::kCustomCall) || IsCheck(*op));
+  };
+  return std::ranges::all_of(Computations(module), [&](const HloComputation* computation) {
+    return std::ranges::all_of(computation->PostOrder(), is_plain);
+  });
+}
+
 }  // namespace
 
 Pipeline Passes(const Narrowing& narrowing,
@@ -30,9 +44,19 @@ Pipeline Passes(const Narrowing& narrowing,
   const auto pass = [](auto name, auto summary, auto needs, auto run) {
     return Pass{name, summary, run, "", needs};
   };
+  Step algorithms =
+      Group("", "",
+            {pass("lower-ffts", "Writes FFTs as small dots", CheckCanonicalForm, LowerFfts),
+             pass("lower-linear-algebra", "Writes factorisations and solves as loops",
+                  CheckCanonicalForm, LowerLinearAlgebra),
+             ExpandAgain()});
+  algorithms.is_needless = HasOnlyPlainOps;
   return {
+      Pass{"block-scans", "Makes cumulative ops linear and parallel", BlockScansInParallel,
+           kInsteadOfCommon},
       kForgetSteps,
-      pass("check-supported", "Refuses what a GPU cannot run", CheckSupported, nullptr),
+      algorithms,
+      pass("refuse-unsupported", "Refuses what a GPU cannot run", nullptr, RefuseUnsupported),
       pass("lower-contractions", "Widens, splits and tiles dots and convolutions",
            CheckCanonicalForm, std::bind_front(LowerContractions, narrowing)),
       kSimplifyTuples,

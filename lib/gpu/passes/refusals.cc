@@ -40,14 +40,14 @@ absl::Status RefuseSizes() {
 
 }  // namespace
 
-absl::Status CheckSupported(const HloModule& module) {
+absl::StatusOr<bool> RefuseUnsupported(HloModule& module, const PassOptions&) {
   for (const HloComputation* computation : Computations(module)) {
     for (const HloInstruction* op : computation->PostOrder()) {
       if (op->is(Opcode::kCustomCall) && !IsCheck(*op))
         return At(*op, SpreadsOrCompacts(*op) ? RefuseSizes() : RefuseCall(*op));
     }
   }
-  if (module.symbolic_shapes().symbols.empty()) return absl::OkStatus();
+  if (module.symbolic_shapes().symbols.empty()) return false;
   return At(*module.entry()->parameters().back(), RefuseSizes());
 }
 

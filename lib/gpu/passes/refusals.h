@@ -2,13 +2,12 @@
 #ifndef KILN_GPU_PASSES_REFUSALS_H_
 #define KILN_GPU_PASSES_REFUSALS_H_
 
-#include "absl/status/status.h"
-#include "kiln/module.h"
+#include "kiln/pass.h"
 
 namespace kiln::gpu {
 
-// Refuses symbolic shapes, and every custom call but a check.
-absl::Status CheckSupported(const HloModule& module);
+// Refuses symbolic shapes, and every custom call but a check. It changes nothing.
+absl::StatusOr<bool> RefuseUnsupported(HloModule& module, const PassOptions& options);
 
 }  // namespace kiln::gpu
 

@@ -4,10 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "ir/backend_config.h"
 #include "ir/dims.h"
-#include "ir/status.h"
 #include "kiln/builder.h"
+#include "passes/calls/lapack_keys.h"
 #include "passes/expand/expansions.h"
 #include "passes/passes.h"
 
@@ -35,21 +34,7 @@ bool IsSmallCall(const HloInstruction& call, std::string_view routine, int64_t o
   };
   if (!std::all_of(attrs.result_layouts.begin() + 1, attrs.result_layouts.end(), is_row_major))
     return false;
-
-  for (auto [prefix, type] : {std::pair{"s", kF32}, {"d", kF64}, {"c", kC64}, {"z", kC128}}) {
-    if (a.type() == type) return attrs.target == Concat("lapack_", prefix, routine, "_ffi");
-  }
-  return false;
-}
-
-// Which of `letters` the key is.
-std::optional<int> Choice(const HloInstruction& call, std::string_view key,
-                          std::string_view letters) {
-  const auto value = ConfigInteger(call.attrs<CustomCallAttrs>().backend_config, key);
-  for (int i = 0; i < std::ssize(letters); ++i) {
-    if (value == letters[i]) return i;
-  }
-  return std::nullopt;
+  return CallsLapack(call, routine);
 }
 
 // For each factor, the position from 1 of the first diagonal element that is not positive, or 0.
@@ -93,17 +78,9 @@ Op InlineGetrf(Builder& b, HloInstruction& call) {
 }
 
 Op InlineTrsm(Builder& b, HloInstruction& call) {
-  const std::optional<int> left = Choice(call, "side", "RL"), lower = Choice(call, "uplo", "UL"),
-                           unit = Choice(call, "diag", "NU"),
-                           trans = Choice(call, "trans_x", "NTC");
-  if (!IsSmallCall(call, "trsm", 2) || !left || !lower || !unit || !trans) return nullptr;
-  using enum TriangularSolveAttrs::Transpose;
-  constexpr TriangularSolveAttrs::Transpose kTransposes[] = {kNone, kTranspose, kAdjoint};
-  return b.Make(Opcode::kTriangularSolve, call.operands(),
-                TriangularSolveAttrs{.left_side = *left == 1,
-                                     .lower = *lower == 1,
-                                     .unit_diagonal = *unit == 1,
-                                     .transpose_a = kTransposes[*trans]});
+  const std::optional<TriangularSolveAttrs> attrs = SolveOfTrsm(call);
+  if (!IsSmallCall(call, "trsm", 2) || !attrs) return nullptr;
+  return b.Make(Opcode::kTriangularSolve, call.operands(), *attrs);
 }
 
 }  // namespace

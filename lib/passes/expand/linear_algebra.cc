@@ -2,51 +2,15 @@
 // to its elements. A larger one is left to the backend.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "analysis/thresholds.h"
 #include "ir/dims.h"
 #include "ir/float_format.h"
 #include "passes/expand/expansions.h"
+#include "passes/expand/matrices.h"
 
 namespace kiln::formula {
 namespace {
-
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
-// Matrices are worked on as arrays [batch, row, column].
-constexpr int64_t kRow = 1, kColumn = 2;
-
-Value AsBatch(Value x) {
-  Dims dims = x.dims();
-  const Dims matrix(dims.end() - 2, dims.end());
-  dims.resize(dims.size() - 2);
-  return Reshape(Convert(x, AtLeastF32(x.type())), Join(Dims{Product(dims)}, matrix));
-}
-
-Value FromBatch(Value x, const Shape& shape) {
-  return Convert(Reshape(x, shape.dims()), shape.type());
-}
-
-int64_t Size(Value x, int64_t dimension) { return x.op != nullptr ? x.dims()[dimension] : 1; }
-
-Value Transposed(Value x) { return Transpose(x, {0, kColumn, kRow}); }
-
-Value Conjugate(Value x) {
-  if (!IsComplex(x.type())) return x;
-  return Apply(Opcode::kComplex, {Apply(Opcode::kReal, {x}), -Apply(Opcode::kImag, {x})});
-}
-
-Value Adjoint(Value x) { return Conjugate(Transposed(x)); }
-
-// Repeats `x` along its dimensions of size 1.
-Value Stretch(Value x, const Dims& dims) {
-  Dims kept;
-  for (int64_t d = 0; d < std::min<int64_t>(x.rank(), dims.size()); ++d) {
-    if (x.dims()[d] == dims[d]) kept.push_back(d);
-  }
-  return Broadcast(Reshape(x, Pick(dims, kept)), dims, kept);
-}
 
 // c - a b, elementwise, so that it fuses.
 Value SubtractProduct(Value c, Value a, Value b) {
@@ -77,12 +41,6 @@ Value SolveLower(Value a, Value b, bool unit_diagonal) {
   const Value first = SolveLower(l.top, Slice(b, kRow, 0, l.half), unit_diagonal);
   const Value rest = SubtractProduct(Slice(b, kRow, l.half, n), l.corner, first);
   return Concatenate({first, SolveLower(l.bottom, rest, unit_diagonal)}, kRow);
-}
-
-// NaN unless the pivot is positive. It spreads to every later pivot.
-Value RootOfPivot(Value pivot) {
-  const Value real = Apply(Opcode::kReal, {pivot});
-  return Convert(Select(real > 0, Sqrt(real), Like(real, kNan)), pivot.type());
 }
 
 // The L of a = L L^H, reading only the lower triangle of `a`.
@@ -205,31 +163,15 @@ Values PivotedLu(Value matrices) {
           Reshape(Concatenate(pivot_rows, kColumn), Join(batch, Dims{n})), Reshape(failure, batch)};
 }
 
-// A matrix that is not positive definite gives NaN throughout.
 Expanded ExpandCholesky(const Site& site) {
   if (!AreTiny(site.operand(0).shape())) return Widened(site);
-  const Value l = AsBatch(PartialCholesky(site.operand(0), site.attrs<CholeskyAttrs>().lower));
-  const int64_t n = Size(l, kRow);
-  const Value last = Slice(Slice(l, kRow, n - 1, n), kColumn, n - 1, n);
-  return FromBatch(Select(Stretch(Equal(last, last), l.dims()), l, Like(l, kNan)), site.shape());
+  return Cholesky(site.operand(0), site.attrs<CholeskyAttrs>().lower, Factor);
 }
 
-// x op(a) = b is op(a)^T x^T = b^T, and an upper triangle is a lower one read backwards.
 Expanded ExpandTriangularSolve(const Site& site) {
   if (!AreTiny(site.operand(0).shape())) return Widened(site);
-  using Operation = TriangularSolveAttrs::Transpose;
-  const auto& attrs = site.attrs<TriangularSolveAttrs>();
-  const bool transposed = (attrs.transpose_a != Operation::kNone) == attrs.left_side;
-  auto in_order = [&](Value x, const Dims& dimensions) {
-    return attrs.lower != transposed ? x : Apply(Opcode::kReverse, {x}, DimsAttrs{dimensions});
-  };
-  Value a = AsBatch(site.operand(0)), b = AsBatch(site.operand(1));
-  if (transposed) a = Transposed(a);
-  if (attrs.transpose_a == Operation::kAdjoint) a = Conjugate(a);
-  if (!attrs.left_side) b = Transposed(b);
-  const Value x = in_order(
-      SolveLower(in_order(a, {kRow, kColumn}), in_order(b, {kRow}), attrs.unit_diagonal), {kRow});
-  return FromBatch(attrs.left_side ? x : Transposed(x), site.shape());
+  return TriangularSolve(site.operand(0), site.operand(1), site.attrs<TriangularSolveAttrs>(),
+                         SolveLower);
 }
 
 // Gaussian elimination with partial pivoting. A singular system has a large but finite solution.

@@ -1,0 +1,22 @@
+// The configuration of JAX's calls to LAPACK.
+#ifndef KILN_PASSES_CALLS_LAPACK_KEYS_H_
+#define KILN_PASSES_CALLS_LAPACK_KEYS_H_
+
+#include <optional>
+#include <string_view>
+
+#include "kiln/instruction.h"
+
+namespace kiln {
+
+// Whether `call` is to `routine`, such as "potrf", for the type of its first operand.
+bool CallsLapack(const HloInstruction& call, std::string_view routine);
+// Which of `letters` the key is.
+std::optional<int> Choice(const HloInstruction& call, std::string_view key,
+                          std::string_view letters);
+// What a call to trsm does.
+std::optional<TriangularSolveAttrs> SolveOfTrsm(const HloInstruction& call);
+
+}  // namespace kiln
+
+#endif  // KILN_PASSES_CALLS_LAPACK_KEYS_H_

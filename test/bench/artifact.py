@@ -77,7 +77,9 @@ class Artifact:
         self.context = c_void_p()
         options = ctypes.byref(Options(ctypes.sizeof(Options), None, threads))
         if status := self.library.kiln_context_create(program, options, ctypes.byref(self.context)):
-            raise RuntimeError(f"kiln_context_create returned {status}")
+            self.library.kiln_status_text.restype = ctypes.c_char_p
+            cause = self.library.kiln_status_text(status).decode()
+            raise RuntimeError(f"kiln_context_create returned {status}: {cause}")
 
     def zero_results(self):
         """An array for each result, of a program that gives only f16 and f32."""

@@ -76,9 +76,20 @@ def xla_caller(executable, work, baked):
     return call
 
 
+def check_results(results, expected, rtol):
+    import numpy as np
+
+    for i, (got, want) in enumerate(zip(results, expected, strict=True)):
+        allowed = rtol * np.abs(want).max() if want.dtype.kind == "f" else 0
+        error = np.abs(got.astype(np.float64) - want).max()
+        if not error <= allowed:
+            raise RuntimeError(
+                f"result {i} differs from XLA's by {error:.3g}, allowed {allowed:.3g}"
+            )
+
+
 def kiln_caller(library, work, expected, weights=None):
     import jax
-    import numpy as np
     from artifact import Artifact, aligned_copy, aligned_empty
 
     arguments = [aligned_copy(x) for x in jax.tree.leaves(work.inputs)]
@@ -88,13 +99,7 @@ def kiln_caller(library, work, expected, weights=None):
         [aligned_copy(x) for x in jax.tree.leaves(weights)] + arguments, results
     )
     call()
-    for i, (got, want) in enumerate(zip(results, expected, strict=True)):
-        allowed = work.rtol * np.abs(want).max() if want.dtype.kind == "f" else 0
-        error = np.abs(got.astype(np.float64) - want).max()
-        if not error <= allowed:
-            raise RuntimeError(
-                f"result {i} differs from XLA's by {error:.3g}, allowed {allowed:.3g}"
-            )
+    check_results(results, expected, work.rtol)
     return call
 
 

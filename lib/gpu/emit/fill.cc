@@ -26,11 +26,6 @@ int64_t WidthOf(const Team& team, const Fill& fill) {
 
 }  // namespace
 
-Index Fill::At(Index position) const {
-  for (size_t i = 0; i < position.size(); ++i) position[i] = position[i] + corner[i];
-  return position;
-}
-
 // LLVM could not move a load past a store, and so could not join it with its neighbours.
 void Fill::Store(Team& team, const std::vector<Index>& indices) const {
   std::vector<Values> elements;
@@ -43,16 +38,17 @@ void Fill::Store(Team& team, const std::vector<Index>& indices) const {
 
 const HloInstruction& FilledValue(const HloInstruction& fusion) {
   const HloInstruction& root = *fusion.callee()->root();
+  if (root.is(Opcode::kScatter)) return *root.operands().back();
   return root.is(Opcode::kDynamicUpdateSlice) ? *root.operand(1) : root;
 }
 
-Fill FillOf(Team& team, const HloInstruction& fusion) {
+Fill FillOf(Team& team, const HloInstruction& fusion, const Box& box) {
   const HloInstruction &root = *fusion.callee()->root(), &value = FilledValue(fusion);
   const Dims &dims = IndexDims(value), &whole = IndexDims(root);
   Index start(dims.size());
   for (size_t i = 0; &value != &root && i < dims.size(); ++i)
     start[i] = team.generator().Start(*root.operand(2 + i), {}, whole[i] - dims[i]);
-  return {value, dims, Index(dims.size()), [start, whole](const Index& index) {
+  return {box, value, [start, whole](const Index& index) {
             return Linearize(start, whole) + Linearize(index, whole);
           }};
 }

@@ -4,27 +4,24 @@
 
 #include <functional>
 
+#include "gpu/box.h"
 #include "gpu/emit/team.h"
 
 namespace kiln::gpu {
 
 // A box of a value's elements, and where they go in each of the team's results.
-struct Fill {
+struct Fill : Box {
   const HloInstruction& value;
-  Dims dims;
-  Index corner;
   std::function<Affine(const Index&)> offset;
 
-  // The index in the value of a position in the box.
-  Index At(Index position) const;
   // Evaluates these elements, and then stores them.
   void Store(Team& team, const std::vector<Index>& indices) const;
 };
 
-// The op whose elements a loop fusion or a dynamic-update-slice goes through.
+// The op whose elements a fusion goes through: its root, or an update's new values.
 const HloInstruction& FilledValue(const HloInstruction& fusion);
-// All of those, for a team that is bound to the fusion.
-Fill FillOf(Team& team, const HloInstruction& fusion);
+// A box of those, for a team that is bound to the fusion, which is no scatter.
+Fill FillOf(Team& team, const HloInstruction& fusion, const Box& box);
 
 // The size of block that gives every thread work, up to kBlockThreads.
 int ThreadsToFill(const HloInstruction& value, const Dims& dims);

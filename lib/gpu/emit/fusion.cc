@@ -16,7 +16,8 @@ bool IsFill(const HloInstruction& fusion) {
 }
 
 bool RunsInAnyTeam(const HloInstruction& fusion) {
-  return IsFill(fusion) || fusion.attrs<FusionAttrs>().kind == Kind::kContraction;
+  const Kind kind = fusion.attrs<FusionAttrs>().kind;
+  return kind == Kind::kLoop || kind == Kind::kUpdate || kind == Kind::kContraction;
 }
 
 absl::Status EmitFusion(Launches& launches, const HloInstruction& fusion) {
@@ -24,7 +25,7 @@ absl::Status EmitFusion(Launches& launches, const HloInstruction& fusion) {
   if (IsFill(fusion)) {
     const HloInstruction& value = FilledValue(fusion);
     launches.Launch(ThreadsToFill(value, IndexDims(value)),
-                    [&](Team& team) { EmitFill(team, FillOf(team, fusion)); });
+                    [&](Team& team) { EmitFill(team, FillOf(team, fusion, {IndexDims(value)})); });
     return absl::OkStatus();
   }
   if (root.is(Opcode::kScatter) || fusion.attrs<FusionAttrs>().kind == Kind::kSort) {

@@ -61,14 +61,15 @@ class Updates {
   }
 
   // Where an update goes if its start indices are all 0.
-  Affine OffsetWithin(const Index& at) const {
+  Affine OffsetWithin(const Index& at) const { return Linearize(IndexWithin(at), result_dims_); }
+  Index IndexWithin(const Index& at) const {
     Index to(result_dims_.size());
-    const Index in_indices = IndicesAt(at, 0);
+    const Index in_indices = IndicesAt(op_, at, 0);
     for (size_t i = 0; i < attrs_.operand_batching_dims.size(); ++i)
       to[attrs_.operand_batching_dims[i]] = in_indices[attrs_.indices_batching_dims[i]];
     for (size_t i = 0; i < window_dims_.size(); ++i)
       to[window_dims_[i]] = at[attrs_.update_window_dims[i]];
-    return Linearize(to, result_dims_);
+    return to;
   }
 
   // Where it goes, which means nothing unless its whole window is in bounds, and whether it is.
@@ -77,8 +78,9 @@ class Updates {
     Value is_inside = team.code().Integer(Scalar::kBool, 1);
     for (int64_t i = 0; int64_t dim : attrs_.scatter_dims_to_operand_dims) {
       // A negative start becomes a huge one.
-      const Value start = Cast(
-          team.generator().EvaluateOne(*op_.operand(count_), IndicesAt(at, i++)), Scalar::kU64);
+      const Value start =
+          Cast(team.generator().EvaluateOne(*op_.operand(count_), IndicesAt(op_, at, i++)),
+               Scalar::kU64);
       const int64_t last = result_dims_[dim] - window_[dim];
       is_inside = is_inside & (start <= last);
       offset = offset + team.loops().Name(start, 0, last) * Strides(result_dims_)[dim];
@@ -98,13 +100,6 @@ class Updates {
   }
 
  private:
-  Index IndicesAt(const Index& at, int64_t component) const {
-    Index index = Pick(at, scatter_dims_);
-    if (attrs_.index_vector_dim < op_.operand(count_)->shape().rank())
-      index.insert(index.begin() + attrs_.index_vector_dim, component);
-    return index;
-  }
-
   const HloInstruction& op_;
   const ScatterAttrs& attrs_;
   const int64_t count_;
@@ -215,20 +210,39 @@ void ScatterSorted(Launches& launches, const HloInstruction& scatter, const Upda
 
 }  // namespace
 
+Index IndicesAt(const HloInstruction& scatter, const Index& at, const Affine& component) {
+  const auto& attrs = scatter.attrs<ScatterAttrs>();
+  Index index = Pick(at, Complement(std::ssize(at), attrs.update_window_dims));
+  if (attrs.index_vector_dim < scatter.operand(scatter.operand_count() / 2)->shape().rank())
+    index.insert(index.begin() + attrs.index_vector_dim, component);
+  return index;
+}
+
+std::optional<int64_t> SpannedDim(const HloInstruction& scatter, int64_t dim) {
+  const Updates updates(scatter);
+  if (Contains(updates.turn, dim)) return std::nullopt;
+  AffineContext context;
+  const Index at = context.Variables(updates.dims());
+  const Index to = updates.IndexWithin(at);
+  const int64_t spanned = std::ranges::find(to, at[dim]) - to.begin();
+  return scatter.operand(0)->dims()[spanned] == updates.dims()[dim] ? std::optional(spanned)
+                                                                    : std::nullopt;
+}
+
 int64_t UpdatesInTurn(const HloInstruction& scatter) {
   const Updates updates(scatter);
   return updates.are_apart ? 1 : updates.Count(updates.turn);
 }
 
-void ScatterInTeam(Team& team, const HloInstruction& scatter, const Dims& dims,
-                   const Index& corner) {
+void ScatterInTeam(Team& team, const HloInstruction& scatter, const Box& box) {
+  const Dims& dims = box.dims;
   const Updates updates(scatter);
   const Dims in_turn = updates.are_apart ? Dims{} : updates.turn;
   const Dims shared = Complement(std::ssize(dims), in_turn);
   team.ForThreads(Product(Pick(dims, shared)), [&](const Affine& thread) {
     team.loops().For(0, updates.Count(in_turn), [&](const Affine& turn) {
       const Index at =
-          Updates::Moved(Updates::Moved(corner, shared, dims, thread), in_turn, dims, turn);
+          Updates::Moved(Updates::Moved(box.corner, shared, dims, thread), in_turn, dims, turn);
       const auto [offset, is_inside] = updates.Locate(team, at);
       team.loops().If(is_inside, [&] {
         Modify(team, offset, [&](const Values& old) { return updates.Combine(team, old, at); });
@@ -244,9 +258,8 @@ void EmitScatter(Launches& launches, const HloInstruction& scatter) {
     if (ScatterAtomically(launches, scatter, updates)) return;
     if (turns > kMostUpdatesInTurn) return ScatterSorted(launches, scatter, updates);
   }
-  LaunchThreads(launches, threads, [&](Team& team) {
-    ScatterInTeam(team, scatter, updates.dims(), Index(updates.dims().size()));
-  });
+  LaunchThreads(launches, threads,
+                [&](Team& team) { ScatterInTeam(team, scatter, {updates.dims()}); });
 }
 
 }  // namespace kiln::gpu

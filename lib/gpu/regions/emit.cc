@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "gpu/emit/fill.h"
-#include "gpu/emit/fusion.h"
+#include "gpu/emit/scatter.h"
 #include "gpu/regions/finished.h"
 #include "ir/dims.h"
 
@@ -194,8 +194,10 @@ class RegionEmitter {
       };
       return is_in_each ? answer(0) : team_.ForThreads(1, answer);
     }
-    Fill fill = FillOf(team_, fusion);
-    if (step.dim) fill.corner[*step.dim] = instance_ * (fill.dims[*step.dim] /= count);
+    const Box box = BoxOf(fusion, step.dim, count, instance_);
+    const HloInstruction& root = *fusion.callee()->root();
+    if (root.is(Opcode::kScatter)) return ScatterInTeam(team_, root, box);
+    const Fill fill = FillOf(team_, fusion, box);
     is_in_each ? fill.Store(team_, {fill.corner}) : EmitFill(team_, fill);
   }
 

@@ -8,11 +8,21 @@
 #include "analysis/call_graph.h"
 #include "analysis/reads.h"
 #include "gpu/emit/fill.h"
+#include "gpu/emit/scatter.h"
 #include "gpu/regions/finished.h"
 #include "ir/dims.h"
 
 namespace kiln::gpu {
 namespace {
+
+// The dimension of a kernel's result that instances share out if they do so with this one of its
+// value.
+std::optional<int64_t> ResultDim(const HloInstruction& root, std::optional<int64_t> dim) {
+  if (dim && root.is(Opcode::kScatter)) return SpannedDim(root, *dim);
+  const bool is_cut = dim && root.is(Opcode::kDynamicUpdateSlice) &&
+                      root.dims()[*dim] != root.operand(1)->dims()[*dim];
+  return is_cut ? std::nullopt : dim;
+}
 
 class Finder {
  public:
@@ -166,16 +176,25 @@ class Finder {
 
   bool Fits(const HloInstruction& fusion, std::optional<int64_t> dim) {
     const HloInstruction &root = *fusion.callee()->root(), &value = FilledValue(fusion);
-    Dims own = IndexDims(value);
-    if (dim) own[*dim] /= found_.count;
-    Index index = context_.Variables(own);
-    if (dim) index[*dim] = index[*dim] + instance_ * own[*dim];
-    if (!ReadsOwnParts(fusion, value, index)) return false;
-    if (&value == &root) return true;
-    const auto is_common = [&](auto* start) { return ReadsOwnParts(fusion, *start, {}); };
-    return (!dim || root.dims()[*dim] == value.dims()[*dim]) &&
-           Require(SlicesOf(fusion)[0], RunBytes(root.shape(), dim)) &&
-           std::all_of(root.operands().begin() + 2, root.operands().end(), is_common);
+    const Box box = BoxOf(fusion, dim, found_.count, instance_);
+    const Index index = box.At(context_.Variables(box.dims));
+    if (&value == &root) return ReadsOwnParts(fusion, root, index);
+    if (dim && !ResultDim(root, dim)) return false;
+    const int64_t arrays = std::ssize(SlicesOf(fusion));
+    for (int64_t i = 0; i < arrays; ++i) {
+      if (!Require(SlicesOf(fusion)[i], RunBytes(root.operand(i)->shape(), ResultDim(root, dim))))
+        return false;
+    }
+    const auto* scatter = root.attrs_if<ScatterAttrs>();
+    for (int64_t i = arrays; i < root.operand_count(); ++i) {
+      Index at = scatter != nullptr || i == 1 ? index : Index();
+      if (scatter != nullptr && i == arrays) {
+        const int64_t numbers = std::ssize(scatter->scatter_dims_to_operand_dims);
+        at = IndicesAt(root, index, context_.Variable(0, std::max<int64_t>(numbers - 1, 0)));
+      }
+      if (!ReadsOwnParts(fusion, *root.operand(i), at)) return false;
+    }
+    return true;
   }
 
   // A read under a condition, as of a concatenation, happens only where its index is valid.
@@ -212,7 +231,8 @@ class Finder {
     for (const HloInstruction* operand : fusion.operands())
       step.reads.push_back(PartOf(SlicesOf(*operand)[0]));
     for (size_t i = 0; const Shape& leaf : fusion.shape().Leaves())
-      Write(fusion, SlicesOf(fusion)[i++], RunBytes(leaf, dim));
+      Write(fusion, SlicesOf(fusion)[i++],
+            RunBytes(leaf, ResultDim(*fusion.callee()->root(), dim)));
     return true;
   }
 
@@ -227,6 +247,13 @@ class Finder {
 };
 
 }  // namespace
+
+Box BoxOf(const HloInstruction& fusion, std::optional<int64_t> dim, int64_t count,
+          const Affine& instance) {
+  Box box = {IndexDims(FilledValue(fusion))};
+  if (dim) box.corner[*dim] = instance * (box.dims[*dim] /= count);
+  return box;
+}
 
 Instructions WithCallees(const Instructions& ops) {
   Instructions all = ops;

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "analysis/affine.h"
+#include "gpu/box.h"
 #include "kiln/memory_plan.h"
 
 namespace kiln::gpu {
@@ -52,6 +52,10 @@ struct Instances {
 // alike, such as a counter, each computes for itself. Requires: several instances are of one loop.
 std::optional<Instances> FindInstances(const Instructions& ops, const MemoryPlan& plan,
                                        int64_t count);
+
+// An instance's part of a fusion's FilledValue.
+Box BoxOf(const HloInstruction& fusion, std::optional<int64_t> dim, int64_t count,
+          const Affine& instance);
 
 // The offset in an array of element `i` of an instance's part.
 inline Affine OffsetOfOwn(const Affine& i, const Affine& instance, int64_t count, int64_t run) {

@@ -8,6 +8,7 @@
 #include "analysis/work.h"
 #include "gpu/emit/fill.h"
 #include "gpu/emit/fusion.h"
+#include "gpu/emit/scatter.h"
 #include "gpu/rows.h"
 #include "ir/dims.h"
 
@@ -51,6 +52,8 @@ struct Load {
       if (IsExpensive(op->opcode()))
         work.flops += kFunctionSteps * static_cast<double>(Product(op->dims()));
     }
+    const HloInstruction& root = *step.callee()->root();
+    if (root.is(Opcode::kScatter)) turns = static_cast<double>(UpdatesInTurn(root));
     is_tiled = step.attrs<FusionAttrs>().kind == FusionAttrs::Kind::kContraction;
   }
 
@@ -63,13 +66,14 @@ struct Load {
   // For one of `shares`.
   double InTeam(int threads, double shares) const {
     if (threads == 1) return (work.flops + parallelism) / shares * kLoneStepsPerFlop;
-    const double busy = std::clamp<double>(parallelism / shares, 1, threads);
-    return kBlockPace.steps_to_start + work.bytes / shares / kBlockPace.bytes_per_step +
+    const double busy = std::clamp<double>(parallelism / turns / shares, 1, threads);
+    return kBlockPace.steps_to_start * turns + work.bytes / shares / kBlockPace.bytes_per_step +
            kStepsPerFlop * (work.flops + parallelism) / shares / busy;
   }
 
   Work work;
-  double parallelism;
+  // A team applies so many updates one after another.
+  double parallelism, turns = 1;
   bool is_tiled = false;
 };
 

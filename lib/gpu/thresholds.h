@@ -113,6 +113,16 @@ constexpr int64_t kFewestTiledRows = 4, kFewestTiledResults = 128, kLeastTiledDe
 constexpr int64_t kResultsPerTermOfPart = 4, kShortestStridedPart = 256,
                   kShortestContiguousPart = kBlockThreads * kMostTerms;
 
+// ATTENTION.
+// The rows and the keys of a block. With heads of 128 in f32, its panels fill most of shared
+// memory.
+constexpr int64_t kMostAttendingRows = 64, kKeysOfStep = 32, kWidestHead = 128;
+// With fewer rows, a thread would need over 64 registers for the keys and values that it fetches.
+constexpr int64_t kHeadPerAttendingRow = 4;
+// A block goes through all its keys. With few blocks and more keys than this, plain ops, which
+// share the keys out, save more than their launches cost.
+constexpr int64_t kFewAttendingBlocks = kProcessors / 4, kMostKeysOfFewBlocks = 512;
+
 }  // namespace kiln::gpu
 
 #endif  // KILN_GPU_THRESHOLDS_H_

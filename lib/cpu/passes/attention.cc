@@ -1,63 +1,16 @@
 #include "cpu/passes/attention.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
 
-#include "analysis/call_graph.h"
 #include "analysis/contraction.h"
 #include "cpu/routines/attention/form.h"
 #include "cpu/thresholds.h"
+#include "ir/dims.h"
 #include "ir/status.h"
-#include "ir/steps.h"
-#include "passes/fusion/outline.h"
-#include "passes/key_masks.h"
-#include "passes/match.h"
+#include "passes/attention/replace.h"
 
 namespace kiln::cpu {
 namespace {
-
-using enum Opcode;
-
-// Of the ops before an operand of attention that its kernel takes in.
-constexpr int kLongestChain = 16;
-
-// Whether its elements are those of its first operand, and cost a load.
-bool IsView(const HloInstruction& op) {
-  return IsStaticView(op) || Widens(op) || op.is(kDynamicSlice) || op.is(kGather) || op.is(kMask);
-}
-
-// Whether it is stored narrow, and at most shifted and scaled since.
-bool IsWidened(Op x, int steps) {
-  for (; steps > 0 && IsView(*x) && !x->is(kBroadcast); x = x->operand(0), --steps) {
-    if (Widens(*x)) return true;
-  }
-  return steps > 0 && (x->is(kMultiply) || x->is(kSubtract) || x->is(kAdd)) &&
-         std::ranges::any_of(x->operands(), [&](Op y) { return IsWidened(y, steps / 2); });
-}
-
-// Adds the ops that are cheaper to repeat in the kernel than to store.
-void AddCheapOps(Op x, Op mask, std::set<Op>& inside, int steps = kLongestChain) {
-  if (steps == 0 || x == mask || inside.contains(x)) return;
-  const bool chooses_constant = x->is(kSelect) && Splat(x->operand(1)) && Splat(x->operand(2));
-  if (!IsView(*x) && !chooses_constant && !IsWidened(x, steps)) return;
-  inside.insert(x);
-  for (Op operand : IsView(*x) ? Ops{x->operand(0)} : x->operands())
-    AddCheapOps(operand, mask, inside, steps - 1);
-}
-
-// A fusion of the softmax, its dots and the cheap ops before them.
-Op OutlineAttention(const Softmax& softmax, Op mask) {
-  std::set<Op> inside = softmax.ops;
-  for (Op op : softmax.ops) {
-    for (Op operand : op->is(kMask) ? Ops{op->operand(0)} : op->operands())
-      AddCheapOps(operand, mask, inside);
-  }
-  const auto is_inside = [&](const HloInstruction& op) {
-    return inside.contains(const_cast<Op>(&op)) || (op.is(kConstant) && op.dims().empty());
-  };
-  return Outline({softmax.root}, is_inside, {});
-}
 
 // Whether the rows of a group may keep different keys.
 bool DiffersByRow(const Attention& attention, const Path& mask) {
@@ -78,87 +31,20 @@ bool Gains(const Attention& attention, const std::optional<Path>& mask) {
   return mask && DiffersByRow(attention, *mask) && attention.key_count >= kFewestKeysToSkip;
 }
 
-Op AddStep(Builder& b, std::string_view name, bool is_last, const Shape& shape, const Ops& operands,
-           HloComputation* work, const std::string& config) {
-  CustomCallAttrs attrs = StepAttrs(name, is_last);
-  attrs.backend_config = config;
-  const Op call = b.Make(kCustomCall, Shape::Tuple({shape}), operands, attrs, {work});
-  if (call == nullptr) return nullptr;
-  call->set_name(std::string(name));
-  call->set_source(work->root()->source());
-  return b.GetTupleElement(call, 0);
-}
-
-std::string Places(int64_t count) { return Concat(count, count == 1 ? " place" : " places"); }
-
-// `misses` has the roots that each reason holds for.
-void Report(const Explain& explain, int64_t count, const std::map<std::string, Ops>& misses) {
-  if (count > 0) explain(Concat("attention is one op in ", Places(count)));
-  for (const auto& [reason, roots] : misses) {
-    const SourceInfo* source = roots[0]->source().get();
-    explain(Concat(
-        "attention stays plain ops in ", Places(std::ssize(roots)), ", from %", roots[0]->name(),
-        source && !source->file.empty() ? Concat(" at ", source->file, ":", source->line) : "",
-        ", because ", reason));
-  }
-}
-
-// Fails as ReadSoftmax does, and then leaves the ops as they are.
-absl::Status Lower(Builder& b, Op root) {
-  KILN_ASSIGN_OR_RETURN(const Softmax softmax, ReadSoftmax(root));
-  const std::optional<KeyMask> mask = MaskOf(FirstAxis({softmax.scores.end, softmax.key_dim}));
-  const Op mask_array = mask ? mask->axis.array : nullptr;
-  const Op fusion = OutlineAttention(softmax, mask_array);
-  HloComputation* work = fusion->callee();
-  const Ops arguments = fusion->operands();
-  root->parent().Remove(fusion);
-  KILN_ASSIGN_OR_RETURN(const Attention attention, ReadAttention(*work));
-  const int64_t number = std::ranges::find(arguments, mask_array) - arguments.begin();
-  const std::optional<Path> to_mask =
-      number < std::ssize(arguments) ? PathBetween(attention.scores.end, work->parameter(number))
-                                     : std::nullopt;
-  if (!Gains(attention, to_mask)) return Unimplemented("they are as quick for it");
-
-  const double flops = 2.0 * root->shape().element_count() / attention.width * attention.key_count *
-                       (attention.depth + attention.width);
-  std::string config = Concat("flops = ", static_cast<int64_t>(std::min(flops, 0x1p62)));
-  Ops operands = arguments;
-  // The sizes say all about a mask of one row.
-  if (to_mask &&
-      (softmax.sizes.empty() || mask_array->shape().element_count() > softmax.key_count)) {
-    config += Concat(", summarises = ", number, ", along = ", mask->axis.dim);
-    operands.push_back(KeyEnds(b, *mask).op);
-  }
-  const bool merges = attention.MostChunks() > 1;
-  Op result = AddStep(b, kAttend, !merges, merges ? attention.SumsShape() : root->shape(), operands,
-                      work, Concat("{", config, "}"));
-  if (merges)
-    result = AddStep(b, kMerge, true, root->shape(), Join(arguments, Ops{result}), work, "");
-  if (result != nullptr) root->ReplaceAllUsesWith(result);
-  return absl::OkStatus();
+absl::StatusOr<Op> AddSteps(Builder& b, const FoundAttention& found) {
+  KILN_ASSIGN_OR_RETURN(const Attention attention, FitAttention(found.form));
+  if (!Gains(attention, found.to_mask)) return Unimplemented("they are as quick for it");
+  const Shape& shape = attention.root->shape();
+  if (attention.MostChunks() == 1) return found.AddAttend(b, /*is_last=*/true, shape);
+  const Op sums = found.AddAttend(b, /*is_last=*/false, attention.SumsShape());
+  return found.AddStep(b, kMerge, /*is_last=*/true, shape, {sums}, "");
 }
 
 }  // namespace
 
 absl::StatusOr<bool> LowerAttention(HloModule& module, const Explain& explain,
                                     const PassOptions& options) {
-  if (options.strict_numerics) return false;
-  int64_t count = 0;
-  std::map<std::string, Ops> misses;
-  const std::vector<HloComputation*> computations = ControlFlowComputations(module);
-  for (HloComputation* computation : computations) {
-    Builder b(*computation);
-    for (Op op : computation->PostOrder()) {
-      const absl::Status lowered = Lower(b, op);
-      KILN_RETURN_IF_ERROR(At(*op, b.status()));
-      if (absl::IsUnimplemented(lowered)) misses[std::string(lowered.message())].push_back(op);
-      count += lowered.ok() ? 1 : 0;
-    }
-  }
-  if (explain) Report(explain, count, misses);
-  if (count > 0) std::ranges::for_each(computations, &HloComputation::RemoveDeadInstructions);
-  if (count > 0 || !misses.empty()) module.RemoveDeadComputations();
-  return count > 0;
+  return ReplaceAttention(module, AddSteps, explain, options);
 }
 
 }  // namespace kiln::cpu

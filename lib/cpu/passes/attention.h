@@ -8,11 +8,7 @@
 
 namespace kiln::cpu {
 
-// Replaces a softmax and the dots around it by the steps of cpu/routines/attention/form.h, where
-// those are quicker. Their computation takes in the views, conversions and scales of the keys and
-// values, so that a cache is read where it lies. Strict numerics keep the plain ops.
-//
-// `explain`, if set, is told how many it replaced, and why it left any other.
+// ReplaceAttention, by the steps of cpu/routines/attention/form.h where those are quicker.
 using Explain = std::function<void(std::string_view)>;
 absl::StatusOr<bool> LowerAttention(HloModule& module, const Explain& explain,
                                     const PassOptions& options);

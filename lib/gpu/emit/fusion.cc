@@ -1,5 +1,6 @@
 #include "gpu/emit/fusion.h"
 
+#include "gpu/attention/emit.h"
 #include "gpu/emit/contraction/emit.h"
 #include "gpu/emit/fill.h"
 #include "gpu/emit/scatter.h"
@@ -30,6 +31,10 @@ absl::Status EmitFusion(Launches& launches, const HloInstruction& fusion) {
   }
   if (root.is(Opcode::kScatter) || fusion.attrs<FusionAttrs>().kind == Kind::kSort) {
     (root.is(Opcode::kScatter) ? EmitScatter : EmitSort)(launches, root);
+    return absl::OkStatus();
+  }
+  if (const std::optional<AttentionStep> step = ReadAttentionStep(root)) {
+    EmitAttention(launches, root, *step);
     return absl::OkStatus();
   }
   if (fusion.attrs<FusionAttrs>().kind == Kind::kContraction) {

@@ -1,6 +1,7 @@
 #include "gpu/passes/pipeline.h"
 
 #include "buffers/normalize.h"
+#include "gpu/attention/step.h"
 #include "gpu/passes/contractions.h"
 #include "gpu/passes/ffts.h"
 #include "gpu/passes/fuse.h"
@@ -39,8 +40,7 @@ bool HasOnlyPlainOps(const HloModule& module) {
 
 }  // namespace
 
-Pipeline Passes(const Narrowing& narrowing,
-                const std::function<void(std::string_view)>& /*explain*/) {
+Pipeline Passes(const Narrowing& narrowing, const std::function<void(std::string_view)>& explain) {
   const auto pass = [](auto name, auto summary, auto needs, auto run) {
     return Pass{name, summary, run, "", needs};
   };
@@ -57,6 +57,8 @@ Pipeline Passes(const Narrowing& narrowing,
       kForgetSteps,
       algorithms,
       pass("refuse-unsupported", "Refuses what a GPU cannot run", nullptr, RefuseUnsupported),
+      pass("lower-attention", "Makes one op of a softmax and the dots around it",
+           CheckCanonicalForm, std::bind_front(LowerAttention, narrowing, explain)),
       pass("lower-contractions", "Widens, splits and tiles dots and convolutions",
            CheckCanonicalForm, std::bind_front(LowerContractions, narrowing)),
       kSimplifyTuples,

@@ -1,8 +1,7 @@
 // The steps of attention, and how they see their computation.
 //
-// The step kAttend takes the computation's arguments. If one of them is a mask, the next operand is
-// its Summary, the KeyEnds. Where the keys are cut into chunks, that step gives the sums of each,
-// and kMerge takes those after the arguments.
+// Where the keys are cut into chunks, the step kAttend gives the sums of each, and kMerge takes
+// those after the arguments.
 #ifndef KILN_CPU_ROUTINES_ATTENTION_FORM_H_
 #define KILN_CPU_ROUTINES_ATTENTION_FORM_H_
 
@@ -10,18 +9,13 @@
 #include <optional>
 #include <string_view>
 
-#include "cpu/routines/attention/softmax.h"
+#include "passes/attention/form.h"
 
 namespace kiln::cpu {
 
-inline constexpr std::string_view kAttend = "attention", kMerge = "merge_attention";
+inline constexpr std::string_view kMerge = "merge_attention";
 
-// A *row* is one query's part of the result. The rows that have the same keys and values, as
-// grouped heads and the positions of one head do, are a *group*.
-struct Attention : Softmax {
-  int64_t depth, width;
-  // For each dimension of the result: how many groups lie along it, and how many rows of each.
-  Dims groups, rows;
+struct Attention : AttentionForm {
   // Whether the keys and the values are stored in fewer than 32 bits.
   bool is_narrow = false;
 
@@ -35,13 +29,11 @@ struct Attention : Softmax {
 };
 
 // Unimplemented, with the reason, if no kernel computes it.
-absl::StatusOr<Attention> ReadAttention(const HloComputation& computation);
+absl::StatusOr<Attention> FitAttention(const AttentionForm& form);
 
 struct AttentionStep {
   Attention attention;
-  // From the scores to the mask, and the mask's dimension of keys.
-  std::optional<Path> mask;
-  int64_t mask_dim = 0;
+  std::optional<EndedMask> mask;
 };
 // Nothing for any other op, and for a step whose arrays do not fit.
 std::optional<AttentionStep> ReadAttentionStep(const HloInstruction& op);

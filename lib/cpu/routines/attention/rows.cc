@@ -17,18 +17,17 @@ AttentionRows::AttentionRows(Loops& loops, const AttentionStep& step, const Limi
       key_ends_(step.mask ? operands[attention_.root->parent().parameters().size()] : Buffer()),
       generator_(loops, operands),
       lanes_(std::gcd(loops.native_lanes(), std::gcd(attention_.depth, attention_.width))),
-      row_order_(Sequence(0, attention_.root->shape().rank())),
+      row_order_(attention_.RowOrder()),
       keys_(attention_.key_count) {
   const Dims& dims = attention_.root->dims();
   const LiveBox box = BoxOf(loops, dims, limits);
-  for (int64_t d : row_order_) {
+  for (int64_t d = 0; d < std::ssize(dims); ++d) {
     const LiveBox pieces = box.Of({d});
     const Affine end = pieces.ends[0] * (dims[d] / pieces.dims[0]);
     const int64_t groups = attention_.groups[d], rows = attention_.rows[d];
     group_ends_.push_back(groups == 1 ? 1 : (end + (rows - 1)) / rows);
     row_ends_.push_back(groups == 1 && d != attention_.width_dim ? end : rows);
   }
-  std::ranges::sort(row_order_, {}, [&](int64_t d) { return std::pair(-attention_.rows[d], d); });
   row_ends_ = Pick(row_ends_, row_order_);
   groups_ = CountOf(loops, group_ends_);
   rows_ = CountOf(loops, row_ends_);
@@ -66,22 +65,8 @@ Index AttentionRows::Row(const Index& group, const Affine& number) {
 
 Affine AttentionRows::KeyEnd(const Index& row) {
   if (!step_.mask) return keys_;
-  const Dims& dims = step_.mask->end->dims();
-  const Dims others = Complement(std::ssize(dims), {step_.mask_dim});
-  const Index index = step_.mask->Follow(attention_.scores.Follow(row));
-  const Value end = loops_.Load(key_ends_, Linearize(Pick(index, others), Pick(dims, others)));
+  const Value end = loops_.Load(key_ends_, step_.mask->OffsetInEnds(attention_, row));
   return loops_.Clamp(loops_.Name(Cast(end, Scalar::kS64), INT32_MIN, INT32_MAX), keys_);
-}
-
-Index AttentionRows::ProductIndex(int64_t side, const Index& row, const Affine& key,
-                                  const Affine& depth) const {
-  return TermOf(*attention_.product.end, side,
-                attention_.product.Follow(attention_.scores.Follow(row, key)), depth);
-}
-
-Index AttentionRows::ValueIndex(Index row, const Affine& key, const Affine& column) const {
-  row[attention_.width_dim] = column;
-  return attention_.values.Follow(row, key);
 }
 
 Value AttentionRows::Vector(const HloInstruction& op, const Index& index) {
@@ -90,19 +75,20 @@ Value AttentionRows::Vector(const HloInstruction& op, const Index& index) {
 }
 
 Value AttentionRows::Query(const Index& row, const Affine& first) {
-  return Vector(*attention_.queries(), ProductIndex(1 - attention_.key_side, row, 0,
-                                                    first + loops_.context().Lane(lanes_)));
+  return Vector(*attention_.queries(),
+                attention_.ProductIndex(1 - attention_.key_side, row, 0,
+                                        first + loops_.context().Lane(lanes_)));
 }
 
 Value AttentionRows::Key(const Index& group, const Affine& key, const Affine& first) {
-  return Vector(*attention_.keys(), ProductIndex(attention_.key_side, group, key,
-                                                 first + loops_.context().Lane(lanes_)));
+  return Vector(*attention_.keys(), attention_.ProductIndex(attention_.key_side, group, key,
+                                                            first + loops_.context().Lane(lanes_)));
 }
 
 Value AttentionRows::ValueOf(const Index& group, const Affine& key, const Affine& first) {
   Conditions unmasked;
   for (const Affine& size : sizes_) unmasked.push_back(size - 1 - key);
-  const Index index = ValueIndex(group, key, first + loops_.context().Lane(lanes_));
+  const Index index = attention_.ValueIndex(group, key, first + loops_.context().Lane(lanes_));
   return loops_.Assuming(unmasked,
                          [&] { return Values{Vector(*attention_.values.end, index)}; })[0];
 }
@@ -144,13 +130,14 @@ void AttentionRows::Prefetch(Op op, int64_t first, int64_t end,
 }
 
 void AttentionRows::PrefetchKey(const Index& group, const Affine& key, int64_t first, int64_t end) {
-  Prefetch(attention_.keys(), first, end,
-           [&](int64_t depth) { return ProductIndex(attention_.key_side, group, key, depth); });
+  Prefetch(attention_.keys(), first, end, [&](int64_t depth) {
+    return attention_.ProductIndex(attention_.key_side, group, key, depth);
+  });
 }
 
 void AttentionRows::PrefetchValue(const Index& group, const Affine& key) {
   Prefetch(attention_.values.end, 0, attention_.width,
-           [&](int64_t column) { return ValueIndex(group, key, column); });
+           [&](int64_t column) { return attention_.ValueIndex(group, key, column); });
 }
 
 }  // namespace kiln::cpu

@@ -49,8 +49,6 @@ class AttentionRows {
   void PrefetchValue(const Index& group, const Affine& key);
 
  private:
-  Index ProductIndex(int64_t side, const Index& row, const Affine& key, const Affine& depth) const;
-  Index ValueIndex(Index row, const Affine& key, const Affine& column) const;
   Value Vector(const HloInstruction& op, const Index& index);
   void Prefetch(Op op, int64_t first, int64_t end, const std::function<Index(int64_t)>& index_of);
 

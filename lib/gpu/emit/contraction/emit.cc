@@ -98,9 +98,10 @@ class Contraction {
       const Affine copy = loops_.Opaque(i % 2);
       left.Put(before[1], copy);
       right.Put(before[2], copy);
-      team_.Sync();
+      // Before the barrier, so that ptxas cannot put the loads off.
       const Affine next = loops_.Min(i + 1, steps - 1) * depth;
       const Values rows = left.Fetch(next), columns = right.Fetch(next);
+      team_.Sync();
       return {tile.Multiply(panels[0].Copy(copy), panels[1].Copy(copy), depth, before[0]), rows,
               columns};
     };

@@ -136,13 +136,19 @@ void Tile::DealFragments(const std::array<const Panel*, 2>& panels, const Sizes&
   }
 }
 
-// The four of kShortestSide by kFragmentBytes, in the order that the rows of an mma have.
-Values Tile::LoadFragments(const Panel& panel, const Position& corner) const {
+// The four of kShortestSide by kFragmentBytes, in the order that an mma wants in its registers: the
+// halves of the rows are neighbours, but for columns those of the depth are.
+Values Tile::LoadFragments(const Panel& panel, int operand, int64_t first,
+                           const Affine& first_depth) const {
   const int64_t half_depth = kFragmentBytes / 2 / panel.bytes();
-  const Affine row = lane_ % 8, half = lane_ / 8 % 2, depth = lane_ / 16 * half_depth;
-  const auto at = [&](const Affine& side, const Affine& deep) {
-    return Position{corner[kSide] + side, corner[kDepth] + deep};
+  const auto half_of = [&](int axis, const auto& fragment) {
+    return axis == operand ? fragment % 2 : fragment / 2;
   };
+  const auto at = [&](const Affine& side, const Affine& depth) {
+    return Position{sides_[operand].of_warp + first + side, first_depth + depth};
+  };
+  const Affine row = lane_ % 8, half = half_of(kSide, lane_ / 8);
+  const Affine depth = half_of(kDepth, lane_ / 8) * half_depth;
   if (panel.axis() == kDepth)
     return nvptx::LoadFragments(panel.Address(at(half * 8 + row, depth)), /*transposes=*/false);
   if (panel.bytes() == 2)
@@ -150,7 +156,8 @@ Values Tile::LoadFragments(const Panel& panel, const Position& corner) const {
   Values fragments;
   if (panel.bytes() == 4) {
     for (int i = 0; i < 4; ++i) {
-      const Position word = at(lane_ / 4 + i % 2 * 8, lane_ % 4 + i / 2 * half_depth);
+      const Position word =
+          at(lane_ / 4 + half_of(kSide, i) * 8, lane_ % 4 + half_of(kDepth, i) * half_depth);
       fragments.push_back(Bitcast(panel.Load(word, 1), Scalar::kU32));
     }
     return fragments;
@@ -159,9 +166,11 @@ Values Tile::LoadFragments(const Panel& panel, const Position& corner) const {
   const Values words = nvptx::LoadFragments(
       panel.Address(at(0, depth + row / 2 * 4 + half * 2 + row % 2)), /*transposes=*/true);
   for (int i = 0; i < 4; ++i) {
-    const Value picks = team_.code().Integer(Scalar::kU32, i % 2 == 0 ? 0x6420 : 0x7531);
+    const Value picks =
+        team_.code().Integer(Scalar::kU32, half_of(kSide, i) == 0 ? 0x6420 : 0x7531);
+    const int of_side = 1 << operand;
     fragments.push_back(nvptx::Intrinsic(team_.code(), "prmt", {Scalar::kU32},
-                                         {words[i / 2 * 2], words[i / 2 * 2 + 1], picks})[0]);
+                                         {words[i & ~of_side], words[i | of_side], picks})[0]);
   }
   return fragments;
 }
@@ -172,11 +181,11 @@ Values Tile::MultiplyFragments(const Panel& left, const Panel& right, const Affi
   const int64_t height = std::ssize(sides_[0].of_thread), width = std::ssize(sides_[1].of_thread);
   std::vector<Values> columns;
   for (int64_t j = 0; j < width / 4; ++j) {
-    const Values both = LoadFragments(right, {sides_[1].of_warp + j * kShortestSide, depth});
-    for (int half : {0, 1}) columns.push_back({both[half], both[half + 2]});
+    const Values both = LoadFragments(right, 1, j * kShortestSide, depth);
+    for (int half : {0, 1}) columns.push_back({both[2 * half], both[2 * half + 1]});
   }
   for (int64_t i = 0; i < height / 2; ++i) {
-    const Values rows = LoadFragments(left, {sides_[0].of_warp + i * kShortestSide, depth});
+    const Values rows = LoadFragments(left, 0, i * kShortestSide, depth);
     for (int64_t j = 0; j < width / 2; ++j) {
       const int64_t first = 2 * (i * width + j);
       const Dims places = {first, first + 1, first + width, first + width + 1};

@@ -52,7 +52,8 @@ class Tile {
                          Values sums) const;
 
   void DealFragments(const std::array<const Panel*, 2>& panels, const Sizes& of_warp);
-  Values LoadFragments(const Panel& panel, const Position& corner) const;
+  Values LoadFragments(const Panel& panel, int operand, int64_t first,
+                       const Affine& first_depth) const;
   Values MultiplyFragments(const Panel& left, const Panel& right, const Affine& depth,
                            Values sums) const;
 

@@ -1,4 +1,4 @@
-#include "cpu/routines/attention/softmax.h"
+#include "passes/attention/softmax.h"
 
 #include <algorithm>
 #include <limits>
@@ -9,7 +9,7 @@
 #include "ir/status.h"
 #include "passes/match.h"
 
-namespace kiln::cpu {
+namespace kiln {
 namespace {
 
 using enum Opcode;
@@ -261,4 +261,4 @@ absl::StatusOr<Softmax> ReadSoftmax(Op root) {
   return Reader(root).Read();
 }
 
-}  // namespace kiln::cpu
+}  // namespace kiln

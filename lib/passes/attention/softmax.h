@@ -1,7 +1,7 @@
 // Recognises a softmax between two dots. It follows index maps and not a pattern of ops, so the
 // order and the grouping of dimensions do not matter.
-#ifndef KILN_CPU_ROUTINES_ATTENTION_SOFTMAX_H_
-#define KILN_CPU_ROUTINES_ATTENTION_SOFTMAX_H_
+#ifndef KILN_PASSES_ATTENTION_SOFTMAX_H_
+#define KILN_PASSES_ATTENTION_SOFTMAX_H_
 
 #include <cstdint>
 #include <optional>
@@ -12,7 +12,7 @@
 #include "analysis/affine.h"
 #include "kiln/builder.h"
 
-namespace kiln::cpu {
+namespace kiln {
 
 // A way from an op to one of its inputs, as the operand that is taken at each op.
 struct Path {
@@ -67,6 +67,6 @@ struct Softmax {
 // ends one of another form.
 absl::StatusOr<Softmax> ReadSoftmax(Op root);
 
-}  // namespace kiln::cpu
+}  // namespace kiln
 
-#endif  // KILN_CPU_ROUTINES_ATTENTION_SOFTMAX_H_
+#endif  // KILN_PASSES_ATTENTION_SOFTMAX_H_

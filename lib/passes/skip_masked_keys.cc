@@ -7,6 +7,7 @@
 #include "interpreter/interpreter.h"
 #include "ir/status.h"
 #include "kiln/rewrite.h"
+#include "passes/attention/skip_keys.h"
 #include "passes/masks.h"
 #include "passes/match.h"
 #include "passes/passes.h"
@@ -242,7 +243,8 @@ class Restriction {
   std::map<std::pair<Op, Dims>, Op> done_;
 };
 
-Op ChunkAttention(Rewriter& b, HloInstruction& dot, KnownValues& masks) {
+Op ChunkAttention(Rewriter& b, HloInstruction& dot, KnownValues& masks,
+                  const FindsLastKeys& finds_last_keys) {
   const auto& attrs = dot.attrs<DotAttrs>();
   if (attrs.lhs_contracting.size() != 1) return nullptr;
   const int64_t key_dims[] = {attrs.lhs_contracting[0], attrs.rhs_contracting[0]};
@@ -254,11 +256,14 @@ Op ChunkAttention(Rewriter& b, HloInstruction& dot, KnownValues& masks) {
     if (!mask) continue;
     const int64_t result_dim = PlacesInResult(dot, side)[mask->query_dim];
     if (result_dim < std::ssize(attrs.lhs_batch)) continue;
+    const std::vector<SliceAttrs> chunks =
+        Chunks(*mask, softmax->scores->dims(), key_dim,
+               SkipConverts(softmax->maximum->operand(0))->is(Opcode::kMask) ||
+                   SkipConverts(softmax->sum->operand(0))->is(Opcode::kMask));
+    const auto starts_late = [&](const SliceAttrs& chunk) { return chunk.starts[key_dim] > 0; };
+    if (std::ranges::none_of(chunks, starts_late) && finds_last_keys(&dot)) continue;
     Ops parts;
-    for (const SliceAttrs& chunk :
-         Chunks(*mask, softmax->scores->dims(), key_dim,
-                SkipConverts(softmax->maximum->operand(0))->is(Opcode::kMask) ||
-                    SkipConverts(softmax->sum->operand(0))->is(Opcode::kMask))) {
+    for (const SliceAttrs& chunk : chunks) {
       Op values = dot.operand(1 - side);
       Dims places(values->shape().rank(), -1);
       places[key_dims[1 - side]] = key_dim;
@@ -274,6 +279,11 @@ Op ChunkAttention(Rewriter& b, HloInstruction& dot, KnownValues& masks) {
 }  // namespace
 
 absl::StatusOr<bool> SkipMaskedKeys(HloModule& module, const PassOptions& options) {
+  return SkipOtherMaskedKeys([](Op) { return false; }, module, options);
+}
+
+absl::StatusOr<bool> SkipOtherMaskedKeys(const FindsLastKeys& finds_last_keys, HloModule& module,
+                                         const PassOptions& options) {
   if (options.strict_numerics) return false;
   bool changed = false;
   for (HloComputation* computation : Computations(module)) {
@@ -282,7 +292,7 @@ absl::StatusOr<bool> SkipMaskedKeys(HloModule& module, const PassOptions& option
     Ops dots = computation->PostOrder();
     std::erase_if(dots, [](Op x) { return !x->is(Opcode::kDot); });
     for (Op dot : dots) {
-      Op chunked = ChunkAttention(b, *dot, masks);
+      Op chunked = ChunkAttention(b, *dot, masks, finds_last_keys);
       KILN_RETURN_IF_ERROR(At(*dot, b.status()));
       if (chunked != nullptr) Replace(*dot, chunked);
       changed |= chunked != nullptr;

@@ -42,6 +42,12 @@ absl::StatusOr<bool> LowerAttention(const Narrowing& narrowing, const ExplainFn&
   return ReplaceAttention(module, add_step, explain, options);
 }
 
+bool EndsAttention(Op dot) {
+  const absl::StatusOr<Softmax> softmax = ReadSoftmax(dot);
+  return softmax.ok() && std::max(Product(InnerDims(*softmax->product.end)),
+                                  dot->dims()[softmax->width_dim]) <= kWidestHead;
+}
+
 std::optional<AttentionStep> ReadAttentionStep(const HloInstruction& op) {
   if (StepName(op) != kAttend || !IsLastStep(op)) return std::nullopt;
   const absl::StatusOr<AttentionForm> form = ReadAttentionForm(*op.callee());

@@ -13,6 +13,9 @@ namespace kiln::gpu {
 absl::StatusOr<bool> LowerAttention(const Narrowing& narrowing, const ExplainFn& explain,
                                     HloModule& module, const PassOptions& options);
 
+// Whether it ends a softmax that LowerAttention is likely to take, if it has many queries.
+bool EndsAttention(Op dot);
+
 struct AttentionStep {
   AttentionForm form;
   std::optional<EndedMask> mask;

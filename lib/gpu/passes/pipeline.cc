@@ -10,6 +10,7 @@
 #include "gpu/thresholds.h"
 #include "ir/check.h"
 #include "ir/limits.h"
+#include "passes/attention/skip_keys.h"
 #include "passes/common.h"
 #include "passes/expand/expand.h"
 #include "passes/forget_steps.h"
@@ -54,6 +55,8 @@ Pipeline Passes(const Narrowing& narrowing, const std::function<void(std::string
   return {
       Pass{"block-scans", "Makes cumulative ops linear and parallel", BlockScansInParallel,
            kInsteadOfCommon},
+      Pass{"skip-masked-keys", "Leaves out what a known mask rules out, unless one kernel will",
+           std::bind_front(SkipOtherMaskedKeys, EndsAttention), kInsteadOfCommon},
       kForgetSteps,
       algorithms,
       pass("refuse-unsupported", "Refuses what a GPU cannot run", nullptr, RefuseUnsupported),

@@ -27,7 +27,10 @@ Value Shift(Opcode opcode, ElementType type, Value a, Value b) {
     return Bitcast(SignExtended(type, a) >> AsSigned(AtMost(count, last)), a.type());
   }
   const Value bits = ZeroExtended(type, a);
-  const Value shifted = opcode == Opcode::kShiftLeft ? bits << count : bits >> count;
+  // LLVM 22 turns the select below into PTX's own shift, which sees only 32 bits of its count.
+  const bool is_cut = a.code().target().is_gpu && BitWidth(type) > 32;
+  const Value by = is_cut ? AtMost(count, last + 1) : count;
+  const Value shifted = opcode == Opcode::kShiftLeft ? bits << by : bits >> by;
   return Bitcast(Select(count > last, Like(bits, 0), shifted), a.type());
 }
 

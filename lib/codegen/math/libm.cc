@@ -28,9 +28,19 @@ Value CallOnEachLane(std::string_view function, const Values& arguments, int lan
 }  // namespace
 
 Value OrLibm(Value is_rare, std::string_view function, const Values& arguments, Value usual,
-             const std::function<Value()>& own) {
+             const std::function<Value(const Values&)>& own) {
+  if (usual.code().target().is_gpu) {
+    Values lanes;
+    for (int i = 0; i < usual.lanes(); ++i) {
+      Values scalars;
+      for (Value argument : arguments) scalars.push_back(Lane(argument, i));
+      const auto rare = [&] { return Values{Cast(own(scalars), usual.type())}; };
+      lanes.push_back(
+          usual.code().IfElse(Lane(is_rare, i), rare, [&] { return Values{Lane(usual, i)}; })[0]);
+    }
+    return Concatenate(lanes);
+  }
   const auto slow = [&] {
-    if (usual.code().target().is_gpu) return Values{Cast(own(), usual.type())};
     Values wide;
     for (Value argument : arguments) wide.push_back(Cast(argument, kF64));
     const Value rare = Cast(CallOnEachLane(function, wide, usual.lanes()), usual.type());

@@ -10,9 +10,9 @@
 namespace kiln::codegen {
 
 // `usual`, except in the lanes where `is_rare`. Those get what libm's `function` of f64 gives. A
-// GPU has no libm, and only scalars: it takes `own`, which is as accurate.
+// GPU has no libm: it takes `own` of each such lane's arguments, which is as accurate.
 Value OrLibm(Value is_rare, std::string_view function, const Values& arguments, Value usual,
-             const std::function<Value()>& own);
+             const std::function<Value(const Values&)>& own);
 
 }  // namespace kiln::codegen
 

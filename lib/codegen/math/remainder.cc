@@ -34,7 +34,7 @@ Value FloatRemainder(Value x, Value y) {
   const Value rest = Select(difference < 0, difference + b, difference);
   const Value is_exact = (ratio < (has_fma ? whole / 2 : 0x1p23)) & (b > 0x1p-100) & (b < 0x1p100);
   return OrLibm(~is_exact, "fmod", {x, y}, CopySign(Cast(rest, x.type()), x),
-                [&] { return RemainderByBits(x, y); });
+                [](const Values& one) { return RemainderByBits(one[0], one[1]); });
 }
 
 }  // namespace kiln::codegen

@@ -49,7 +49,7 @@ Value ShiftedSine(const QuarterTurns& x, int quarters) {
 Value IfReducible(std::string_view function, Value x, Value wide,
                   Value (*of_turns)(const QuarterTurns&)) {
   return OrLibm(Abs(x) > kLargestReducible, function, {x}, Cast(wide, kF32),
-                [&] { return of_turns(QuarterTurnsOf(x)); });
+                [&](const Values& one) { return of_turns(QuarterTurnsOf(one[0])); });
 }
 
 // The root of an f32, to 27 bits, in half the time of an f64's. Newton's step needs only a rough

@@ -67,9 +67,9 @@ Value Tangent(Value x, const Quadrant& q) {
 
 Value OfQuadrant(std::string_view name, Value x, Value (*function)(Value, const Quadrant&)) {
   const Value usual = function(x, QuadrantOf(x));
-  return OrLibm(Abs(x) > kLargestReducible, name, {x}, usual, [&] {
-    const auto [n, rest] = QuarterTurnsOf(x);
-    return function(x, Evaluated(n, rest.high, -rest.low));
+  return OrLibm(Abs(x) > kLargestReducible, name, {x}, usual, [&](const Values& one) {
+    const auto [n, rest] = QuarterTurnsOf(one[0]);
+    return function(one[0], Evaluated(n, rest.high, -rest.low));
   });
 }
 

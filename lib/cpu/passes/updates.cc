@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <bit>
 
-#include "cpu/passes/counts.h"
 #include "cpu/passes/lower.h"
 #include "cpu/thresholds.h"
 #include "kiln/formula.h"
 #include "kiln/rewrite.h"
+#include "passes/counts.h"
 #include "passes/fusion/hazards.h"
 #include "passes/match.h"
 
@@ -118,7 +118,7 @@ Op ScatterIntoCopies(Rewriter& b, HloInstruction& scatter) {
 
 absl::StatusOr<bool> LowerLargeUpdates(HloModule& module, const PassOptions& options) {
   return ApplyRules({{Opcode::kDynamicUpdateSlice, ConcatenateWithEdges},
-                     {Opcode::kScatter, CountInIntegers},
+                     {Opcode::kScatter, std::bind_front(CountInIntegers, kUpdatesPerElement)},
                      {Opcode::kScatter, ScatterRowByRow},
                      {Opcode::kScatter, ScatterIntoCopies}},
                     Computations(module), options);

@@ -12,6 +12,7 @@
 #include "ir/limits.h"
 #include "passes/attention/skip_keys.h"
 #include "passes/common.h"
+#include "passes/counts.h"
 #include "passes/expand/expand.h"
 #include "passes/forget_steps.h"
 #include "passes/long_reductions.h"
@@ -27,6 +28,12 @@ absl::StatusOr<bool> LowerReductions(HloModule& module, const PassOptions& optio
     if (reduce.IsRoot() && reduce.shape() == Shape(ElementType::kPred, {})) return kMaxArrayBytes;
     return stride <= kNearStride ? kLongestContiguous : kLongestStrided;
   });
+}
+
+// Integers are added by atomics, where floats would be sorted.
+absl::StatusOr<bool> LowerCounts(HloModule& module, const PassOptions& options) {
+  return ApplyRules({{Opcode::kScatter, std::bind_front(CountInIntegers, 0)}}, Computations(module),
+                    options);
 }
 
 bool HasOnlyPlainOps(const HloModule& module) {
@@ -66,6 +73,7 @@ Pipeline Passes(const Narrowing& narrowing, const std::function<void(std::string
            CheckCanonicalForm, std::bind_front(LowerContractions, narrowing)),
       kSimplifyTuples,
       pass("lower-reductions", "Splits long reductions", CheckCanonicalForm, LowerReductions),
+      pass("lower-counts", "Counts a histogram in integers", CheckCanonicalForm, LowerCounts),
       kCse,
       pass("fuse", "Fuses producers into their consumers", CheckCanonicalForm, Fuse),
       kSimplifyTuples,

@@ -19,11 +19,6 @@ Value SumOfSquares(Value x, const Dims& dimensions) {
   return Fold(Opcode::kAdd, RealPart(Conjugate(x) * x), dimensions);
 }
 
-Value Norm(Value x, const Dims& dimensions) {
-  const Value scale = ScaleOf(x, dimensions);
-  return scale * Sqrt(SumOfSquares(x / Over(scale, x), dimensions));
-}
-
 Value Identity(Builder& builder, const Shape& shape) {
   const Value zeros = Zeros(builder, shape);
   return Select(Equal(Positions(zeros, kRow), Positions(zeros, kColumn)), Like(zeros, 1), zeros);
@@ -91,7 +86,8 @@ Spectrum Orthogonalise(Value a) {
   });
   const Value end = start.With(builder.While(start.op, is_unsettled, sweep));
   const Value rows = Slice(Element(end, 0), kRow, 0, n), left = Slice(rows, kColumn, 0, m);
-  const Value lengths = Norm(left, {kColumn});
+  const Value sizes = ScaleOf(left, {kColumn});
+  const Value lengths = Sqrt(SumOfSquares(left / Over(sizes, left), {kColumn})) * sizes;
   return {lengths * Over(scale, lengths), Transposed(left),
           Transposed(Slice(rows, kColumn, m, m + n)),
           Element(end, 1) | ~Apply(Opcode::kIsFinite, {scale})};
@@ -116,15 +112,18 @@ Spectrum Sorted(const Spectrum& x, Comparison order) {
 Values HouseholderQr(Value a) {
   const int64_t count = std::min(Size(a, kRow), Size(a, kColumn));
   const auto step = [](Value k, const Values& state) -> Values {
-    const Value a = state[0], column = Line(a, kColumn, k), top = Line(column, kRow, k);
-    const Value below = Positions(column, kRow, k), past = Positions(a, kColumn, k);
-    const Value rest = Norm(OrZero(below > 0, column), {kRow});
+    const Value a = state[0], given = Line(a, kColumn, k);
+    const Value below = Positions(given, kRow, k), past = Positions(a, kColumn, k);
+    // What is left of a matrix of low rank may be denormal, and must still give a reflection.
+    const Value size = Over(ScaleOf(OrZero(below >= 0, given), {kRow}), given);
+    const Value column = given / size, top = Line(column, kRow, k);
+    const Value rest = Sqrt(SumOfSquares(OrZero(below > 0, column), {kRow}));
     const Value length = Abs(Apply(Opcode::kComplex, {Abs(top), rest}));
     const Value is_done = Equal(rest, 0) & Equal(Apply(Opcode::kImag, {top}), 0);
     const Value image = Select(is_done, top, Over(Select(RealPart(top) < 0, length, -length), top));
     const Value scale = OrZero(~is_done, (image - top) / image);
     const Value v = column / Over(Select(is_done, Like(top, 1), top - image), column);
-    const Value stored = Select(below > 0, v, Select(below < 0, column, Over(image, column)));
+    const Value stored = Select(below > 0, v, Select(below < 0, given, Over(image, column) * size));
     return {Select(past > 0, Reflected(a, v, Conjugate(scale), k),
                    Select(Equal(past, 0), Over(stored, a), a)),
             DynamicUpdateSlice(state[1], scale, kColumn, k)};

@@ -1,14 +1,13 @@
-#include "cpu/passes/counts.h"
+#include "passes/counts.h"
 
 #include <algorithm>
 
-#include "cpu/thresholds.h"
 #include "ir/float_format.h"
 #include "passes/match.h"
 
-namespace kiln::cpu {
+namespace kiln {
 
-Op CountInIntegers(Rewriter& b, HloInstruction& scatter) {
+Op CountInIntegers(int64_t updates_per_element, Rewriter& b, HloInstruction& scatter) {
   if (scatter.operand_count() != 3 || !IsFloat(scatter.type()) ||
       CombinerOpcode(*scatter.callee()) != Opcode::kAdd || !IsSplat(scatter.operand(0), 0) ||
       !IsSplat(scatter.operand(2), 1)) {
@@ -17,7 +16,7 @@ Op CountInIntegers(Rewriter& b, HloInstruction& scatter) {
   const Shape& ones = scatter.operand(2)->shape();
   const int exact_bits = std::min(FormatOf(scatter.type()).mantissa_bits + 1, 30);
   if (ones.element_count() > int64_t{1} << exact_bits ||
-      ones.element_count() < kUpdatesPerElement * scatter.shape().element_count()) {
+      ones.element_count() < updates_per_element * scatter.shape().element_count()) {
     return nullptr;
   }
   constexpr ElementType kCount = ElementType::kS32;
@@ -28,4 +27,4 @@ Op CountInIntegers(Rewriter& b, HloInstruction& scatter) {
   return b.Convert(counts, scatter.type());
 }
 
-}  // namespace kiln::cpu
+}  // namespace kiln

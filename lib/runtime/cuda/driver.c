@@ -71,6 +71,7 @@ static int status_of(CUresult result) {
       return KILN_NO_DEVICE;
     case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+    case CUDA_ERROR_JIT_COMPILATION_DISABLED:
       return KILN_NO_DRIVER;
     default:
       return KILN_DEVICE_FAILED;

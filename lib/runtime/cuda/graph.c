@@ -39,7 +39,7 @@ static int add_kernel(kiln_gpu* gpu, chain* to, CUmodule module, kiln_launch lau
   }
   if (launch.shared_bytes > DEFAULT_SHARED_BYTES) {
     KILN_CUDA_TRY(gpu->error, cuFuncSetAttribute, node.func,
-                  CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, gpu->most_shared_bytes);
+                  CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)launch.shared_bytes);
   }
   CUgraphNode before = to->last;
   return KILN_CUDA_CALL(gpu->error, cuGraphAddKernelNode_v2, &to->last, to->graph,

@@ -137,6 +137,12 @@ class Api(unittest.TestCase):
         call("cuStreamSynchronize", second)
         self.assertEqual(host.value, 7)
 
+    def test_an_upload_reads_its_source_late(self) -> None:
+        address, source = make("cuMemAlloc_v2", 1), ctypes.c_uint8(1)
+        call("cuMemcpyHtoDAsync_v2", address, ctypes.byref(source), 1, 0)
+        source.value = 2
+        self.assertEqual(cuda.download(address, 1), b"\2")
+
     def test_limits(self) -> None:
         flag = cuda.upload(b"\1")
         call("cuFuncSetAttribute", self.spin, 8, 163 << 10)

@@ -84,7 +84,7 @@ SCALARS = {
     "add.rp.f32 %x0, 0f3F800000, 0f00000001;": 0x3F800001,
     "fma.rz.f32 %x0, 0f3F800000, 0f3F800000, 0f80000001;": 0x3F7FFFFF,
     "add.ftz.f32 %x0, 0f00000001, 0f00000001;": 0,
-    "mul.sat.f32 %x0, 0f40000000, 0f40000000;": f32(1),
+    "mul.rn.sat.f32 %x0, 0f40000000, 0f40000000;": f32(1),
     "max.NaN.f32 %x0, 0f7FC00000, 0f3F800000;": 0x7FFFFFFF,
     "mov.b32 %x1, 0x3F88; mov.b32 %x2, 1; fma.rn.bf16x2 %x0, %x1, %x1, %x2;": 0x3F91,
     "cvt.rna.tf32.f32 %x0, 0f3F801000;": 0x3F802000,
@@ -132,6 +132,26 @@ class Instructions(unittest.TestCase):
             with self.subTest(code):
                 results = run(code, [[0, lane] for lane in LANES])
                 self.assertEqual([words[0] for words in results], list(map(expected, LANES)))
+
+    def test_what_a_gpu_may_do_otherwise_is_refused(self) -> None:
+        for code in [
+            "mul.f32 %x0, %x0, %x0;",
+            "div.full.f32 %x0, %x0, %x0;",
+            "sqrt.approx.f32 %x0, %x0;",
+            "atom.cta.global.add.u32 %x0, [%at], 1;",
+        ]:
+            with self.subTest(code), self.assertRaisesRegex(cuda.DriverError, "INVALID_PTX"):
+                cuda.load(kernel(code))
+
+    def test_a_product_truncates_its_sum(self) -> None:
+        """Eight terms of 7/32 come to 1.75, where floats are 2 apart."""
+        sums = [f32(value) for value in [2**24, -(2**24) - 2, 1, float("inf")]]
+        results = run(
+            "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%x0, %x1, %x2, %x3},"
+            "{%x4, %x4, %x4, %x4}, {%x5, %x5}, {%x0, %x1, %x2, %x3};",
+            [[*sums, f32(7), f32(1 / 32)]] * 32,
+        )
+        self.assertEqual(results[0][:4], tuple(map(f32, [2**24, -(2**24), 2.75, float("inf")])))
 
     def check_product(
         self, types: str, bits: int, encode: Callable, a_at: Callable, b_at: Callable

@@ -23,15 +23,6 @@ void Copy(void* to, const void* from, size_t bytes, Stream* stream) {
   if (bytes > 0) Enqueue(stream, {[=] { std::memcpy(to, from, bytes); }});
 }
 
-// Pageable memory is staged at once, and pinned memory is read when the copy runs.
-void Upload(uint64_t address, const void* from, size_t bytes, Stream* stream) {
-  uint8_t* to = OnDevice(address, bytes);
-  if (CheckHost(from, bytes)) return Copy(to, from, bytes, stream);
-  auto* first = static_cast<const uint8_t*>(from);
-  Enqueue(stream,
-          {[to, staged = std::vector(first, first + bytes)] { std::ranges::copy(staged, to); }});
-}
-
 void Download(void* to, uint64_t address, size_t bytes, Stream* stream) {
   CheckHost(to, bytes);
   Copy(to, OnDevice(address, bytes), bytes, stream);
@@ -67,16 +58,24 @@ KILN_EXPORT cuMemFreeHost(void* pointer) {
   return Call(__func__, [&] { IdleMemory().FreePinned(pointer); });
 }
 
+// It only "might" stage pageable memory before it returns, so that too is read when the copy runs.
 KILN_EXPORT cuMemcpyHtoDAsync_v2(uint64_t to, const void* from, size_t bytes, Stream* stream) {
-  return Call(__func__, [&] { Upload(to, from, bytes, stream); });
+  return Call(__func__, [&] {
+    CheckHost(from, bytes);
+    Copy(OnDevice(to, bytes), from, bytes, stream);
+  });
 }
 
 // From pageable memory, it may return before the bytes have arrived.
 KILN_EXPORT cuMemcpyHtoD_v2(uint64_t to, const void* from, size_t bytes) {
   return Call(__func__, [&] {
     Synchronize(nullptr);
-    Upload(to, from, bytes, nullptr);
-    if (CheckHost(from, bytes)) Synchronize(nullptr);
+    const bool is_pinned = CheckHost(from, bytes);
+    auto* first = static_cast<const uint8_t*>(from);
+    Enqueue(nullptr, {[start = OnDevice(to, bytes), staged = std::vector(first, first + bytes)] {
+              std::ranges::copy(staged, start);
+            }});
+    if (is_pinned) Synchronize(nullptr);
   });
 }
 

@@ -28,7 +28,6 @@ Slot MinOrMax(Decoder& d, const std::vector<Slot>& in, bool keeps_nan) {
   return d.Apply(choose, in[0], in[1], d.Constant(d.Is("max")), d.Constant(keeps_nan));
 }
 
-// An approximate instruction gives the host's result, which is within its documented error.
 template <typename T>
 Slot Arithmetic(Decoder& d, const std::vector<Slot>& in, bool narrow, bool keeps_nan) {
 #define KILN_CASE(name, expression, parameters, ...) \
@@ -38,12 +37,6 @@ Slot Arithmetic(Decoder& d, const std::vector<Slot>& in, bool narrow, bool keeps
     KILN_CASE("abs", std::abs(a), (T a), in[0]);
     KILN_CASE("rcp", 1 / a, (T a), in[0]);
     KILN_CASE("sqrt", std::sqrt(a), (T a), in[0]);
-    KILN_CASE("rsqrt", 1 / std::sqrt(double{a}), (T a), in[0]);
-    KILN_CASE("ex2", std::exp2(a), (T a), in[0]);
-    KILN_CASE("lg2", std::log2(a), (T a), in[0]);
-    KILN_CASE("sin", std::sin(a), (T a), in[0]);
-    KILN_CASE("cos", std::cos(a), (T a), in[0]);
-    KILN_CASE("tanh", std::tanh(a), (T a), in[0]);
   } else if (in.size() == 2) {
     KILN_CASE("add", a + b, (T a, T b), in[0], in[1]);
     KILN_CASE("sub", a - b, (T a, T b), in[0], in[1]);
@@ -73,8 +66,10 @@ bool DecodeFloat(Decoder& d) {
   if (!d.HasFloatType()) return false;
   const Type type = d.TakeType();
   const Format format = FormatOf(type);
-  const int rounding = d.TakeOneOf({"rn", "rz", "rm", "rp", "approx", "full"});
-  const bool directed = rounding >= 1 && rounding <= 3, narrow = type.bits == 16;
+  const int rounding = d.TakeOneOf({"rn", "rz", "rm", "rp"});
+  if (d.Has("approx") || d.Has("full")) d.Refuse("only a GPU knows the result");
+  if (d.Is("mul") && rounding < 0) d.Refuse("ptxas may fuse it with an addition");
+  const bool directed = rounding >= 1, narrow = type.bits == 16;
   const bool flush = d.Take("ftz"), saturate = d.Take("sat"), relu = d.Take("relu");
   const bool keeps_nan = d.Take("NaN");
   d.Expect(!(directed && narrow));

@@ -3,6 +3,7 @@
 // A register of a fragment holds neighbours in a row of a matrix of 8 rows and 16 bytes: lane L has
 // word L % 4 of row L / 4. The registers of A, and the pairs of C and D, are such matrices that go
 // first down and then right. Those of B hold its transpose, and go right.
+#include <cmath>
 #include <cstring>
 
 #include "gpu/driver/block.h"
@@ -22,7 +23,11 @@ struct FloatElement {
   static constexpr int kBits = kFormat == Format::kTf32 ? 32 : 16;
   static Sum Read(uint64_t bits) { return Widen(bits, kFormat); }
   static Sum ReadSum(uint64_t bits) { return FromSlot<float>(bits); }
-  static uint64_t Write(Sum sum) { return Round(sum, Format::kF32); }
+  // The ISA leaves the rounding open. Fasi et al. (2021) found that tensor cores truncate.
+  static uint64_t Write(Sum sum) {
+    const float nearest = sum;
+    return Round(sum, Format::kF32) - (std::isfinite(nearest) && std::abs(nearest) > std::abs(sum));
+  }
 };
 
 template <typename T>

@@ -43,9 +43,11 @@ void EmitYield(Decoder& d) {
   d.Emit({[](const Step&, uint64_t*, Thread& thread) { return thread.block->Yield(thread); }});
 }
 
-// Returns whether the access is strong. Neither its scope nor its ordering is modelled.
+// Returns whether the access is strong. Its ordering is not modelled, and its scope must hold all
+// who can reach it, or it would still race with those of other blocks.
 bool TakeSemantics(Decoder& d) {
-  d.TakeOneOf({"cta", "cluster", "gpu", "sys"});
+  if (d.TakeOneOf({"gpu", "sys", "cta", "cluster"}) >= 2 && !d.Has("shared"))
+    d.Refuse("the stand-in has no scope below the GPU's");
   return d.TakeOneOf({"volatile", "relaxed", "acquire", "release", "acq_rel"}) >= 0;
 }
 
@@ -193,8 +195,9 @@ bool DecodeMemory(Decoder& d) {
   } else if (d.Is("cp") && d.Take("async")) {
     DecodeCopy(d);
   } else if (d.Is("fence") || d.Is("membar")) {
+    d.TakeOneOf({"cta", "gl"});
     TakeSemantics(d);
-    d.TakeOneOf({"sc", "gl"});
+    d.Take("sc");
   } else {
     return false;
   }

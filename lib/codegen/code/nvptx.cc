@@ -22,6 +22,18 @@ mlir::NamedAttribute Alignment(Code& code, Scalar type, int lanes) {
   return {"alignment", code.state().builder.getI64IntegerAttr(int64_t{ByteWidth(type)} * lanes)};
 }
 
+LLVM::LLVMFuncOp CurrentFunction(Code& code) {
+  return llvm::cast<LLVM::LLVMFuncOp>(code.state().entry->getParentOp());
+}
+
+void AddAttribute(Code& code, llvm::StringRef name, int value) {
+  mlir::Builder& builder = code.state().builder;
+  LLVM::LLVMFuncOp function = CurrentFunction(code);
+  llvm::SmallVector<mlir::Attribute> all = {builder.getStrArrayAttr({name, Concat(value)})};
+  if (const mlir::ArrayAttr others = function.getPassthroughAttr()) llvm::append_range(all, others);
+  function.setPassthroughAttr(builder.getArrayAttr(all));
+}
+
 // `limit` is the lane at which the source stops being valid.
 Value Exchange(std::string_view mode, Value value, Value lane, int limit) {
   Code& code = value.code();
@@ -62,13 +74,13 @@ std::optional<LLVM::AtomicBinOp> AtomicFor(Opcode opcode, bool is_signed) {
 void Kernel(Code& code, std::string_view name, int threads, const std::vector<Scalar>& parameters,
             const std::function<void(const Values&)>& body) {
   code.Function(name, parameters, body);
-  Code::State& s = code.state();
-  auto function = llvm::cast<LLVM::LLVMFuncOp>(s.entry->getParentOp());
+  LLVM::LLVMFuncOp function = CurrentFunction(code);
   function.setVisibility_(LLVM::Visibility::Default);
   function.setCConv(LLVM::CConv::PTX_Kernel);
-  function.setPassthroughAttr(
-      s.builder.getArrayAttr({s.builder.getStrArrayAttr({"nvvm.reqntid", Concat(threads)})}));
+  AddAttribute(code, "nvvm.reqntid", threads);
 }
+
+void PreferRegisters(Code& code) { AddAttribute(code, "nvvm.minctasm", 1); }
 
 Values Intrinsic(Code& code, std::string_view name, const std::vector<Scalar>& results,
                  const Values& operands) {

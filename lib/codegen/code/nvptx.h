@@ -20,6 +20,8 @@ inline constexpr unsigned kGlobalSpace = 1, kSharedSpace = 3;
 // Defines a kernel that runs in blocks of exactly this many threads.
 void Kernel(Code& code, std::string_view name, int threads, const std::vector<Scalar>& parameters,
             const std::function<void(const Values&)>& body);
+// In its body: ptxas shall not spill a few registers to fit one more block on a processor.
+void PreferRegisters(Code& code);
 
 // Calls the intrinsic "llvm.nvvm.`name`", which gives scalars of these types.
 Values Intrinsic(Code& code, std::string_view name, const std::vector<Scalar>& results,

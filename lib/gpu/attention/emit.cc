@@ -285,6 +285,7 @@ void EmitAttention(Launches& launches, const HloInstruction& call, const Attenti
   const int threads =
       static_cast<int>(std::min<int64_t>(ThreadsFor({height, head}), most_warps * kWarpLanes));
   launches.Launch(threads, [&](Team& team) {
+    nvptx::PreferRegisters(team.code());
     std::vector<Array> operands;
     for (const HloInstruction* operand : call.operands())
       operands.push_back(team.operands()[operand->attrs<IndexAttrs>().index]);

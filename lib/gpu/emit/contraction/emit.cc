@@ -126,6 +126,7 @@ void EmitContraction(Launches& launches, const HloInstruction& fusion) {
   const Sizes tile = TileFor(op);
   const Dims tiles = TilesOf(MatrixSizesOf(op), tile);
   launches.Launch(ThreadsFor(tile), [&](Team& team) {
+    nvptx::PreferRegisters(team.code());
     team.ForBlocks(Product(tiles), [&](const Affine& block) {
       Contraction(team, op, tile, Delinearize(block, tiles)).Emit();
     });

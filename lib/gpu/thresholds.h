@@ -103,6 +103,8 @@ constexpr int64_t kBankBytes = 128;
 // A step of the depth is as long as 32 registers let a thread fetch ahead, and no longer than two
 // cache lines.
 constexpr int64_t kMostFetchedRuns = 8, kDeepestPanelBytes = 256;
+// A reduction in an operand counts as one run for each so many terms, or ptxas spills.
+constexpr int64_t kTermsOfRun = 2;
 // The multiplications in the code of a loop: 16 KiB, which the instruction cache holds.
 constexpr int64_t kUnrolledProducts = 1024;
 // With less than these, most of a tile is empty, or a loop is over before a tile has started.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "analysis/reads.h"
 #include "gpu/emit/contraction/tile.h"
 #include "ir/dims.h"
 #include "passes/fusion/epilogue.h"
@@ -23,6 +24,16 @@ Sizes TileFor(const HloInstruction& op) {
   while (Product(TilesOf(sizes, tile)) < kProcessors && std::ranges::max(tile) > kSmallestBusySide)
     *std::ranges::max_element(tile) /= 2;
   return tile;
+}
+
+// An operand that is itself a short reduction, as a depthwise convolution is, needs the registers
+// of several runs.
+int64_t RunsInOne(const HloInstruction& operand) {
+  AffineContext context;
+  int64_t terms = 1;
+  for (const Evaluation& read : EvaluationsOf(operand, context.Variables(operand.dims()), context))
+    terms = std::max(terms, Product(InnerDims(*read.op)));
+  return CeilDiv(terms, kTermsOfRun);
 }
 
 class Contraction {
@@ -71,7 +82,8 @@ class Contraction {
     for (int i : {0, 1}) {
       const int axis = operands_[i].LoadedAxis(loops_.context());
       const int run = operands_[i].RunAlong(axis, op_.operand(i)->type(), loops_.context());
-      runs += static_cast<double>(tile_sizes_[i]) / run / team_.threads();
+      runs +=
+          static_cast<double>(tile_sizes_[i] * RunsInOne(operands_[i].op)) / run / team_.threads();
     }
     const int64_t bytes = ByteWidth(factors_.left), least = kFragmentBytes / bytes;
     int64_t most = kDeepestPanelBytes / bytes;

@@ -35,7 +35,7 @@ constexpr Pace kBlockPace = {kWarpLanes, 512, 16};
 constexpr double kLoadSteps = 2, kFunctionSteps = 20;
 // For the sake of compile time and registers: the ops of a kernel, in which a math function counts
 // as several, and the copies of one op.
-constexpr int64_t kMaxKernelOps = 256, kOpsOfExpensive = 8, kMaxCopies = 32;
+constexpr int64_t kMaxKernelOps = 384, kOpsOfExpensive = 8, kMaxCopies = 32;
 // A tile loads each element of an operand once for so many rows or columns of the result.
 constexpr double kTileSide = 64;
 

@@ -14,6 +14,8 @@ from pathlib import Path
 
 # Every how many cases one is run.
 SUITES = {"programs.zip": 1, "aliasing.zip": 1, "primitives.zip": 5}
+# LLVM picks other instructions for sm_90, mostly for single ops.
+ARCHITECTURES = {"primitives.zip": "90"}
 MOST_REFUSED = 0.1
 REFUSAL = re.compile(
     r"FAIL \S+ hlo-compile exited 1: error: \S+ %\S+ in \S+: (.*(?:not supported|a GPU).*)"
@@ -22,9 +24,13 @@ SUMMARY = re.compile(r"(\d+) passed, (\d+) failed")
 
 
 def conforms(build: Path, folder: Path, suite: str) -> bool:
+    architecture = ARCHITECTURES.get(suite, "80")
     command = [sys.executable, folder / "check.py", suite, f"--every={SUITES.get(suite, 1)}"]
-    command += [f"--compiler={build}/bin/hlo-compile", "--flags=--gpu=sm_80"]
-    environment = os.environ | {"LD_LIBRARY_PATH": str(build / "test/gpu/driver")}
+    command += [f"--compiler={build}/bin/hlo-compile", f"--flags=--gpu=sm_{architecture}"]
+    environment = os.environ | {
+        "LD_LIBRARY_PATH": str(build / "test/gpu/driver"),
+        "KILN_STAND_IN_ARCHITECTURE": architecture,
+    }
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     summary = SUMMARY.search(done.stdout)
     if summary is None:

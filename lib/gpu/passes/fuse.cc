@@ -102,8 +102,10 @@ class GpuPlacer final : public Placer {
     // A tile knows tf32 by that rounding.
     if (RepeatsScalar(op) || RoundsToTf32(op)) return true;
     std::set<const HloInstruction*> kernels;
+    // An iota or a view adds no more code than the load that would take its place.
+    const int64_t most_ops = node.steps <= kLoadSteps ? 2 * kMaxKernelOps : kMaxKernelOps;
     for (const auto& [key, read] : node.reads) {
-      if (At(*read.kernel).kernel_ops > kMaxKernelOps) return false;
+      if (At(*read.kernel).kernel_ops > most_ops) return false;
       kernels.insert(read.kernel);
     }
     if (IsLongReduction(Core(op)))

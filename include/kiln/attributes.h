@@ -194,6 +194,7 @@ struct RaggedDotAttrs {
 struct ScanAttrs {
   int64_t dimension = 0, num_carries = 0;
   bool is_reverse = false;
+  bool is_associative = false;  // The steps may be grouped in any way.
   bool operator==(const ScanAttrs&) const = default;
 };
 

@@ -24,30 +24,21 @@ std::vector<BufferSlice> BuffersOf(const HloInstruction& fusion, const MemoryPla
 struct Kernels {
   Instructions fusions;
   std::map<const HloInstruction*, Region> regions;
-  Instructions region_starts, loops;
+  Instructions region_starts;
 
-  void Add(const HloComputation& computation, const MemoryPlan& plan) {
+  void Add(const HloComputation& computation, const MemoryPlan& plan, const Explain& explain) {
     std::set<const HloInstruction*> taken;
-    for (Region& region : FindRegions(computation, plan)) {
+    for (Region& region : FindRegions(computation, plan, explain)) {
       taken.insert(region.ops.begin(), region.ops.end());
       region_starts.push_back(region.ops[0]);
       regions.emplace(region_starts.back(), std::move(region));
     }
     for (const HloInstruction* op : computation.schedule()) {
-      if (op->is(Opcode::kWhile)) loops.push_back(op);
       if (taken.contains(op)) continue;
       if (op->is(Opcode::kFusion)) fusions.push_back(op);
       if (!IsControlFlow(*op)) continue;
-      for (const HloComputation* callee : op->callees()) Add(*callee, plan);
+      for (const HloComputation* callee : op->callees()) Add(*callee, plan, explain);
     }
-  }
-
-  std::string Describe(const HloInstruction& loop) const {
-    const auto region = regions.find(&loop);
-    if (region == regions.end()) return "launches kernels in each trip";
-    const int64_t instances = region->second.instances.count, threads = region->second.threads;
-    return Concat("is one kernel, with ", threads == 1 ? "one thread" : Concat(threads, " threads"),
-                  instances == 1 ? "" : Concat(" for each of ", instances, " instances"));
   }
 };
 
@@ -62,14 +53,9 @@ absl::Status CheckLimits(const object::Launch& launch) {
 
 absl::StatusOr<object::KernelLibrary> CompileKernels(
     const HloModule& module, const MemoryPlan& plan, const object::KernelRequest& request,
-    const Target& target, const codegen::UserPasses& user_passes,
-    const std::function<void(std::string_view)>& explain) {
+    const Target& target, const codegen::UserPasses& user_passes, const Explain& explain) {
   Kernels kernels;
-  kernels.Add(*module.entry(), plan);
-  for (const HloInstruction* loop : kernels.loops) {
-    if (explain && !request.sizes_only)
-      explain(Concat("the loop %", loop->name(), " ", kernels.Describe(*loop)));
-  }
+  kernels.Add(*module.entry(), plan, request.sizes_only ? nullptr : explain);
   Instructions distinct = kernels.region_starts;
   std::map<std::pair<const HloComputation*, Dims>, size_t> numbers;
   std::vector<size_t> number_of;

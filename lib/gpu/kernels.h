@@ -6,6 +6,7 @@
 #include "gpu/target.h"
 #include "kiln/module.h"
 #include "object/kernel.h"
+#include "passes/explain.h"
 
 namespace kiln::gpu {
 
@@ -13,8 +14,7 @@ namespace kiln::gpu {
 // it is empty, hears how each loop runs.
 absl::StatusOr<object::KernelLibrary> CompileKernels(
     const HloModule& module, const MemoryPlan& plan, const object::KernelRequest& request,
-    const Target& target, const codegen::UserPasses& user_passes,
-    const std::function<void(std::string_view)>& explain);
+    const Target& target, const codegen::UserPasses& user_passes, const Explain& explain);
 
 }  // namespace kiln::gpu
 

@@ -4,7 +4,6 @@
 
 #include "gpu/thresholds.h"
 #include "ir/dims.h"
-#include "kiln/computation.h"
 
 namespace kiln::gpu {
 bool IsLongReduction(const HloInstruction& op) {
@@ -54,24 +53,6 @@ Rows RowsOf(const HloInstruction& value) {
     rows.reductions.push_back(read.op);
   }
   return rows;
-}
-
-int64_t OpsIn(const HloComputation& computation) {
-  int64_t count = 0;
-  for (const HloInstruction* op : computation.PostOrder()) {
-    count += IsExpensive(op->opcode()) ? kOpsOfExpensive : 1;
-    for (const HloComputation* callee : op->callees()) count += OpsIn(*callee);
-  }
-  return count;
-}
-
-int64_t UnrolledOpsIn(const HloComputation& body) {
-  int64_t copies = 1;
-  for (const HloInstruction* op : body.PostOrder()) {
-    if (const int64_t steps = Product(InnerDims(*op)); steps <= kShortReduction)
-      copies = std::max(copies, steps);
-  }
-  return copies * OpsIn(body);
 }
 
 }  // namespace kiln::gpu

@@ -27,11 +27,6 @@ struct Rows {
 };
 Rows RowsOf(const HloInstruction& value);
 
-// The ops in its code, with a math function as several.
-int64_t OpsIn(const HloComputation& computation);
-// At most how many a fusion has for one element, with its short reductions unrolled.
-int64_t UnrolledOpsIn(const HloComputation& body);
-
 }  // namespace kiln::gpu
 
 #endif  // KILN_GPU_ROWS_H_

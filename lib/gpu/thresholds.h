@@ -79,7 +79,10 @@ constexpr int64_t kLongestContiguous = kBlockThreads * kMostTerms * 4, kLongestS
 // registers, where independent ops overlap.
 constexpr double kStepsPerFlop = 2, kTiledStepsPerFlop = 0.5, kLoneStepsPerFlop = 0.5;
 // A store reaches the second-level cache, and another thread loads it from there.
-constexpr double kMemoryLatency = 150;
+// ptxas unrolls a short loop, and so overlaps the loads of a few of its rounds.
+constexpr double kMemoryLatency = 150, kRoundsTogether = 2;
+// A kernel keeps the addresses of this many arrays, in a quarter of its registers.
+constexpr int64_t kMostKeptAddresses = 32;
 // For the sake of compile time: the ops of a loop and of a run, and how far a lone thread's loops
 // are unrolled.
 constexpr int64_t kMostRegionOps = 8000, kMostRunOps = 600, kMostUnrolledTrips = 4096;

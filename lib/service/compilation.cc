@@ -19,8 +19,8 @@ bool HasOnlyWordCharacters(const std::string& name) {
   return std::ranges::all_of(name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
 }
 
-absl::Status Explain(const std::string& entry, const HloModule& module, const MemoryPlan& plan,
-                     const CompileOptions& options, StepLog& log, Outputs& outputs) {
+absl::Status WritePlan(const std::string& entry, const HloModule& module, const MemoryPlan& plan,
+                       const CompileOptions& options, StepLog& log, Outputs& outputs) {
   if (log.dumps())
     log.Dump(Concat(entry, entry.empty() ? "" : ".", "memory-plan.txt"), ToString(module, plan));
   if (options.explain.empty()) return absl::OkStatus();
@@ -78,7 +78,7 @@ absl::StatusOr<object::Artifact> BuildArtifact(const std::vector<EntryPoint>& en
     const std::unique_ptr<HloModule> module = entry.module->Clone();
     KILN_RETURN_IF_ERROR(driver.RunPasses(*module, {job.passes}));
     KILN_ASSIGN_OR_RETURN(const MemoryPlan plan, driver.Plan(*module));
-    KILN_RETURN_IF_ERROR(Explain(entry.name, *module, plan, options, driver.log(), outputs));
+    KILN_RETURN_IF_ERROR(WritePlan(entry.name, *module, plan, options, driver.log(), outputs));
     const std::string name = entry.name.empty() ? options.name : options.name + "_" + entry.name;
     return driver.Emit(*module, plan, name, job.kernels, artifact);
   };

@@ -34,13 +34,12 @@ void AddAttribute(Code& code, llvm::StringRef name, int value) {
   function.setPassthroughAttr(builder.getArrayAttr(all));
 }
 
-// `limit` is the lane at which the source stops being valid.
-Value Exchange(std::string_view mode, Value value, Value lane, int limit) {
+Value Exchange(std::string_view mode, Value value, Value lane) {
   Code& code = value.code();
   const auto exchange = [&](Value word) {
-    return Intrinsic(
-        code, Concat("shfl.sync.", mode, ".i32"), {kU32},
-        {code.Integer(kU32, -1), Cast(word, kU32), Cast(lane, kU32), code.Integer(kU32, limit)})[0];
+    return Intrinsic(code, Concat("shfl.sync.", mode, ".i32"), {kU32},
+                     {code.Integer(kU32, -1), Cast(word, kU32), Cast(lane, kU32),
+                      code.Integer(kU32, kWarpLanes - 1)})[0];
   };
   if (value.type() == kBool) return Cast(exchange(value), kBool);
   const Value bits = AsUnsigned(value);
@@ -166,17 +165,13 @@ Value AnyInBlock(Value condition) {
 }
 
 Value FromLaneAbove(Value value, int distance) {
-  return Exchange("down", value, value.code().Index(distance), kWarpLanes - 1);
-}
-
-Value FromLaneBelow(Value value, int distance) {
-  return Exchange("up", value, value.code().Index(distance), 0);
+  return Exchange("down", value, value.code().Index(distance));
 }
 
 Value FromOtherLane(Value value, int flipped_bits) {
-  return Exchange("bfly", value, value.code().Index(flipped_bits), kWarpLanes - 1);
+  return Exchange("bfly", value, value.code().Index(flipped_bits));
 }
 
-Value FromLane(Value value, Value lane) { return Exchange("idx", value, lane, kWarpLanes - 1); }
+Value FromLane(Value value, Value lane) { return Exchange("idx", value, lane); }
 
 }  // namespace kiln::codegen::nvptx

@@ -50,7 +50,6 @@ Value AnyInBlock(Value condition);
 // A scalar as another lane of the warp has it. Every lane must reach these. Past the end of the
 // warp, a lane gets its own.
 Value FromLaneAbove(Value value, int distance);
-Value FromLaneBelow(Value value, int distance);
 Value FromOtherLane(Value value, int flipped_bits);
 Value FromLane(Value value, Value lane);
 

@@ -29,7 +29,7 @@ absl::Status CheckFits(const AttentionForm& form) {
 
 }  // namespace
 
-absl::StatusOr<bool> LowerAttention(const Narrowing& narrowing, const ExplainFn& explain,
+absl::StatusOr<bool> LowerAttention(const Narrowing& narrowing, const Explain& explain,
                                     HloModule& module, const PassOptions& options) {
   const auto add_step = [&](Builder& b, const FoundAttention& found) -> absl::StatusOr<Op> {
     const AttentionForm& form = found.form;

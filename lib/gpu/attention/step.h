@@ -10,7 +10,7 @@
 namespace kiln::gpu {
 
 // ReplaceAttention, where the rows of a group fill a tile.
-absl::StatusOr<bool> LowerAttention(const Narrowing& narrowing, const ExplainFn& explain,
+absl::StatusOr<bool> LowerAttention(const Narrowing& narrowing, const Explain& explain,
                                     HloModule& module, const PassOptions& options);
 
 // Whether it ends a softmax that LowerAttention is likely to take, if it has many queries.

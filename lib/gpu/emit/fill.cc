@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "gpu/code_size.h"
 #include "gpu/rows.h"
 #include "ir/dims.h"
 

@@ -5,6 +5,7 @@
 #include "analysis/contraction.h"
 #include "codegen/math/elements.h"
 #include "codegen/reduction.h"
+#include "gpu/code_size.h"
 #include "gpu/emit/fill.h"
 #include "gpu/rows.h"
 #include "ir/combiner.h"
@@ -20,12 +21,14 @@ struct Layout {
   int64_t rows = 1, members = 1, side_by_side = 1;
 };
 
+// The order of a reduction's terms must not depend on what is fused with it. A vmapped loop
+// computes its predicate twice, and would never end if the two could differ.
 Layout LayoutOf(const Rows& rows, const Dims& dims, int threads, bool is_grid) {
   Layout layout = {Product(Dims(dims.begin(), dims.begin() + rows.rank))};
   if (rows.reductions.empty() || threads == 1) return layout;
   const auto terms_of = [](const HloInstruction* op) { return Product(InnerDims(*op)); };
   const HloInstruction& longest = **std::ranges::max_element(rows.reductions, {}, terms_of);
-  const int64_t terms = std::max(terms_of(&longest), Product(dims) / layout.rows);
+  const int64_t terms = terms_of(&longest);
   const bool is_column = !RunsAlongTerms(longest);
   if (is_column) layout.side_by_side = std::min<int64_t>(PowerOfTwoFor(layout.rows), kWarpLanes);
   // A block that is alone does better to take all its rows at once.
@@ -78,7 +81,7 @@ class Groups {
   // How many neighbours a member takes at once, for one wide access.
   int64_t WidthFor(const Dims& dims) const {
     const bool is_wide = side_by_side_ == 1 && !dims.empty() && dims.back() % kFewestTerms == 0 &&
-                         Product(dims) >= kFewestTerms * members_ && ops_ <= kMostOpsToWiden;
+                         Product(dims) >= kFewestTerms * members_;
     return is_wide ? kFewestTerms : 1;
   }
 

@@ -144,7 +144,8 @@ absl::StatusOr<bool> LowerFfts(HloModule& module, const PassOptions&) {
     for (HloInstruction* op : computation->PostOrder()) {
       if (!op->is(Opcode::kFft)) continue;
       const formula::Site site = {builder, *op};
-      KILN_ASSIGN_OR_RETURN(changed, Replace(site, Lower(site)));
+      KILN_ASSIGN_OR_RETURN(const bool replaced, Replace(site, Lower(site)));
+      changed |= replaced;
     }
   }
   return changed;

@@ -7,10 +7,12 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "analysis/call_graph.h"
 #include "analysis/contraction.h"
+#include "gpu/code_size.h"
 #include "gpu/factors.h"
 #include "gpu/rows.h"
 #include "gpu/thresholds.h"
@@ -47,8 +49,9 @@ class GpuPlacer final : public Placer {
     // rows.
     int64_t kernel_ops = 0;
     std::optional<Index> variables;
-    // Of its long reductions: the rank of their rows, and whether they run along their terms.
-    std::optional<std::pair<int64_t, bool>> rows;
+    // Of its long reductions: the rank of their rows, their terms, and whether they run along
+    // those.
+    std::optional<std::tuple<int64_t, double, bool>> rows;
   };
 
   Node& At(const HloInstruction& op) { return nodes_[op.id()]; }
@@ -82,11 +85,13 @@ class GpuPlacer final : public Placer {
   bool CanBeView(const HloInstruction& op) override { return op.is(Opcode::kReshape); }
 
   void ReadWhole(const HloInstruction& root, const HloInstruction& value) override {
-    const Read whole = {&root, context_.Variables(IndexDims(value)), Elements(value)};
+    Read whole = {&root, context_.Variables(IndexDims(value)), Elements(value)};
     const bool is_filled = root.is(Opcode::kDynamicUpdateSlice)
                                ? &value == root.operand(1)
                                : &value == &root && FactsOf(root).epilogue == nullptr;
     if (is_filled) At(root).variables = whole.index;
+    // An update finds its start before its threads form groups.
+    whole.is_conditional = !is_filled;
     &root == &value ? Follow(value, whole) : AddRead(value, whole);
   }
 
@@ -134,9 +139,8 @@ class GpuPlacer final : public Placer {
     if (!kernel.variables || read.is_conditional) return false;
     const int64_t rank = LeadingVariables(read.index, *kernel.variables);
     const bool along_terms = RunsAlongTerms(Core(op));
-    if (rank < 0 ||
-        kernel.rows.value_or(std::pair(rank, along_terms)) != std::pair(rank, along_terms))
-      return false;
+    const std::tuple own = {rank, Steps(Core(op)), along_terms};
+    if (rank < 0 || kernel.rows.value_or(own) != own) return false;
     double rows = 1, columns = 1;
     for (int64_t i = 0; const Affine& variable : *kernel.variables)
       (i++ < rank ? rows : columns) *= static_cast<double>(variable.max() + 1);
@@ -151,7 +155,8 @@ class GpuPlacer final : public Placer {
     Read term = read;
     term.times_in_each *= Steps(op);
     if (IsLongReduction(op) && !TilingOf(op).tiled) {
-      kernel.rows = {LeadingVariables(read.index, *kernel.variables), RunsAlongTerms(op)};
+      kernel.rows = {LeadingVariables(read.index, *kernel.variables), Steps(op),
+                     RunsAlongTerms(op)};
       term.threads = Elements(op) * Steps(op) / kFewestTerms;
       term.times_in_each = kFewestTerms;
     }

@@ -1,5 +1,6 @@
 #include "gpu/passes/pipeline.h"
 
+#include "analysis/call_graph.h"
 #include "buffers/normalize.h"
 #include "gpu/attention/step.h"
 #include "gpu/passes/contractions.h"
@@ -15,6 +16,7 @@
 #include "passes/counts.h"
 #include "passes/expand/expand.h"
 #include "passes/forget_steps.h"
+#include "passes/fusion/hazards.h"
 #include "passes/long_reductions.h"
 #include "passes/parallel_scans.h"
 #include "passes/passes.h"
@@ -23,9 +25,16 @@ namespace kiln::gpu {
 namespace {
 
 absl::StatusOr<bool> LowerReductions(HloModule& module, const PassOptions& options) {
-  return SplitLongReductions(module, options, [](const HloInstruction& reduce, int64_t stride) {
-    // A region looks for the condition of a vmapped loop in one piece.
-    if (reduce.IsRoot() && reduce.shape() == Shape(ElementType::kPred, {})) return kMaxArrayBytes;
+  // A region looks for the condition of a vmapped loop in one piece.
+  InstructionSet conditions;
+  for (const HloComputation* computation : ControlFlowComputations(module)) {
+    for (const HloInstruction* op : computation->PostOrder()) {
+      if (op->is(Opcode::kWhile)) conditions.insert(op->callee(1)->root());
+    }
+  }
+  return SplitLongReductions(module, options, [&](const HloInstruction& reduce, int64_t stride) {
+    if (conditions.contains(&reduce) && reduce.operand(0)->shape().rank() == 1)
+      return kMaxArrayBytes;
     return stride <= kNearStride ? kLongestContiguous : kLongestStrided;
   });
 }
@@ -48,7 +57,7 @@ bool HasOnlyPlainOps(const HloModule& module) {
 
 }  // namespace
 
-Pipeline Passes(const Narrowing& narrowing, const std::function<void(std::string_view)>& explain) {
+Pipeline Passes(const Narrowing& narrowing, const Explain& explain) {
   const auto pass = [](auto name, auto summary, auto needs, auto run) {
     return Pass{name, summary, run, "", needs};
   };

@@ -2,16 +2,14 @@
 #ifndef KILN_GPU_PASSES_PIPELINE_H_
 #define KILN_GPU_PASSES_PIPELINE_H_
 
-#include <functional>
-#include <string_view>
-
+#include "passes/explain.h"
 #include "passes/pipeline.h"
 #include "passes/weights/quantize.h"
 
 namespace kiln::gpu {
 
 // They take a canonical module to the form that buffers are planned for. `explain` may be empty.
-Pipeline Passes(const Narrowing& narrowing, const std::function<void(std::string_view)>& explain);
+Pipeline Passes(const Narrowing& narrowing, const Explain& explain);
 
 }  // namespace kiln::gpu
 

@@ -34,7 +34,7 @@ absl::Status RefuseCall(const HloInstruction& call) {
 
 absl::Status RefuseSizes() {
   return Unimplemented(
-      "a symbolic shape is not supported on a GPU; compile the module with fixed sizes, and pad "
+      "a symbolic shape is not supported on a GPU; fix each size with --size, and pad "
       "its arguments to them");
 }
 

@@ -56,6 +56,7 @@ class RegionEmitter {
     const HloInstruction& loop = *region_.ops[0];
     if (team_.kind() == Team::Kind::kThread) loops_.UnrollUpTo(kMostUnrolledTrips);
     for (const auto& [part, home] : region_.homes) {
+      if (home == Home::kGlobal && std::ssize(table_) > kMostKeptAddresses) continue;
       const int64_t bytes = region_.BytesOf(part);
       pointers_[part] = home == Home::kTeam       ? team_.Shared(ElementType::kU8, bytes).pointer
                         : home == Home::kRegister ? code_.Allocate(bytes)
@@ -67,7 +68,7 @@ class RegionEmitter {
       for (const auto& [leaf, part] : region_.instances.state) {
         const auto home = region_.homes.find(part);
         if (home != region_.homes.end() && home->second != Home::kGlobal)
-          move(leaf, part, CopyType(ByteWidth(leaves[leaf].type())));
+          move(leaf, part, CopyType(std::gcd(ByteWidth(leaves[leaf].type()), part.run_bytes)));
       }
     };
     for_state([&](int64_t, const Part& part, ElementType type) {

@@ -57,6 +57,14 @@ class Tracer {
     return element;
   }
 
+  // A predicate without its negations, and whether their number is odd.
+  std::pair<Element, bool> Plain(const Element& predicate) const {
+    const Element origin = Origin(predicate);
+    if (!origin.op->is(Opcode::kNot)) return {origin, false};
+    const auto [plain, is_negated] = Plain(origin.Of({0, origin.index}));
+    return {plain, !is_negated};
+  }
+
   // True only if the same ops make them from the same state.
   bool AreEqual(Element a, Element b) {
     a = Origin(a);
@@ -109,7 +117,8 @@ bool KeepsFinishedInstances(const HloInstruction& loop, int64_t count, const Dim
   if (!next.is(Opcode::kTuple) || !std::ranges::all_of(next.operands(), is_array)) return false;
   Tracer tracer(loop);
   const Affine instance = tracer.context.Variable(0, count - 1);
-  const Element goes_on = {AskedOfAll(condition, count), {instance}, &condition};
+  const auto [asked, asks_negation] =
+      tracer.Plain({AskedOfAll(condition, count), {instance}, &condition});
   for (int64_t leaf = 0; leaf < next.operand_count(); ++leaf) {
     const HloInstruction& array = *next.operand(leaf);
     if (tracer.IsInvariant(leaf)) continue;
@@ -120,9 +129,10 @@ bool KeepsFinishedInstances(const HloInstruction& loop, int64_t count, const Dim
         Delinearize(OffsetOfOwn(own[0] * run + own[1], instance, count, run), array.dims());
     const Element select = tracer.Origin({&array, index});
     if (!select.op->is(Opcode::kSelect)) return false;
-    const Element kept = tracer.Origin(select.Of({2, select.index}));
-    if (tracer.LeafOf(*kept.op) != leaf || kept.index != index ||
-        !tracer.AreEqual(select.Of({0, select.index}), goes_on))
+    const auto [tested, tests_negation] = tracer.Plain(select.Of({0, select.index}));
+    const Element kept =
+        tracer.Origin(select.Of({asks_negation == tests_negation ? 2 : 1, select.index}));
+    if (tracer.LeafOf(*kept.op) != leaf || kept.index != index || !tracer.AreEqual(tested, asked))
       return false;
   }
   return true;

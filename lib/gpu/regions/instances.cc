@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/escaping.h"
 #include "analysis/call_graph.h"
 #include "analysis/reads.h"
 #include "gpu/emit/fill.h"
 #include "gpu/emit/scatter.h"
 #include "gpu/regions/finished.h"
 #include "ir/dims.h"
+#include "ir/status.h"
 
 namespace kiln::gpu {
 namespace {
@@ -34,8 +36,10 @@ class Finder {
     }
   }
 
-  std::optional<Instances> Find(const Instructions& ops) && {
-    if (!std::ranges::all_of(ops, [&](auto* op) { return Visit(*op); })) return std::nullopt;
+  absl::StatusOr<Instances> Find(const Instructions& ops) && {
+    for (const HloInstruction* op : ops) {
+      if (!Visit(*op)) return Unimplemented(NameAndSource(*obstacle_), " ties them together");
+    }
     for (int64_t leaf = 0; const BufferSlice& slice : SlicesOf(*ops[0])) {
       if (ops[0]->is(Opcode::kWhile) && written_.contains({slice}))
         found_.state[leaf] = PartOf(slice);
@@ -80,6 +84,12 @@ class Finder {
   }
 
   bool Visit(const HloInstruction& op) {
+    if (VisitStep(op)) return true;
+    if (obstacle_ == nullptr) obstacle_ = &op;
+    return false;
+  }
+
+  bool VisitStep(const HloInstruction& op) {
     if (op.is(Opcode::kWhile)) return VisitLoop(op);
     if (op.is(Opcode::kCall)) return VisitAll(*op.callee());
     if (op.is(Opcode::kConditional)) return VisitBranches(op);
@@ -244,6 +254,7 @@ class Finder {
   // As the last write left each slice, and as the state must be at the start.
   Runs current_, initial_;
   Instances found_;
+  const HloInstruction* obstacle_ = nullptr;
 };
 
 }  // namespace
@@ -253,6 +264,12 @@ Box BoxOf(const HloInstruction& fusion, std::optional<int64_t> dim, int64_t coun
   Box box = {IndexDims(FilledValue(fusion))};
   if (dim) box.corner[*dim] = instance * (box.dims[*dim] /= count);
   return box;
+}
+
+std::string NameAndSource(const HloInstruction& op) {
+  const SourceInfo* source = op.source().get();
+  if (source == nullptr || source->file.empty()) return "%" + op.name();
+  return Concat("%", op.name(), " (", absl::CEscape(source->file), ":", source->line, ")");
 }
 
 Instructions WithCallees(const Instructions& ops) {
@@ -266,8 +283,8 @@ Instructions WithCallees(const Instructions& ops) {
   return all;
 }
 
-std::optional<Instances> FindInstances(const Instructions& ops, const MemoryPlan& plan,
-                                       int64_t count) {
+absl::StatusOr<Instances> FindInstances(const Instructions& ops, const MemoryPlan& plan,
+                                        int64_t count) {
   return Finder(ops, plan, count).Find(ops);
 }
 

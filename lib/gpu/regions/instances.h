@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 #include <tuple>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "gpu/box.h"
 #include "kiln/memory_plan.h"
 
@@ -17,6 +19,9 @@ using Instructions = std::vector<const HloInstruction*>;
 
 // `ops`, and all that runs in their loops and branches.
 Instructions WithCallees(const Instructions& ops);
+
+// Such as "%add.3 (model.py:12)".
+std::string NameAndSource(const HloInstruction& op);
 
 // What one instance has of an array. The instances take turns in runs of so many bytes; with none,
 // each has the whole.
@@ -49,9 +54,10 @@ struct Instances {
 };
 
 // The steps of `ops`, if none of `count` instances reads what another writes. What they all compute
-// alike, such as a counter, each computes for itself. Requires: several instances are of one loop.
-std::optional<Instances> FindInstances(const Instructions& ops, const MemoryPlan& plan,
-                                       int64_t count);
+// alike, such as a counter, each computes for itself. The error names the step that rules it out.
+// Requires: several instances are of one loop.
+absl::StatusOr<Instances> FindInstances(const Instructions& ops, const MemoryPlan& plan,
+                                        int64_t count);
 
 // An instance's part of a fusion's FilledValue.
 Box BoxOf(const HloInstruction& fusion, std::optional<int64_t> dim, int64_t count,

@@ -6,11 +6,13 @@
 
 #include "analysis/call_graph.h"
 #include "analysis/work.h"
+#include "gpu/code_size.h"
 #include "gpu/emit/fill.h"
 #include "gpu/emit/fusion.h"
 #include "gpu/emit/scatter.h"
 #include "gpu/rows.h"
 #include "ir/dims.h"
+#include "ir/status.h"
 
 namespace kiln::gpu {
 namespace {
@@ -101,14 +103,26 @@ double TimeInGraph(const Instructions& steps, const Loads& loads) {
 
 // The same for one team.
 double TimeInTeam(const Region& region, const Instructions& steps, const Loads& loads) {
+  std::set<Part> far;
+  for (const auto& [op, step] : region.instances.steps) {
+    for (const Part& part : step.writes) {
+      if (region.homes.at(part) == Home::kGlobal) far.insert(part);
+    }
+  }
   double time = 0;
   for (const HloInstruction* op : steps) {
     if (!Computes(op)) continue;
-    const std::vector<Part>& writes = region.instances.steps.at(op).writes;
-    const int64_t shares = writes[0].run_bytes > 0 || region.instances.steps.at(op).asks_any
-                               ? region.instances.count
-                               : 1;
-    time += loads.at(op).InTeam(region.threads, static_cast<double>(shares));
+    const InstanceStep& step = region.instances.steps.at(op);
+    const bool is_shared_out = step.writes[0].run_bytes > 0 || step.asks_any;
+    const double shares = is_shared_out ? static_cast<double>(region.instances.count) : 1;
+    time += loads.at(op).InTeam(region.threads, shares);
+    // What the loop has stored in global memory comes back slowly, in each round of the threads.
+    const auto is_far = [&](const Part& part) { return far.contains(part); };
+    const auto updated =
+        op->is(Opcode::kFusion) ? std::ssize(op->attrs<FusionAttrs>().in_place) : 0;
+    if (std::any_of(step.reads.begin() + updated, step.reads.end(), is_far))
+      time += kMemoryLatency *
+              std::ceil(loads.at(op).parallelism / shares / region.threads / kRoundsTogether);
   }
   return time;
 }
@@ -153,37 +167,56 @@ bool ChooseHomes(Region& region) {
   return true;
 }
 
-std::optional<Region> RegionOfLoop(const HloInstruction& loop, const MemoryPlan& plan) {
-  const Instructions steps = WithCallees({&loop});
-  if (!std::ranges::all_of(steps, CanBeInRegion) || CodeSize(steps) > kMostRegionOps)
-    return std::nullopt;
-  const Loads loads = LoadsOf(steps);
-  // The instances of a vmap are a dimension of every large step.
-  std::set<int64_t> counts = {1};
+// The instances of a vmap are a dimension of every large step.
+std::set<int64_t> LikelyCounts(const Instructions& steps, const Loads& loads) {
   const auto flops = [&](auto* op) {
     return op->is(Opcode::kFusion) ? loads.at(op).work.flops : -1;
   };
-  if (const HloInstruction* heaviest = *std::ranges::max_element(steps, {}, flops);
-      Computes(heaviest)) {
-    for (int64_t size : DimsOf(*heaviest)) counts.insert(size);
+  const HloInstruction* heaviest = *std::ranges::max_element(steps, {}, flops);
+  const Dims counts = Join(Dims{1}, Computes(heaviest) ? DimsOf(*heaviest) : Dims());
+  return {counts.begin(), counts.end()};
+}
+
+// `remark` gets why there is none, or why one full block has all the work.
+std::optional<Region> RegionOfLoop(const HloInstruction& loop, const MemoryPlan& plan,
+                                   std::string& remark) {
+  const Instructions steps = WithCallees({&loop});
+  if (const auto misfit = std::ranges::find_if_not(steps, CanBeInRegion); misfit != steps.end()) {
+    remark = Concat(NameAndSource(**misfit), " needs a launch of its own");
+  } else if (CodeSize(steps) > kMostRegionOps) {
+    remark = "it has too many ops for one kernel";
   }
+  if (!remark.empty()) return std::nullopt;
+  const Loads loads = LoadsOf(steps);
   std::optional<Region> best;
   double best_time = TimeInGraph(steps, loads);
-  for (int64_t count : counts) {
-    const std::optional<Instances> instances = FindInstances({&loop}, plan, count);
-    for (int threads = 1; instances && threads <= kBlockThreads;
+  for (int64_t count : LikelyCounts(steps, loads)) {
+    const absl::StatusOr<Instances> instances = FindInstances({&loop}, plan, count);
+    remark = instances.ok()
+                 ? ""
+                 : Concat("it is no ", count, " instances, since ", instances.status().message());
+    for (int threads = 1; instances.ok() && threads <= kBlockThreads;
          threads = std::max(2 * threads, kWarpLanes)) {
       Region region = {{&loop}, *instances, threads};
+      if (!ChooseHomes(region)) continue;
       const double alone = TimeInTeam(region, steps, loads);
       const double time =
           alone * std::max(static_cast<double>(count * threads) / kBusyThreads, 1.0);
-      if (time >= best_time || (threads == 1 && alone > kMostUnrolledSteps) || !ChooseHomes(region))
-        continue;
+      if (time >= best_time || (threads == 1 && alone > kMostUnrolledSteps)) continue;
       best = std::move(region);
       best_time = time;
     }
   }
+  if (best && (best->instances.count > 1 || best->threads < kBlockThreads)) remark.clear();
+  if (!best && remark.empty()) remark = "its steps are large enough for that";
   return best;
+}
+
+std::string Describe(const std::optional<Region>& region) {
+  if (!region) return "launches kernels in each trip";
+  const int64_t instances = region->instances.count, threads = region->threads;
+  return Concat("is one kernel, with ", threads == 1 ? "one thread" : Concat(threads, " threads"),
+                instances == 1 ? "" : Concat(" for each of ", instances, " instances"));
 }
 
 // Whether one block does it, through global memory, sooner than launches would.
@@ -193,16 +226,19 @@ bool IsSmall(const HloInstruction& op) {
   if (!std::ranges::all_of(steps, CanBeInRegion) || std::ranges::any_of(steps, is_loop) ||
       CodeSize(steps) > kMostRunOps)
     return false;
-  return std::ranges::all_of(LoadsOf(steps), [](const auto& entry) {
+  const bool may_be_in_loop = &op.parent() != op.parent().module().entry();
+  return std::ranges::all_of(LoadsOf(steps), [&](const auto& entry) {
+    // A loop's body and its condition must group the terms of equal reductions alike.
+    const HloInstruction& step = *entry.first;
+    if (may_be_in_loop && step.is(Opcode::kFusion) && !RowsOf(FilledValue(step)).reductions.empty())
+      return false;
     return entry.second.InTeam(kBlockThreads, 1) + kMemoryLatency < entry.second.InOwnKernel();
   });
 }
 
 void AddRun(const Instructions& ops, const MemoryPlan& plan, std::vector<Region>& regions) {
   if (ops.empty() || (ops.size() == 1 && !IsControlFlow(*ops[0]))) return;
-  std::optional<Instances> one = FindInstances(ops, plan, 1);
-  if (!one) return;
-  Region& region = regions.emplace_back(Region{ops, *std::move(one), kWarpLanes});
+  Region& region = regions.emplace_back(Region{ops, *FindInstances(ops, plan, 1), kWarpLanes});
   for (const auto& [op, load] : LoadsOf(WithCallees(ops))) {
     while (region.threads < std::min<double>(load.parallelism, kBlockThreads)) region.threads *= 2;
   }
@@ -211,7 +247,8 @@ void AddRun(const Instructions& ops, const MemoryPlan& plan, std::vector<Region>
 
 }  // namespace
 
-std::vector<Region> FindRegions(const HloComputation& computation, const MemoryPlan& plan) {
+std::vector<Region> FindRegions(const HloComputation& computation, const MemoryPlan& plan,
+                                const Explain& explain) {
   std::vector<Region> regions;
   Instructions run;
   int64_t run_size = 0;
@@ -225,9 +262,13 @@ std::vector<Region> FindRegions(const HloComputation& computation, const MemoryP
     }
     if (is_small) run.push_back(op);
     run_size += size;
-    if (std::optional<Region> loop =
-            op->is(Opcode::kWhile) ? RegionOfLoop(*op, plan) : std::nullopt)
-      regions.push_back(*std::move(loop));
+    if (!op->is(Opcode::kWhile)) continue;
+    std::string remark;
+    std::optional<Region> loop = RegionOfLoop(*op, plan, remark);
+    if (explain)
+      explain(Concat("the loop ", NameAndSource(*op), " ", Describe(loop),
+                     remark.empty() ? "" : "; ", remark));
+    if (loop) regions.push_back(*std::move(loop));
   }
   AddRun(run, plan, regions);
   return regions;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gpu/regions/instances.h"
+#include "passes/explain.h"
 
 namespace kiln::gpu {
 
@@ -31,7 +32,9 @@ struct Region {
 };
 
 // The regions among a computation's own instructions, where one kernel seems quicker than many.
-std::vector<Region> FindRegions(const HloComputation& computation, const MemoryPlan& plan);
+// `explain`, unless it is empty, hears how each loop runs.
+std::vector<Region> FindRegions(const HloComputation& computation, const MemoryPlan& plan,
+                                const Explain& explain);
 
 }  // namespace kiln::gpu
 

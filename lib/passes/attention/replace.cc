@@ -58,7 +58,7 @@ Op OutlineAttention(const Softmax& softmax, Op mask) {
 std::string Places(int64_t count) { return Concat(count, count == 1 ? " place" : " places"); }
 
 // `misses` has the roots that each reason holds for.
-void Report(const ExplainFn& explain, int64_t count, const std::map<std::string, Ops>& misses) {
+void Report(const Explain& explain, int64_t count, const std::map<std::string, Ops>& misses) {
   if (count > 0) explain(Concat("attention is one op in ", Places(count)));
   for (const auto& [reason, roots] : misses) {
     const SourceInfo* source = roots[0]->source().get();
@@ -119,7 +119,7 @@ Op FoundAttention::AddStep(Builder& b, std::string_view name, bool is_last, cons
 }
 
 absl::StatusOr<bool> ReplaceAttention(HloModule& module, const AddAttentionSteps& add_steps,
-                                      const ExplainFn& explain, const PassOptions& options) {
+                                      const Explain& explain, const PassOptions& options) {
   if (options.strict_numerics) return false;
   int64_t count = 0;
   std::map<std::string, Ops> misses;

@@ -5,10 +5,10 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "kiln/pass.h"
 #include "passes/attention/form.h"
+#include "passes/explain.h"
 #include "passes/key_masks.h"
 
 namespace kiln {
@@ -31,12 +31,11 @@ struct FoundAttention {
 
 // Adds the steps and gives their result, or else says with Unimplemented why plain ops stay.
 using AddAttentionSteps = std::function<absl::StatusOr<Op>(Builder&, const FoundAttention&)>;
-using ExplainFn = std::function<void(std::string_view)>;
 
 // Strict numerics keep the plain ops. `explain`, if set, is told how many it replaced, and why it
 // left any other.
 absl::StatusOr<bool> ReplaceAttention(HloModule& module, const AddAttentionSteps& add_steps,
-                                      const ExplainFn& explain, const PassOptions& options);
+                                      const Explain& explain, const PassOptions& options);
 
 }  // namespace kiln
 

@@ -25,6 +25,11 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static char load_error[KILN_ERROR_BYTES];
 
 static void load(void) {
+  // The driver would get a second libc, and crash.
+  if (dlsym(RTLD_DEFAULT, "dlopen") == NULL) {
+    snprintf(load_error, sizeof load_error, "the host is linked statically");
+    return;
+  }
   void* library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
   if (library == NULL) {
     snprintf(load_error, sizeof load_error, "%s", dlerror());

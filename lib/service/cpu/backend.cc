@@ -87,7 +87,7 @@ class CpuBackend final : public NativeBackend {
   codegen::UserPasses mlir_passes_;
   std::optional<Tuning> tuning_;
   cpu::Offer offer_;
-  cpu::Explain explain_;
+  Explain explain_;
 };
 
 }  // namespace

@@ -154,12 +154,14 @@ Spectrum SingularValues(Value a, int64_t columns) {
 }
 
 // Shifted until no eigenvalue is negative, a matrix has its eigenvectors as singular vectors.
-Spectrum Eigenvalues(Value a) {
+Spectrum Eigenvalues(Value given) {
+  const Value scale = ScaleOf(given, {kRow, kColumn}), a = given / Over(scale, given);
   const Value shift =
       Over(Fold(Opcode::kMaximum, Fold(Opcode::kAdd, Abs(a), {kRow}), {kColumn}), a);
   Spectrum x = Orthogonalise(a + shift * Identity(*a.builder, a.shape()));
   const Value images = Apply(Opcode::kDot, {a, x.right}, DotAttrs{{kColumn}, {kRow}, {0}, {0}});
   x.values = Transposed(Fold(Opcode::kAdd, RealPart(Conjugate(x.right) * images), {kRow}));
+  x.values = x.values * Over(scale, x.values);
   return Sorted(x, Comparison::kLt);
 }
 

@@ -25,6 +25,8 @@ const Pass kFoldConstants = {"fold-constants", "Computes what is known already",
 const Pass kDce = {"dce", "Removes what nothing needs", RemoveDeadCode};
 const Pass kChannelsLast = {"channels-last", "Lays convolutions out as NHWC", MoveChannelsLast};
 const Pass kBlockScans = {"block-scans", "Makes cumulative ops linear in time", BlockScans};
+const Pass kCarry = {"carry-predicates", "Computes the predicate of a vmapped loop once",
+                     CarryPredicates};
 const Pass kPrune = {"prune-control", "Drops what control flow passes in vain", PruneControlFlow};
 const Pass kSink = {"sink-constants", "Moves constants into loops and branches", SinkConstants};
 const Pass kHoist = {"hoist-invariants", "Moves invariant work out of loops", HoistInvariants};
@@ -70,9 +72,11 @@ Pipeline Optimise(const Narrowing& narrowing) {
       kDropOrdering, kPadDynamic, kInline, kSimplifyTuples,
       kUnrollPivots, kInlineSmallLapack, kCustomCallLayouts,
       kChannelsLast,  // While pooling gradients and batch norms are still single ops.
-      kExpand, kExpandComplex, kFlatten, kInline, kBlockScans,
-      clean_up, kFoldScales, kSkipMaskedKeys, kUnmaskGroups, kMasksToSizes, kVectorise, kBlockScans,
-      kAccumulate, kScannedRows, kHoist, kBatchTrips, clean_up, kContract, quantize,
+      kExpand, kExpandComplex, kFlatten, kInline,
+      kSimplifyTuples, kCarry,  // While both copies of a predicate are as they were written.
+      kBlockScans, clean_up, kFoldScales, kSkipMaskedKeys, kUnmaskGroups, kMasksToSizes,
+      kVectorise, kBlockScans, kAccumulate, kScannedRows, kHoist, kBatchTrips, clean_up,
+      kContract, quantize,
       // clang-format on
   };
 }

@@ -85,6 +85,14 @@ absl::StatusOr<bool> ShareFusionBodies(HloModule& module, const PassOptions& opt
 // broadcast.
 absl::StatusOr<bool> FoldConstants(HloModule& module, const PassOptions& options);
 
+// A vmap of a loop computes its predicate in the condition, and again in the body to keep the state
+// of the instances that are done. If the two were rounded differently, the loop might never end.
+// This computes it once in each trip, and carries it in the state.
+//
+// Requires: tuples are simplified, and nothing else is.
+// Ensures:  if an instance's predicate reads no other instance, it is and-ed with its last value.
+absl::StatusOr<bool> CarryPredicates(HloModule& module, const PassOptions& options);
+
 // Drops the elements of loop state, and of conditionals' operands and results, that nothing needs.
 // A result that is only an operand handed through is read from that operand instead.
 absl::StatusOr<bool> PruneControlFlow(HloModule& module, const PassOptions& options);

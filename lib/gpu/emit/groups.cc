@@ -21,8 +21,7 @@ struct Layout {
   int64_t rows = 1, members = 1, side_by_side = 1;
 };
 
-// The order of a reduction's terms must not depend on what is fused with it. A vmapped loop
-// computes its predicate twice, and would never end if the two could differ.
+// The order of a reduction's terms does not depend on what is fused with it.
 Layout LayoutOf(const Rows& rows, const Dims& dims, int threads, bool is_grid) {
   Layout layout = {Product(Dims(dims.begin(), dims.begin() + rows.rank))};
   if (rows.reductions.empty() || threads == 1) return layout;

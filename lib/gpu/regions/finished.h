@@ -11,7 +11,8 @@ namespace kiln::gpu {
 const HloInstruction* AskedOfAll(const HloInstruction& fusion, int64_t count);
 
 // Whether the body of a loop with such a condition leaves alone the state of an instance whose
-// predicate is false. `run_bytes` has that of the Part of each leaf of the state.
+// predicate is false, as CarryPredicates leaves it. `run_bytes` has that of the Part of each leaf
+// of the state.
 bool KeepsFinishedInstances(const HloInstruction& loop, int64_t count, const Dims& run_bytes);
 
 }  // namespace kiln::gpu

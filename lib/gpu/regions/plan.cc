@@ -170,7 +170,7 @@ bool ChooseHomes(Region& region) {
 // The instances of a vmap are a dimension of every large step.
 std::set<int64_t> LikelyCounts(const Instructions& steps, const Loads& loads) {
   const auto flops = [&](auto* op) {
-    return op->is(Opcode::kFusion) ? loads.at(op).work.flops : -1;
+    return op->is(Opcode::kFusion) && !DimsOf(*op).empty() ? loads.at(op).work.flops : -1;
   };
   const HloInstruction* heaviest = *std::ranges::max_element(steps, {}, flops);
   const Dims counts = Join(Dims{1}, Computes(heaviest) ? DimsOf(*heaviest) : Dims());
@@ -226,12 +226,7 @@ bool IsSmall(const HloInstruction& op) {
   if (!std::ranges::all_of(steps, CanBeInRegion) || std::ranges::any_of(steps, is_loop) ||
       CodeSize(steps) > kMostRunOps)
     return false;
-  const bool may_be_in_loop = &op.parent() != op.parent().module().entry();
-  return std::ranges::all_of(LoadsOf(steps), [&](const auto& entry) {
-    // A loop's body and its condition must group the terms of equal reductions alike.
-    const HloInstruction& step = *entry.first;
-    if (may_be_in_loop && step.is(Opcode::kFusion) && !RowsOf(FilledValue(step)).reductions.empty())
-      return false;
+  return std::ranges::all_of(LoadsOf(steps), [](const auto& entry) {
     return entry.second.InTeam(kBlockThreads, 1) + kMemoryLatency < entry.second.InOwnKernel();
   });
 }

@@ -16,6 +16,8 @@ using enum Field::Presence;
 constexpr std::string_view kDirections[] = {"EQ", "NE", "LT", "LE", "GT", "GE"};
 constexpr std::string_view kOrders[] = {"", "TOTALORDER"};
 constexpr std::string_view kNaturalOrders[] = {"FLOAT", "SIGNED", "UNSIGNED"};
+constexpr std::string_view kTriStates[] = {"TRI_STATE_UNSPECIFIED", "TRI_STATE_TRUE"};
+constexpr std::string_view kFalseStates[] = {"TRI_STATE_FALSE"};
 constexpr std::string_view kShuffleModes[] = {"rotate"};
 constexpr std::string_view kFfts[] = {"FFT", "IFFT", "RFFT", "IRFFT"};
 constexpr std::string_view kTransposes[] = {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"};
@@ -204,7 +206,10 @@ Fields Describe(Opcode, RngStateAttrs& a) { return {Same("delta", &a.delta, kReq
 
 Fields Describe(Opcode, ScanAttrs& a) {
   return {Same("dimensions", OneDim{&a.dimension}, kRequired),
-          Same("num_carries", &a.num_carries, kShown), Same("is_reverse", &a.is_reverse)};
+          Same("num_carries", &a.num_carries, kShown),
+          Same("is_reverse", &a.is_reverse),
+          {"is_associative", "", &a.is_associative},
+          {"", "is_associative", OneOf(kTriStates, a.is_associative, kFalseStates)}};
 }
 
 Fields Describe(Opcode opcode, CollectiveAttrs& a) {

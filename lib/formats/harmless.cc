@@ -51,7 +51,6 @@ constexpr Harmless kHarmless[] = {
     {"argument", " jax.buffer_donor "},
     // Leave to be less exact, which Kiln does not take.
     {"plain-dot", " precision precision_config "},
-    {"scan", " is_associative "},
     {"topk", " is_stable "},
     // What the types, the operands or the syntax say too.
     {"", " jax.const jax.global_constant jax.token jax.uses_shape_polymorphism mhlo.version "},
@@ -63,6 +62,7 @@ constexpr Harmless kHarmless[] = {
     {"prefix-broadcast", " broadcast_sizes "},
     {"reduce", " across "},
     {"reshape", " dimensions inferred_dimension "},
+    {"scan", " resultSegmentSizes scan_dim_size "},
     // XLA sets these on every custom call, and no function of Kiln's is told of them.
     {"custom-call", " batch_group_count feature_group_count "},
 };
@@ -76,6 +76,11 @@ constexpr Harmless kCallKeys[] = {
     {"cpu_csr_sparse_dense_ffi", ""},
     {"cpu_digamma_ffi", ""},
     {"cpu_lgamma_ffi", ""},
+    {"cu_lu_pivots_to_permutation", " permutation_size "},
+    {"cu_tridiagonal_solve_perturbed", ""},
+    {"cusolver_",
+     " algorithm compute_uv full_matrices left lower reorder tol transpose transposed "},
+    {"cusparse_gtsv2_ffi", ""},
     {"lapack_",
      " compute_left compute_right diag high left low mode side sort trans_x transpose uplo "},
     {"tridiagonal_solve_perturbed_ffi", ""},

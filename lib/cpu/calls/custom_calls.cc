@@ -12,6 +12,7 @@
 #include "cpu/thresholds.h"
 #include "ir/status.h"
 #include "object/buffer_infos.h"
+#include "passes/calls/lapack_keys.h"
 #include "passes/expand/expand.h"
 
 namespace kiln::cpu {
@@ -112,9 +113,12 @@ absl::StatusOr<Kernel> CallTargets::PlanUsersCall(const HloInstruction& call) co
   const std::string symbol = is_mapped ? symbols_.at(attrs.target) : attrs.target;
   const auto library = libraries_by_symbol_.find(symbol);
   if (!is_mapped && library == libraries_by_symbol_.end()) {
-    return Unimplemented("the custom call \"", absl::CEscape(attrs.target),
-                         "\" is not supported; if it is yours, give its function with "
-                         "--custom-call=TARGET=SYMBOL and --link=LIBRARY");
+    return Unimplemented("the custom call \"", absl::CEscape(attrs.target), "\" is not supported; ",
+                         IsForCuda(attrs.target)
+                             ? "JAX lowered this module for CUDA, so export it again with "
+                               "platforms=[\"cpu\"]"
+                             : "if it is yours, give its function with "
+                               "--custom-call=TARGET=SYMBOL and --link=LIBRARY");
   }
   if (attrs.api_version > kOriginalConvention && attrs.api_version != kTypedFfi) {
     return Unimplemented(

@@ -167,6 +167,16 @@ class Describer {
     });
   }
 
+  // Only ever read.
+  void operator()(ScanAttrs& a) {
+    Dims counts;  // Of the inputs and of the carries.
+    v_.Integers("operandSegmentSizes", counts, "i32");
+    if (HasSize("operandSegmentSizes", counts, 2)) a.num_carries = counts[1];
+    v_.Integer("dimension", a.dimension);
+    v_.Flag("is_reverse", a.is_reverse);
+    v_.Flag("is_associative", a.is_associative);
+  }
+
   // Only ever read. Any device but the first is refused later.
   void operator()(CollectiveAttrs& a) {
     Dims pairs;

@@ -20,6 +20,19 @@ Attribute Keyed(std::string key, Attribute value) {
 
 Attribute Number(int64_t value) { return {Kind::kWord, "", Concat(value)}; }
 
+// A composite keeps the regions of the op that it stands for, as jax.export writes a scan. Any
+// other op is left to its decomposition.
+void ResolveComposite(Operation& op) {
+  const Attribute *named = op.attributes.Find("name"), *version = op.attributes.Find("version"),
+                  *own = op.attributes.Find("composite_attributes");
+  if (named == nullptr) named = op.attributes.FindUnnamed(0);
+  if (named == nullptr || named->text != "chlo.scan" || version == nullptr ||
+      version->text != "1" || own == nullptr)
+    return op.regions.clear();
+  op.name = named->text;
+  op.attributes.items = std::vector(own->items);
+}
+
 class Parser {
  public:
   explicit Parser(std::string_view text) : in_(text) {}
@@ -138,6 +151,7 @@ class Parser {
     if (op.name.find('.') == op.name.npos)
       op.name.insert(0, op.name == "module" ? "builtin." : "func.");
     is_generic ? ParseGeneric(op, depth) : ParseCustom(op, depth);
+    if (op.name.ends_with(".composite") && !op.regions.empty()) ResolveComposite(op);
     op.location = ParseLocation(in_);
     if (op.result_shapes.size() != op.results.size() && !op.results.empty()) {
       in_.FailAt(op.position, InvalidArgument(op.results.size(), " results have ",
@@ -162,6 +176,7 @@ class Parser {
     const std::string_view name = std::string_view(op.name).substr(op.name.find('.') + 1);
     if (name == "module" || name == "func") return ParseContainer(op, depth);
     if (name == "while") return ParseWhile(op, depth);
+    if (name == "scan") return ParseScan(op, depth);
     if (name == "return" && !in_.At('%')) return;
     if (name == "optimization_barrier" && in_.Accept("()")) return;
     if (name == "mesh") {
@@ -174,6 +189,8 @@ class Parser {
     while (in_.ok() && !in_.Accept(":")) {
       if (in_.Accept("init:")) {
         inits.push_back(ParseUse());
+      } else if (name == "composite" && in_.At('(')) {
+        in_.List("()", [&] { op.regions.push_back(ParseRegion(depth)); });
       } else if (name == "slice" && in_.At('[')) {
         ParseSliceRanges(op);
       } else if (in_.PeekWord().starts_with("dense")) {
@@ -244,6 +261,24 @@ class Parser {
       if (!in_.AcceptWord(keyword)) in_.Expected(keyword);
       op.regions.push_back(ParseRegion(depth, state));
     }
+  }
+
+  void ParseScan(Operation& op, int depth) {
+    Attribute counts = {.key = "operandSegmentSizes"};
+    const auto parse_operands = [&] {
+      const int64_t before = std::ssize(op.operands);
+      in_.List("()", [&] { op.operands.push_back(ParseUse()); });
+      counts.items.push_back(Number(std::ssize(op.operands) - before));
+    };
+    parse_operands();
+    if (!in_.AcceptWord("inits")) in_.Expected("inits");
+    parse_operands();
+    op.attributes.items.push_back(std::move(counts));
+    while (in_.ok() && !in_.At('{'))
+      in_.AcceptWord("attributes") ? ParseDictionaryInto(in_, op.attributes) : ParsePiece(op);
+    op.regions.push_back(ParseRegion(depth));
+    in_.Expect(":");
+    ParseTypes(op);
   }
 
   // A module, or a function.

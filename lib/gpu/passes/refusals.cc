@@ -4,6 +4,7 @@
 #include "ir/check.h"
 #include "ir/sizes/interface.h"
 #include "ir/status.h"
+#include "passes/calls/lapack_keys.h"
 #include "passes/expand/expand.h"
 
 namespace kiln::gpu {
@@ -24,12 +25,20 @@ absl::Status RefuseCall(const HloInstruction& call) {
   }
   if (target == kSparseProduct)
     return refuse("the CPU's sparse product", "write it as a gather and a segment sum");
-  if (target.starts_with("kiln.")) {
-    return refuse(Concat("the custom call \"", target, "\""),
-                  "compile the module as it was before it was lowered for a CPU");
+  const std::string what = Concat("the custom call \"", target, "\"");
+  if (target.starts_with("kiln."))
+    return refuse(what, "compile the module as it was before it was lowered for a CPU");
+  // For its CPU platform, JAX writes these as plain ops, and the others as calls to LAPACK.
+  if (target == "cu_threefry2x32_ffi" || target == "cu_cholesky_update_ffi" ||
+      target == "cusolver_syrk_ffi")
+    return refuse(what, "export with platforms=[\"cpu\"], which writes it as plain ops");
+  if (IsForCuda(target)) {
+    return refuse(what,
+                  "export this part of the program with platforms=[\"cpu\"], and compile it "
+                  "for the CPU");
   }
-  return refuse(Concat("the custom call \"", target, "\""),
-                "it runs on the host, so call it before or after the program");
+  return refuse(what,
+                "a program there calls no other code, so call it before or after the program");
 }
 
 absl::Status RefuseSizes() {

@@ -16,6 +16,11 @@ bool CallsLapack(const HloInstruction& call, std::string_view routine) {
   return false;
 }
 
+bool IsForCuda(std::string_view target) {
+  return target.starts_with("cu_") || target.starts_with("cuhybrid_") ||
+         target.starts_with("cusolver_") || target.starts_with("cusparse_");
+}
+
 std::optional<int> Choice(const HloInstruction& call, std::string_view key,
                           std::string_view letters) {
   const auto value = ConfigInteger(call.attrs<CustomCallAttrs>().backend_config, key);

@@ -1,4 +1,4 @@
-// The configuration of JAX's calls to LAPACK.
+// The configuration of JAX's calls to LAPACK, and to what stands for it on CUDA.
 #ifndef KILN_PASSES_CALLS_LAPACK_KEYS_H_
 #define KILN_PASSES_CALLS_LAPACK_KEYS_H_
 
@@ -11,6 +11,8 @@ namespace kiln {
 
 // Whether `call` is to `routine`, such as "potrf", for the type of its first operand.
 bool CallsLapack(const HloInstruction& call, std::string_view routine);
+// Whether JAX gives this target only to a module that it lowers for CUDA.
+bool IsForCuda(std::string_view target);
 // Which of `letters` the key is.
 std::optional<int> Choice(const HloInstruction& call, std::string_view key,
                           std::string_view letters);

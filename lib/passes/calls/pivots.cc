@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/thresholds.h"
-#include "kiln/formula.h"
+#include "passes/expand/matrices.h"
 #include "passes/match.h"
 #include "passes/passes.h"
 
@@ -169,8 +169,7 @@ Op Permutation(Builder& b, const SwapLoop& loop) {
   formula::Value place = formula::Transpose({&b, loop.places}, order);
   for (int64_t i = pivots.dims()[0] - 1; i >= 0; --i) {
     const auto pivot = Broadcast(SliceAt(pivots, 0, i), place.dims(), Sequence(1, rank));
-    const auto counter = Like(place, static_cast<double>(i));
-    place = Select(Equal(place, counter), pivot, Select(Equal(place, pivot), counter, place));
+    place = Exchange(place, Like(place, static_cast<double>(i)), pivot);
   }
   return Transpose(place, InversePermutation(order)).op;
 }

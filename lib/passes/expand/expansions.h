@@ -85,6 +85,9 @@ Value PartialCholesky(Value a, bool lower);
 // What getrf gives for tiny real matrices: the factors, the pivot rows counted from 1, and the
 // position from 1 of the first pivot that is zero, or 0.
 Values PivotedLu(Value a);
+// Takes three diagonals and the right-hand sides. A singular system has a large but finite solution
+// if it `perturbs`, and else one that is not finite.
+Expanded SolveTridiagonal(const Values& in, const Shape& shape, bool perturbs);
 Expanded ExpandCholesky(const Site& site);
 Expanded ExpandTriangularSolve(const Site& site);
 Expanded ExpandTridiagonalSolve(const Site& site);

@@ -174,10 +174,8 @@ Expanded ExpandTriangularSolve(const Site& site) {
                          SolveLower);
 }
 
-// Gaussian elimination with partial pivoting. A singular system has a large but finite solution.
-Expanded ExpandTridiagonalSolve(const Site& site) {
-  const Values in = site.operands();
-  const Shape& shape = site.shape();
+// Gaussian elimination with partial pivoting.
+Expanded SolveTridiagonal(const Values& in, const Shape& shape, bool perturbs) {
   const Shape band(shape.type(), Pick(shape.dims(), Sequence(0, shape.rank() - 1)));
   if (in.size() != 4 || shape.rank() < 2 || !IsFloat(RealType(shape.type())) ||
       in[0].shape() != band || in[1].shape() != band || in[2].shape() != band ||
@@ -197,7 +195,8 @@ Expanded ExpandTridiagonalSolve(const Site& site) {
   for (Value& x : first_row) x = SliceAt(x, kRow, 0);
   Values upper = ScanRows(next_rows, first_row, /*upwards=*/false, EliminateBelowPivot);
   upper.resize(next_rows.size());
-  upper[0] = Select(Equal(upper[0], 0), Perturbation(below, diagonal, above), upper[0]);
+  if (perturbs)
+    upper[0] = Select(Equal(upper[0], 0), Perturbation(below, diagonal, above), upper[0]);
 
   const Value zero = Like(first_row[0], 0);
   const Values solved = ScanRows(upper, {zero, zero}, /*upwards=*/true, [](const Values& row) {
@@ -205,6 +204,10 @@ Expanded ExpandTridiagonalSolve(const Site& site) {
     return Values{x, x, row[4]};
   });
   return FromBatch(solved[0], shape);
+}
+
+Expanded ExpandTridiagonalSolve(const Site& site) {
+  return SolveTridiagonal(site.operands(), site.shape(), /*perturbs=*/true);
 }
 
 }  // namespace kiln::formula

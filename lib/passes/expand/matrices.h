@@ -22,6 +22,11 @@ inline Value Adjoint(Value x) { return Conjugate(Transposed(x)); }
 // Repeats `x` along its dimensions of size 1.
 Value Stretch(Value x, const Dims& dims);
 
+// `x`, with the values of `a` and `b` in each other's place.
+inline Value Exchange(Value x, Value a, Value b) {
+  return Select(Equal(x, a), b, Select(Equal(x, b), a, x));
+}
+
 // NaN unless the pivot is positive. It spreads to every later pivot.
 Value RootOfPivot(Value pivot);
 

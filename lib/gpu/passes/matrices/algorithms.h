@@ -27,6 +27,8 @@ Value FactorByColumns(Value a);
 Value SolveByRows(Value a, Value b, bool unit_diagonal);
 // The factors and the pivot rows, counted from 0, as getrf has them.
 Values LuByColumns(Value a);
+// The order in which a row of such pivots leaves `rows` rows. One that names no row swaps nothing.
+Value PermutationOfPivots(Value pivots, int64_t rows);
 
 // orthogonal.cc
 // The reflectors below R, and a row of their scales, as geqrf has them.

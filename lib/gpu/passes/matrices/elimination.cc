@@ -1,6 +1,7 @@
 // Gaussian elimination. Each trip takes the product of a column and a row from what follows them.
 #include <algorithm>
 
+#include "analysis/thresholds.h"
 #include "gpu/passes/matrices/algorithms.h"
 
 namespace kiln::formula {
@@ -58,6 +59,25 @@ Values LuByColumns(Value a) {
   };
   return ForLoop(count, {a, Zeros(*a.builder, Shape(ElementType::kS32, {Size(a, 0), 1, count}))},
                  step);
+}
+
+// What ends in a place began where the swaps, undone from the last, take it.
+Value PermutationOfPivots(Value pivots, int64_t rows) {
+  const int64_t count = Size(pivots, kColumn);
+  const auto undo = [&](Value trip, const Values& state) -> Values {
+    const Value k = Convert(static_cast<double>(count - 1) - trip, ElementType::kS32);
+    const Value pivot = Over(Line(state[1], kColumn, k), state[0]);
+    return {Exchange(state[0], Broadcast(k, state[0].dims()), pivot), state[1]};
+  };
+  Values state = {
+      Iota(*pivots.builder, Shape(ElementType::kS32, {Size(pivots, 0), 1, rows}), kColumn),
+      Select((pivots >= 0) & (pivots < static_cast<double>(rows)), pivots,
+             Positions(pivots, kColumn))};
+  if (rows > kMostUnrolledPivots) return ForLoop(count, state, undo)[0];
+  for (int64_t i = 0; i < count; ++i)
+    state =
+        undo(Full(*pivots.builder, Shape(ElementType::kS32, {}), static_cast<double>(i)), state);
+  return state[0];
 }
 
 }  // namespace kiln::formula

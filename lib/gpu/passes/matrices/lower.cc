@@ -3,17 +3,20 @@
 #include <algorithm>
 
 #include "gpu/passes/matrices/algorithms.h"
+#include "ir/backend_config.h"
 #include "ir/dims.h"
+#include "ir/float_format.h"
 #include "passes/calls/lapack_keys.h"
 #include "passes/expand/expansions.h"
 
 namespace kiln::formula {
 namespace {
 
-// Each routine gives its results as batches, or none if the call is not as it needs.
-class LapackCall {
+// A call to LAPACK or to CUDA's libraries. Each routine gives its results as batches, or none if
+// the call is not as it needs.
+class LibraryCall {
  public:
-  explicit LapackCall(const Site& site)
+  explicit LibraryCall(const Site& site)
       : site_(site), call_(site.instruction), results_(site.shape().Leaves()) {}
 
   Value Lower() const {
@@ -31,26 +34,57 @@ class LapackCall {
 
  private:
   Values Results() const {
-    const auto is = [&](std::string_view routine, int64_t operands) {
-      return call_.operand_count() == operands && CallsLapack(call_, routine);
-    };
     const auto fits = [&](Op x) {
       return x->type() == call_.operand(0)->type() && x->shape().rank() > 0 &&
              x->shape().element_count() > 0;
     };
     if (call_.operand_count() == 0 || !std::ranges::all_of(call_.operands(), fits) ||
-        call_.operand(0)->shape().rank() < 2 || call_.attrs<CustomCallAttrs>().has_side_effect)
+        call_.attrs<CustomCallAttrs>().has_side_effect)
       return {};
+    if (Is("cu_lu_pivots_to_permutation", 1)) return Permutation(site_.operand(0));
+    if (Is("cusparse_gtsv2_ffi", 4)) return Tridiagonal(/*perturbs=*/false);
+    if (Is("cu_tridiagonal_solve_perturbed", 4)) return Tridiagonal(/*perturbs=*/true);
     const Dims& dims = call_.operand(0)->dims();
+    if (dims.size() < 2 || !IsLapackType(call_.operand(0)->type())) return {};
     const bool is_square = dims.rbegin()[0] == dims.rbegin()[1];
-    if (is("potrf", 1) && is_square) return Potrf(Matrices(0));
-    if (is("trsm", 2) && is_square) return Trsm(Matrices(0));
-    if (is("getrf", 1)) return Getrf(Matrices(0));
-    if (is("geqrf", 1)) return HouseholderQr(Matrices(0));
-    if (is("orgqr", 2) || is("ungqr", 2)) return Orgqr(Matrices(0));
-    if ((is("syevd", 1) || is("heevd", 1)) && is_square) return Syevd(Matrices(0));
-    if (is("gesdd", 1) || is("gesvd", 1)) return Svd(Matrices(0));
+    if (IsRoutine("potrf", 1) && is_square) return Potrf(Matrices(0));
+    if (IsRoutine("trsm", 2) && is_square) return Trsm(Matrices(0));
+    if (IsRoutine("getrf", 1)) return Getrf(Matrices(0));
+    if (IsRoutine("geqrf", 1)) return HouseholderQr(Matrices(0));
+    if (IsRoutine("orgqr", 2) || IsRoutine("ungqr", 2)) return Orgqr(Matrices(0));
+    if ((IsRoutine("syevd", 1) || IsRoutine("heevd", 1)) && is_square) return Syevd(Matrices(0));
+    if (IsRoutine("gesdd", 1) || IsRoutine("gesvd", 1))
+      return Svd(Key("transposed") == 1 ? Transposed(AsBatch(site_.operand(0))) : Matrices(0),
+                 Adjoint);
+    if (IsRoutine("gesvdj", 1) || IsRoutine("gesvdp", 1))
+      return Svd(Matrices(0), [](Value v) { return v; });
     return {};
+  }
+
+  static bool IsLapackType(ElementType type) {
+    return RealType(type) == ElementType::kF32 || RealType(type) == ElementType::kF64;
+  }
+  bool Is(std::string_view target, int64_t operands) const {
+    return call_.operand_count() == operands && call_.attrs<CustomCallAttrs>().target == target;
+  }
+  bool IsRoutine(std::string_view routine, int64_t operands) const {
+    return Is(Concat("cusolver_", routine, "_ffi"), operands) ||
+           (call_.operand_count() == operands && CallsLapack(call_, routine));
+  }
+
+  // LAPACK's keys are letters, where cuSOLVER's are flags.
+  std::optional<int64_t> Key(std::string_view name) const {
+    return ConfigInteger(call_.attrs<CustomCallAttrs>().backend_config, name);
+  }
+  std::optional<int> LowerTriangle() const {
+    if (const auto lower = Key("lower")) return *lower != 0 ? 1 : 0;
+    return Choice(call_, "uplo", "UL");
+  }
+  enum : uint8_t { kNone, kThin, kAll };
+  std::optional<int> SingularVectors() const {
+    const auto any = Key("compute_uv"), all = Key("full_matrices");
+    if (any && all) return *any == 0 ? kNone : *all == 0 ? kThin : kAll;
+    return Choice(call_, "mode", "NSA");
   }
 
   // They lie column by column, under their own dimensions.
@@ -69,10 +103,11 @@ class LapackCall {
 
   // LAPACK leaves the other triangle as it was.
   Values Potrf(Value a) const {
-    const std::optional<int> lower = Choice(call_, "uplo", "UL");
+    const std::optional<int> lower = LowerTriangle();
     if (!lower) return {};
     const auto oriented = [&](Value x) { return *lower == 1 ? x : Transposed(x); };
-    const Value l = FactorByColumns(oriented(a));
+    const Value l =
+        AreTiny(a.shape()) ? PartialCholesky(oriented(a), true) : FactorByColumns(oriented(a));
     return {oriented(Select(Positions(l, kRow) >= Positions(l, kColumn), l, oriented(a))),
             FirstOf(~(RealPart(Diagonal(l)) > 0))};
   }
@@ -87,8 +122,27 @@ class LapackCall {
   }
 
   static Values Getrf(Value a) {
+    if (Size(a, kRow) == Size(a, kColumn) && IsFloat(a.type()) && AreTiny(a.shape())) {
+      const Values lu = PivotedLu(a);
+      return {lu[0], Stack({lu[1]}, kRow), Reshape(lu[2], {Size(a, 0), 1, 1})};
+    }
     const Values lu = LuByColumns(a);
     return {lu[0], lu[1] + 1, FirstOf(Equal(Diagonal(lu[0]), 0))};
+  }
+
+  Values Permutation(Value pivots) const {
+    const int64_t count = pivots.dims().back(), batch = pivots.shape().element_count() / count;
+    const int64_t rows = results_[0].element_count() / batch;
+    if (pivots.type() != ElementType::kS32 || rows < count) return {};
+    return {PermutationOfPivots(Reshape(pivots, {batch, 1, count}), rows)};
+  }
+
+  Values Tridiagonal(bool perturbs) const {
+    Values in = site_.operands();
+    if (in[3].rank() < 2 || !IsLapackType(in[3].type())) return {};
+    in[3] = Reshape(Matrices(3), in[3].dims());
+    const Expanded x = SolveTridiagonal(in, in[3].shape(), perturbs);
+    return x.ok() ? Values{AsBatch(*x)} : Values{};
   }
 
   Values Orgqr(Value a) const {
@@ -101,7 +155,7 @@ class LapackCall {
   }
 
   Values Syevd(Value a) const {
-    const std::optional<int> lower = Choice(call_, "uplo", "UL");
+    const std::optional<int> lower = LowerTriangle();
     if (!lower) return {};
     const Value below = Positions(a, kRow) - Positions(a, kColumn);
     const Spectrum x =
@@ -110,17 +164,15 @@ class LapackCall {
     return {x.right, x.values, Convert(x.failed, ElementType::kS32)};
   }
 
-  // A wide matrix is decomposed as its adjoint.
-  Values Svd(Value given) const {
-    enum : uint8_t { kNone, kThin, kAll };
-    const std::optional<int> vectors = Choice(call_, "mode", "NSA");
+  // A wide matrix is decomposed as its adjoint. Routines differ in the `form` that they give V.
+  Values Svd(Value given, Value (*form)(Value v)) const {
+    const std::optional<int> vectors = SingularVectors();
     if (!vectors || results_.size() != 5) return {};
     const bool is_wide = Size(given, kRow) < Size(given, kColumn);
     const Value a = is_wide ? Adjoint(given) : given;
     Spectrum x = SingularValues(a, Size(a, *vectors == kAll ? kRow : kColumn));
     if (is_wide) std::swap(x.left, x.right);
-    Values results = {given, x.values, x.left, Adjoint(x.right),
-                      Convert(x.failed, ElementType::kS32)};
+    Values results = {given, x.values, x.left, form(x.right), Convert(x.failed, ElementType::kS32)};
     for (int64_t i = 2; *vectors == kNone && i < 4; ++i)
       results[i] = Zeros(site_.builder, Shape(a.type(), {1, 1, results_[i].element_count()}));
     return results;
@@ -139,7 +191,7 @@ Value Lower(const Site& site) {
       return TriangularSolve(site.operand(0), site.operand(1), site.attrs<TriangularSolveAttrs>(),
                              SolveByRows);
     case Opcode::kCustomCall:
-      return site.shape().Leaves().empty() ? site.Unchanged() : LapackCall(site).Lower();
+      return site.shape().Leaves().empty() ? site.Unchanged() : LibraryCall(site).Lower();
     default:
       return site.Unchanged();
   }

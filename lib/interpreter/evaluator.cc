@@ -4,8 +4,10 @@
 #include <iterator>
 #include <utility>
 
+#include "interpreter/numbers.h"
 #include "interpreter/positions.h"
 #include "ir/check.h"
+#include "ir/cumulative.h"
 #include "ir/dims.h"
 #include "ir/steps.h"
 
@@ -237,6 +239,12 @@ Leaves Evaluator::Scan(const HloInstruction& scan, Values operands) {
   shapes.resize(shapes.size() - AllLeaves(carries).size());
   Leaves outputs;
   for (const Shape& shape : shapes) outputs.emplace_back(Shape(shape.type(), shape.dims()));
+  // A running sum is kept wide, and each of its results is rounded once.
+  std::optional<Literal> sum;
+  const ElementType type = scan.operand(0)->type();
+  if (CumulativeOpcode(scan) == kAdd && IsFloat(type) &&
+      carries[0][0].shape().dims() == scan.operand(1)->dims())
+    sum = Convert(carries[0][0], WideType(type));
   for (int64_t step = 0; step < length; ++step) {
     const int64_t index = attrs.is_reverse ? length - 1 - step : step;
     Values arguments;
@@ -245,7 +253,9 @@ Leaves Evaluator::Scan(const HloInstruction& scan, Values operands) {
       const auto [dims, block] = Layer(bounds, attrs.dimension, index);
       arguments.push_back({ReadBlock(dims, Resize(operands[k][0], bounds), block)});
     }
-    const Leaves results = Run(*scan.callee(), Join(std::move(arguments), carries));
+    if (sum) sum = Arithmetic(kAdd, {*sum, Convert(arguments[0][0], WideType(type))});
+    const Leaves results = sum ? Leaves(2, Convert(*sum, type))
+                               : Run(*scan.callee(), Join(std::move(arguments), carries));
     auto result = results.begin();
     for (Literal& output : outputs) {
       const auto [dims, block] = Layer(output.shape().dims(), attrs.dimension, index);

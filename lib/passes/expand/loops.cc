@@ -2,38 +2,34 @@
 #include <optional>
 
 #include "ir/combiner.h"
+#include "ir/cumulative.h"
 #include "passes/expand/expansions.h"
 #include "passes/expand/flatten.h"
 
 namespace kiln::formula {
 namespace {
 
-// An associative scan that gives and carries one commutative op of its input and its carry is a
-// cumulative reduce-window, which need not run in order.
+// A cumulative op as a reduce-window, which need not run in order. Sums are kept wide.
 std::optional<Value> AsCumulative(const Site& site) {
   const auto& scan = site.attrs<ScanAttrs>();
-  const HloComputation& step = *site.instruction.callee();
-  Op root = step.root();
-  if (!scan.is_associative || scan.num_carries != 1 || step.parameters().size() != 2 ||
-      step.instruction_count() != 4 || !root->is(Opcode::kTuple) || root->operand_count() != 2 ||
-      root->operand(0) != root->operand(1))
-    return std::nullopt;
-  const HloInstruction& op = *root->operand(0);
-  const Value x = site.operand(0);
-  const int64_t axis = scan.dimension, length = x.dims()[axis];
-  if (!IsCommutative(op.opcode()) || op.operand(0) == op.operand(1) || length == 0)
-    return std::nullopt;
-  HloComputation* combiner = MakeCombiner(x.op->parent().module(), op.opcode(), x.type());
+  const std::optional<Opcode> opcode = CumulativeOpcode(site.instruction);
+  const int64_t axis = scan.dimension, length = site.operand(0).dims()[axis];
+  if (!opcode || length == 0) return std::nullopt;
+  const ElementType type = site.operand(0).type();
+  const ElementType wide = opcode == Opcode::kAdd ? AtLeastF32(type) : type;
+  HloComputation* combiner = MakeCombiner(site.instruction.parent().module(), *opcode, wide);
   const std::optional<Literal> identity = IdentityOf(*combiner);
   if (!identity) return std::nullopt;
 
+  const Value x = Convert(site.operand(0), wide);
   Window window(x.rank());
   window[axis].size = length;
   (scan.is_reverse ? window[axis].pad_high : window[axis].pad_low) = length - 1;
   const Value partial = Apply(Opcode::kReduceWindow, {x, x.With(site.builder.Constant(*identity))},
                               WindowAttrs{window}, {combiner});
-  const Value all = Apply(
-      op.opcode(), {Broadcast(site.operand(1), x.dims(), Complement(x.rank(), {axis})), partial});
+  const Value start =
+      Broadcast(Convert(site.operand(1), wide), x.dims(), Complement(x.rank(), {axis}));
+  const Value all = Convert(Apply(*opcode, {start, partial}), type);
   return Tuple(site.builder, {all, SliceAt(all, axis, scan.is_reverse ? 0 : length - 1)});
 }
 

@@ -2,20 +2,15 @@
 
 #include <algorithm>
 
-#include "ir/dims.h"
+#include "analysis/reads.h"
 
 namespace kiln {
 
 void Accesses::Add(const HloInstruction& op, const Index& index) {
-  if (&op == given_ || !seen_.insert(Join(Dims{op.id()}, KeyOf(index))).second) return;
-  if (op.operand_count() == 0) return places_.push_back({&op, Linearize(index, op.dims())});
-  const auto start = [&](const HloInstruction& source, const Index& at, int64_t max) {
-    Add(source, at);
-    return context_.Variable(0, max, Lanes(at));
-  };
-  for (const ReadCase& option : CasesAt(op, index, context_.Variables(InnerDims(op)), start)) {
-    for (const Affine& condition : option.conditions) places_.push_back({nullptr, condition});
-    for (const OperandRead& read : option.reads) Add(*op.operand(read.operand), read.index);
+  for (const Evaluation& read : EvaluationsOf(op, index, context_, given_)) {
+    if (read.op->operand_count() == 0)
+      places_.push_back({read.op, Linearize(read.index, read.op->dims())});
+    for (const Affine& condition : read.conditions) places_.push_back({nullptr, condition});
   }
 }
 

@@ -2,7 +2,6 @@
 #ifndef KILN_ANALYSIS_ACCESSES_H_
 #define KILN_ANALYSIS_ACCESSES_H_
 
-#include <set>
 #include <vector>
 
 #include "analysis/index_map.h"
@@ -30,7 +29,6 @@ class Accesses {
  private:
   AffineContext& context_;
   const HloInstruction* given_;
-  std::set<Dims> seen_;
   std::vector<Place> places_;
 };
 

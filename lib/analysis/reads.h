@@ -14,12 +14,15 @@ struct Evaluation {
   Index index;
   // Only some elements or steps need it, and for the others the index may be out of bounds.
   bool is_conditional = false;
+  // Those that choose among its own operands.
+  Conditions conditions;
 };
 
 // All that the element at `index` of `value` is made from, itself too, operands first. Inner loops
-// and run-time starts get new variables.
+// and run-time starts get new variables. It leaves out `given`, whose elements are at hand.
 std::vector<Evaluation> EvaluationsOf(const HloInstruction& value, const Index& index,
-                                      AffineContext& context);
+                                      AffineContext& context,
+                                      const HloInstruction* given = nullptr);
 
 }  // namespace kiln
 

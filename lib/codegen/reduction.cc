@@ -99,8 +99,7 @@ class Reduction {
     if (cases.empty()) return sums;
     const auto accumulate = [&]() -> Values {
       const Values terms = generator_.Read(op_, cases[0]);
-      if (IsContraction(op_)) return {AddProduct(sums[0], terms[0], terms[1])};
-      if (!keeps_order_) return Combine(sums, terms);
+      if (!keeps_order_) return AddTerms(op_, sums, terms);
       return JoinNeighbours(Concatenated(sums, SplatAll(terms, Lanes(inner))), Lanes(inner));
     };
     return loops_.Where(cases[0].conditions, accumulate, sums);
@@ -261,6 +260,11 @@ Values InitialValues(Generator& generator, const HloInstruction& op) {
 Values CombineSums(const HloInstruction& op, const Values& a, const Values& b) {
   if (IsContraction(op)) return {a[0] + b[0]};
   return SplatAll(EmitScalarComputation(*op.callee(), Join(a, b)), a[0].lanes());
+}
+
+Values AddTerms(const HloInstruction& op, const Values& sums, const Values& terms) {
+  if (IsContraction(op)) return {AddProduct(sums[0], terms[0], terms[1])};
+  return CombineSums(op, sums, terms);
 }
 
 Value AddProduct(Value sum, Value a, Value b) {

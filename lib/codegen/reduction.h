@@ -22,6 +22,8 @@ Values EmitReduction(Generator& generator, const HloInstruction& op, const Index
 // What a reducing op starts from, and the result of two runs of its terms, in order.
 Values InitialValues(Generator& generator, const HloInstruction& op);
 Values CombineSums(const HloInstruction& op, const Values& a, const Values& b);
+// Takes in what one step of its inner loops reads.
+Values AddTerms(const HloInstruction& op, const Values& sums, const Values& terms);
 
 // sum + a * b, in the way that contractions accumulate.
 Value AddProduct(Value sum, Value a, Value b);

@@ -173,8 +173,7 @@ class Network {
         });
       });
     };
-    const object::Launch kernel = launches_.Kernel(
-        static_cast<int>(std::clamp<int64_t>(room / 2, kWarpLanes, kBlockThreads)), body);
+    const object::Launch kernel = launches_.Kernel(BlockFor(room / 2), body);
     for (const Pass<int64_t>& pass : passes) launches_.Launch(kernel, Pack(pass));
   }
 

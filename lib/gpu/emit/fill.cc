@@ -1,7 +1,6 @@
 #include "gpu/emit/fill.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "gpu/code_size.h"
 #include "gpu/rows.h"
@@ -52,12 +51,6 @@ Fill FillOf(Team& team, const HloInstruction& fusion, const Box& box) {
   return {box, value, [start, whole](const Index& index) {
             return Linearize(start, whole) + Linearize(index, whole);
           }};
-}
-
-int ThreadsToFill(const HloInstruction& value, const Dims& dims) {
-  const auto [members, rows] = GroupsOf(value, dims);
-  const auto wanted = static_cast<uint64_t>(members > 1 ? members * rows : Product(dims));
-  return static_cast<int>(std::clamp<uint64_t>(std::bit_ceil(wanted), kWarpLanes, kBlockThreads));
 }
 
 void EmitFill(Team& team, const Fill& fill) {

@@ -23,8 +23,8 @@ const HloInstruction& FilledValue(const HloInstruction& fusion);
 // A box of those, for a team that is bound to the fusion, which is no scatter.
 Fill FillOf(Team& team, const HloInstruction& fusion, const Box& box);
 
-// The size of block that gives every thread work, up to kBlockThreads.
-int ThreadsToFill(const HloInstruction& value, const Dims& dims);
+// The BlockFor the threads that a grid has work for.
+int ThreadsToFill(const HloInstruction& value);
 
 // Whichever of the next two suits it, or else a thread for each few elements.
 void EmitFill(Team& team, const Fill& fill);
@@ -33,8 +33,6 @@ void EmitFill(Team& team, const Fill& fill);
 // combines its sums through shuffles and shared memory, and then shares out the row's elements.
 // Returns false, having done nothing, if it has no such reduction.
 bool FillByGroups(Team& team, const Fill& fill);
-// How many threads it would give each row of a grid, and how many rows there are.
-std::pair<int64_t, int64_t> GroupsOf(const HloInstruction& value, const Dims& dims);
 
 // Square tiles, whose transposed operands go through shared memory so that loads and stores are
 // both coalesced. Returns false, having done nothing, if the value has no such operand.

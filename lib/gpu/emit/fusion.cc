@@ -25,7 +25,7 @@ absl::Status EmitFusion(Launches& launches, const HloInstruction& fusion) {
   const HloInstruction& root = *fusion.callee()->root();
   if (IsFill(fusion)) {
     const HloInstruction& value = FilledValue(fusion);
-    launches.Launch(ThreadsToFill(value, IndexDims(value)),
+    launches.Launch(ThreadsToFill(value),
                     [&](Team& team) { EmitFill(team, FillOf(team, fusion, {IndexDims(value)})); });
     return absl::OkStatus();
   }

@@ -25,10 +25,9 @@ struct Layout {
 Layout LayoutOf(const Rows& rows, const Dims& dims, int threads, bool is_grid) {
   Layout layout = {Product(Dims(dims.begin(), dims.begin() + rows.rank))};
   if (rows.reductions.empty() || threads == 1) return layout;
-  const auto terms_of = [](const HloInstruction* op) { return Product(InnerDims(*op)); };
-  const HloInstruction& longest = **std::ranges::max_element(rows.reductions, {}, terms_of);
-  const int64_t terms = terms_of(&longest);
-  const bool is_column = !RunsAlongTerms(longest);
+  // Fusion joins only reductions that are alike in these.
+  const int64_t terms = Product(InnerDims(*rows.reductions[0]));
+  const bool is_column = !RunsAlongTerms(*rows.reductions[0]);
   if (is_column) layout.side_by_side = std::min<int64_t>(PowerOfTwoFor(layout.rows), kWarpLanes);
   // A block that is alone does better to take all its rows at once.
   const int64_t along_terms =
@@ -115,11 +114,7 @@ class Groups {
     const auto add = [&](const Index& offsets, Values sums) {
       for (const Affine& offset : offsets) {
         const auto cases = generator.Cases(op, index, Delinearize(offset, InnerDims(op)));
-        const auto accumulate = [&] {
-          const Values terms = generator.Read(op, cases[0]);
-          return multiplies ? Values{AddProduct(sums[0], terms[0], terms[1])}
-                            : CombineSums(op, sums, terms);
-        };
+        const auto accumulate = [&] { return AddTerms(op, sums, generator.Read(op, cases[0])); };
         if (!cases.empty()) sums = loops_.Where(cases[0].conditions, accumulate, sums);
       }
       return sums;
@@ -183,9 +178,11 @@ class Groups {
 
 }  // namespace
 
-std::pair<int64_t, int64_t> GroupsOf(const HloInstruction& value, const Dims& dims) {
-  const Layout layout = LayoutOf(RowsOf(value), dims, kBlockThreads, /*is_grid=*/true);
-  return {layout.members, RoundUp(layout.rows, layout.side_by_side)};
+int ThreadsToFill(const HloInstruction& value) {
+  const Dims& dims = IndexDims(value);
+  const auto [rows, members, side_by_side] =
+      LayoutOf(RowsOf(value), dims, kBlockThreads, /*is_grid=*/true);
+  return BlockFor(members > 1 ? members * RoundUp(rows, side_by_side) : Product(dims));
 }
 
 bool FillByGroups(Team& team, const Fill& fill) {

@@ -1,7 +1,6 @@
 #include "gpu/emit/scatter.h"
 
 #include <algorithm>
-#include <bit>
 #include <limits>
 
 #include "codegen/math/elements.h"
@@ -117,18 +116,13 @@ void Modify(Team& team, const Affine& offset, const std::function<Values(const V
   for (size_t i = 0; i < values.size(); ++i) team.Store(team.results()[i], offset, values[i]);
 }
 
-void LaunchThreads(Launches& launches, int64_t count, const Launches::Body& body) {
-  const uint64_t threads = std::bit_ceil(static_cast<uint64_t>(count));
-  launches.Launch(static_cast<int>(std::clamp<uint64_t>(threads, kWarpLanes, kBlockThreads)), body);
-}
-
 bool ScatterAtomically(Launches& launches, const HloInstruction& scatter, const Updates& updates) {
   const std::optional<Opcode> opcode = CombinerOpcode(*scatter.callee());
   if (!opcode || !IsInteger(scatter.type()) || BitWidth(scatter.type()) < 32 ||
       !nvptx::HasAtomic(*opcode))
     return false;
   const int64_t count = Product(updates.dims());
-  LaunchThreads(launches, count, [&](Team& team) {
+  launches.Launch(BlockFor(count), [&](Team& team) {
     team.ForThreads(count, [&](const Affine& i) {
       const Index at = Delinearize(i, updates.dims());
       const auto [offset, is_inside] = updates.Locate(team, at);
@@ -167,7 +161,7 @@ void ScatterSorted(Launches& launches, const HloInstruction& scatter, const Upda
   Sort(launches, sorting);
 
   const Dims grid = {batches, turns, updates.Count(updates.slice)};
-  LaunchThreads(launches, Product(grid), [&](Team& team) {
+  launches.Launch(BlockFor(Product(grid)), [&](Team& team) {
     Loops& loops = team.loops();
     const Buffer sorted_keys = launches.BufferOf(keys), sorted_turns = launches.BufferOf(order);
     team.ForThreads(Product(grid), [&](const Affine& thread) {
@@ -258,8 +252,8 @@ void EmitScatter(Launches& launches, const HloInstruction& scatter) {
     if (ScatterAtomically(launches, scatter, updates)) return;
     if (turns > kMostUpdatesInTurn) return ScatterSorted(launches, scatter, updates);
   }
-  LaunchThreads(launches, threads,
-                [&](Team& team) { ScatterInTeam(team, scatter, {updates.dims()}); });
+  launches.Launch(BlockFor(threads),
+                  [&](Team& team) { ScatterInTeam(team, scatter, {updates.dims()}); });
 }
 
 }  // namespace kiln::gpu

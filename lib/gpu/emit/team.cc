@@ -1,6 +1,7 @@
 #include "gpu/emit/team.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -59,6 +60,10 @@ Values Generator::Compute(const HloInstruction& op, const Index& index) {
   const Array& array = operands_[op.attrs<IndexAttrs>().index];
   return {
       codegen::FromMemory(array.buffer.type, array.LoadBits(loops(), Linearize(index, op.dims())))};
+}
+
+int BlockFor(int64_t threads) {
+  return static_cast<int>(std::bit_ceil(std::clamp<uint64_t>(threads, kWarpLanes, kBlockThreads)));
 }
 
 Team::Team(Code& code, Kind kind, int threads)

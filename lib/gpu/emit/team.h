@@ -54,6 +54,9 @@ class Generator final : public codegen::Generator {
   std::map<const HloInstruction*, Values> known_;
 };
 
+// The size of block for so many threads: a power of two, from a warp up to kBlockThreads.
+int BlockFor(int64_t threads);
+
 class Team {
  public:
   // A team is all the blocks of a launch or, in a region, one block or one thread.

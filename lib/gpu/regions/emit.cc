@@ -13,8 +13,9 @@ namespace {
 
 // The unsigned type in which a part is copied. Accesses of the elements' own width let LLVM keep a
 // part in registers.
-ElementType CopyType(int64_t width) {
+ElementType CopyType(const Shape& array, const Part& part) {
   using enum ElementType;
+  const int64_t width = std::gcd(ByteWidth(array.type()), part.run_bytes);
   return width >= 8 ? kU64 : width == 4 ? kU32 : width == 2 ? kU16 : kU8;
 }
 
@@ -68,7 +69,7 @@ class RegionEmitter {
       for (const auto& [leaf, part] : region_.instances.state) {
         const auto home = region_.homes.find(part);
         if (home != region_.homes.end() && home->second != Home::kGlobal)
-          move(leaf, part, CopyType(std::gcd(ByteWidth(leaves[leaf].type()), part.run_bytes)));
+          move(leaf, part, CopyType(leaves[leaf], part));
       }
     };
     for_state([&](int64_t, const Part& part, ElementType type) {
@@ -174,7 +175,7 @@ class RegionEmitter {
   void EmitCopy(const HloInstruction& copy, const InstanceStep& step) {
     for (size_t i = 0; const Shape& leaf : copy.shape().Leaves()) {
       const Part &from = step.reads[i], &to = step.writes[i++];
-      const ElementType type = CopyType(std::gcd(ByteWidth(leaf.type()), to.run_bytes));
+      const ElementType type = CopyType(leaf, to);
       if (from != to) Copy(ArrayOf(from, type), ArrayOf(to, type), to, region_.homes.at(to));
     }
   }

@@ -31,7 +31,7 @@ class Finder {
   Finder(const Instructions& ops, const MemoryPlan& plan, int64_t count)
       : plan_(plan), instance_(context_.Variable(0, count - 1)), found_{count} {
     for (const HloInstruction* op : WithCallees(ops)) {
-      if (!op->is(Opcode::kFusion) && !op->is(Opcode::kCopy)) continue;
+      if (!Computes(op)) continue;
       for (const BufferSlice& slice : SlicesOf(*op)) written_.insert({slice});
     }
   }
@@ -108,7 +108,7 @@ class Finder {
   int64_t Guess(const Shape& shape) const {
     const auto dim = std::ranges::find(shape.dims(), found_.count);
     if (found_.count == 1 || dim == shape.dims().end()) return 0;
-    return Product(Dims(dim + 1, shape.dims().end())) * ByteWidth(shape.type());
+    return RunBytes(shape, dim - shape.dims().begin());
   }
 
   void Write(const HloInstruction& op, const BufferSlice& slice, int64_t run_bytes) {

@@ -17,6 +17,10 @@ namespace kiln::gpu {
 
 using Instructions = std::vector<const HloInstruction*>;
 
+inline bool Computes(const HloInstruction* op) {
+  return op->is(Opcode::kFusion) || op->is(Opcode::kCopy);
+}
+
 // `ops`, and all that runs in their loops and branches.
 Instructions WithCallees(const Instructions& ops);
 

@@ -17,8 +17,6 @@
 namespace kiln::gpu {
 namespace {
 
-bool Computes(const HloInstruction* op) { return op->is(Opcode::kFusion) || op->is(Opcode::kCopy); }
-
 bool CanBeInRegion(const HloInstruction* op) {
   if (op->is(Opcode::kFusion)) return RunsInAnyTeam(*op);
   // A slice would be a second name for some bytes of a part.
@@ -234,8 +232,9 @@ bool IsSmall(const HloInstruction& op) {
 void AddRun(const Instructions& ops, const MemoryPlan& plan, std::vector<Region>& regions) {
   if (ops.empty() || (ops.size() == 1 && !IsControlFlow(*ops[0]))) return;
   Region& region = regions.emplace_back(Region{ops, *FindInstances(ops, plan, 1), kWarpLanes});
-  for (const auto& [op, load] : LoadsOf(WithCallees(ops))) {
-    while (region.threads < std::min<double>(load.parallelism, kBlockThreads)) region.threads *= 2;
+  for (const HloInstruction* op : WithCallees(ops)) {
+    if (Computes(op))
+      region.threads = std::max(region.threads, BlockFor(static_cast<int64_t>(Parallelism(*op))));
   }
   ChooseHomes(region);
 }
